@@ -1,0 +1,80 @@
+"""The whole of `aldaemon.toml`."""
+
+import re
+from typing import Self
+
+from pydantic import Field, field_validator, model_validator
+
+from aldaemon.config.connector import Connector
+from aldaemon.config.features import Features
+from aldaemon.config.files import Columns, Files
+from aldaemon.config.model import Model
+from aldaemon.config.section import Section
+from aldaemon.config.selection import Selection
+from aldaemon.config.service import Audit, Http, Redis, Rounds, Workers
+from aldaemon.config.stopping import Stopping
+from aldaemon.errors import shown
+from aldaemon.limits import MAX_LABELS
+from aldaemon.records import TaskName
+
+
+class Recipe(Section):
+    """The settings that decide what is learnt. The daemon, workers and simulator share them."""
+
+    task: TaskName
+    labels: list[str] | None = Field(None, min_length=1, max_length=MAX_LABELS)
+    seed: int = Field(0, ge=0, lt=2**32)
+    features: Features = Field(default_factory=Features)
+    model: Model = Field(default_factory=Model)
+    selection: Selection = Field(default_factory=Selection)
+    stopping: Stopping = Field(default_factory=Stopping)
+
+    @field_validator("labels", mode="before")
+    @classmethod
+    def _numbers_as_names(cls, labels: object) -> object:
+        if isinstance(labels, list):
+            return [str(label) if type(label) is int else label for label in labels]
+        return labels
+
+    @model_validator(mode="after")
+    def _fits_the_task(self) -> Self:
+        if self.task == "single-label" and self.labels and len(set(self.labels)) < 2:
+            raise ValueError(f"labels: a single-label task needs two or more, got {self.labels}")
+        if self.task != "spans":
+            for key, value in (("batch_words", None), ("unit", "sentence")):
+                if getattr(self.selection, key) != value:
+                    raise ValueError(f'selection.{key}: only for task "spans", got "{self.task}"')
+        return self
+
+
+class Settings(Recipe):
+    name: str
+    pool: str
+    confidence_set: str | None = None
+    columns: Columns = Field(default_factory=Columns)
+    files: Files = Field(default_factory=Files)
+    connector: Connector | None = None
+    redis: Redis = Field(default_factory=Redis)
+    workers: Workers = Field(default_factory=Workers)
+    rounds: Rounds = Field(default_factory=Rounds)
+    audit: Audit = Field(default_factory=Audit)
+    http: Http = Field(default_factory=Http)
+
+    @field_validator("name")
+    @classmethod
+    def _usable_in_keys(cls, name: str) -> str:
+        if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+            raise ValueError(f"should be 1 to 64 letters, digits, '.', '_' or '-', got {shown(name)}")
+        return name
+
+    @model_validator(mode="after")
+    def _people_label_sentences(self) -> Self:
+        if self.selection.unit == "token":
+            raise ValueError(
+                'selection.unit: should be "sentence" in a project, got "token", '
+                "which is for `aldaemon simulate` alone"
+            )
+        return self
+
+    def recipe(self) -> Recipe:
+        return Recipe(**{key: getattr(self, key) for key in Recipe.model_fields})

@@ -1,0 +1,30 @@
+"""When two items are the same text, and the id of an item that came without one."""
+
+from hashlib import blake2b
+
+import msgspec
+
+from aldaemon.records import Annotation, Item
+
+
+def content_digest(record: Item | Annotation) -> bytes | None:
+    """Fingerprint a record's content, or return None if it brings none.
+
+    Outer white space and the style of line ends do not count: tools and spreadsheets change them.
+    """
+    if record.tokens is not None:
+        content = " ".join(record.tokens).encode()
+    elif record.vector is not None:
+        content = msgspec.msgpack.encode(record.vector)
+    elif record.text is not None:
+        content = record.text.strip().replace("\r\n", "\n").encode()
+    else:
+        return None
+    return blake2b(content, digest_size=16).digest()
+
+
+def stable_id(record: Item | Annotation) -> str:
+    """An id that depends on the content alone, so it survives reordering and other formats."""
+    digest = content_digest(record)
+    assert digest is not None
+    return f"t{digest.hex()[:20]}"  # the letter keeps spreadsheets from seeing a number
