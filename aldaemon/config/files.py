@@ -1,6 +1,11 @@
 """Settings for the files that a project reads and writes."""
 
+from typing import Literal
+
+from pydantic import Field, field_validator
+
 from aldaemon.config.section import Section
+from aldaemon.errors import shown
 
 
 class Columns(Section):
@@ -13,3 +18,22 @@ class Columns(Section):
 
 class Files(Section):
     """What a file cannot say about itself, and the forms in which batches are written."""
+
+    # The unit of span offsets in doccano and Argilla exports, where emoji make them differ.
+    offsets: Literal["code-points", "utf-16"] | None = None
+    # True: the user vouches that every row of an export is finished work.
+    confirmed: bool | None = None
+    encoding: str = "utf-8-sig"
+    # Forms of each batch to write beside its JSONL file.
+    batch_formats: list[Literal["csv", "xlsx"]] = Field(default_factory=list)
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_to_python(cls, encoding: str) -> str:
+        try:
+            "a".encode(encoding)
+        except (LookupError, ValueError):
+            raise ValueError(
+                f'should name a text encoding, such as "cp1252" or "utf-16", got {shown(encoding)}'
+            ) from None
+        return encoding
