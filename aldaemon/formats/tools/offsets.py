@@ -1,0 +1,48 @@
+"""Span offsets in UTF-16 units, as JavaScript editors count them, to and from code points."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from itertools import accumulate
+
+from msgspec.structs import replace
+
+from aldaemon.errors import BadRecord
+from aldaemon.records import Span
+
+
+def to_utf16(text: str, spans: Iterable[Span]) -> list[Span]:
+    units = _units_before(text)
+    return [replace(span, start=units[span.start], end=units[span.end]) for span in spans]
+
+
+def from_utf16(text: str, spans: Iterable[Span]) -> list[Span]:
+    """An edge that falls inside a character takes in the whole of it."""
+    units = _units_before(text)
+    converted = []
+    for span in spans:
+        if not 0 <= span.start < span.end <= units[-1]:
+            raise BadRecord(
+                f"span {span.start}-{span.end} does not lie in a text of {units[-1]} UTF-16 units"
+            )
+        start, end = bisect_right(units, span.start) - 1, bisect_left(units, span.end)
+        converted.append(replace(span, start=start, end=end))
+    return converted
+
+
+def in_code_points(text: str, spans: list[Span], unit: str | None) -> list[Span]:
+    """Read offsets whose unit is `files.offsets`, which may be unset where the two units agree."""
+    if not spans or unit == "code-points":
+        return spans
+    if unit == "utf-16":
+        return from_utf16(text, spans)
+    if max(text[: max(span.end for span in spans)], default="") > "\uffff":
+        raise BadRecord(
+            "an emoji or a rare character makes the unit of these offsets matter, and the file "
+            'does not give it: set files.offsets = "utf-16" if the spans were drawn in the '
+            'tool\'s editor, or "code-points" if a program uploaded them'
+        )
+    return spans
+
+
+def _units_before(text: str) -> list[int]:
+    return list(accumulate((2 if char > "\uffff" else 1 for char in text), initial=0))
