@@ -64,7 +64,9 @@ class Settings(Recipe):
     @classmethod
     def _usable_in_keys(cls, name: str) -> str:
         if not re.fullmatch(r"\w[\w.-]{0,63}", name):
-            raise ValueError(f"should be 1 to 64 letters, digits, '.', '_' or '-', got {shown(name)}")
+            raise ValueError(
+                f"should be 1 to 64 letters, digits, '.', '_' or '-', got {shown(name)}"
+            )
         return name
 
     @model_validator(mode="after")

@@ -1,0 +1,1 @@
+"""Features, models, selection and stopping: arrays in, arrays out."""

@@ -1,0 +1,28 @@
+"""Names for the arrays that the learning code passes around."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float32]
+Ints: TypeAlias = NDArray[np.signedinteger[Any]]
+Flags: TypeAlias = NDArray[np.bool_]
+
+# What an object needs to be stored: arrays, JSON values, and further states under their names.
+State: TypeAlias = Mapping[str, Any]
+
+
+def offsets_of(lengths: Ints) -> Ints:
+    """Where each of several runs starts, and where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def join_ranges(starts: Ints, stops: Ints) -> Ints:
+    """`range(start, stop)` for each pair, end to end."""
+    lengths = stops - starts
+    offsets = offsets_of(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])

@@ -1,0 +1,38 @@
+"""Compiled loops, and the threads that run them side by side."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+
+FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+
+def compiled(function: FunctionT) -> FunctionT:
+    """Compile a loop on first use, keep the machine code on disk, and release the GIL."""
+    options = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+    return cast(FunctionT, numba.njit(cache=True, **options)(function))
+
+
+@cache
+def thread_count() -> int:
+    if chosen := os.environ.get("ALDAEMON_THREADS"):
+        return max(1, int(chosen))
+    return min(8, int(numba.config.NUMBA_DEFAULT_NUM_THREADS))
+
+
+@cache
+def _threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(thread_count(), thread_name_prefix="maths")
+
+
+def in_parallel(work: Callable[[In], Out], parts: Sequence[In]) -> list[Out]:
+    """Map over parts whose results do not depend on each other. Calls must not be nested."""
+    if len(parts) < 2 or thread_count() == 1:
+        return [work(part) for part in parts]
+    return list(_threads().map(work, parts))

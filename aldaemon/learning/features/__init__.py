@@ -1,0 +1,29 @@
+"""Feature spaces: items in, blocks of features out."""
+
+from collections.abc import Sequence
+
+from aldaemon.config import Recipe
+from aldaemon.learning.arrays import Floats, State
+from aldaemon.learning.features.space import FeatureSpace
+from aldaemon.learning.features.vectors import VectorSpace
+from aldaemon.learning.features.words import WordSpace
+from aldaemon.records import Item
+
+_FORMS: dict[str, type[FeatureSpace]] = {space.form: space for space in (WordSpace, VectorSpace)}
+
+
+def fit_space(
+    recipe: Recipe, sample: Sequence[Item], embeddings: Floats | None = None
+) -> FeatureSpace:
+    """`embeddings`, if the recipe asks for them, are those of the first items of the sample."""
+    if recipe.features.kind == "vectors":
+        return VectorSpace.fit(sample)
+    return WordSpace.fit(sample)
+
+
+def space_state(space: FeatureSpace) -> State:
+    return {"form": space.form, "state": space.state()}
+
+
+def restore_space(state: State) -> FeatureSpace:
+    return _FORMS[state["form"]].restore(state["state"])

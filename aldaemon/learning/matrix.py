@@ -1,0 +1,122 @@
+"""Feature rows with a sparse part beside a dense part, so that neither is ever converted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+
+from aldaemon.learning.arrays import Floats, Ints, State, offsets_of
+from aldaemon.learning.compiled import compiled
+
+
+@dataclass
+class Matrix:
+    """Compressed sparse rows of `width` columns, then `dense`. Either part may be empty."""
+
+    indptr: Ints
+    indices: NDArray[np.uint32]
+    values: Floats
+    width: int
+    dense: Floats
+
+    def __post_init__(self) -> None:
+        # Always read-only, as mapped files are, so that each loop is compiled once.
+        self.indptr = _frozen(self.indptr, np.int64)
+        self.indices = _frozen(self.indices, np.uint32)
+        self.values = _frozen(self.values, np.float32)
+        self.dense = _frozen(self.dense, np.float32)
+
+    @classmethod
+    def of_sparse(cls, indptr: Ints, indices: NDArray[Any], values: Floats, width: int) -> Self:
+        return cls(indptr, indices, values, width, np.empty((len(indptr) - 1, 0), np.float32))
+
+    @classmethod
+    def of(cls, array: Any) -> Self:
+        """Wrap a NumPy array or a SciPy sparse matrix."""
+        if scipy.sparse.issparse(array):
+            rows = scipy.sparse.csr_array(array, copy=True)
+            rows.sum_duplicates()
+            return cls.of_sparse(rows.indptr, rows.indices, rows.data, rows.shape[1])
+        no_entries = np.zeros(len(array) + 1, np.int64)
+        return cls(no_entries, np.empty(0, np.uint32), np.empty(0, np.float32), 0, array)
+
+    @classmethod
+    def stack(cls, parts: Sequence["Matrix"]) -> "Matrix":
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            offsets_of(np.concatenate([np.diff(part.indptr) for part in parts])),
+            np.concatenate([part.indices for part in parts]),
+            np.concatenate([part.values for part in parts]),
+            parts[0].width,
+            np.concatenate([part.dense for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.indptr) - 1
+
+    def take(self, rows: Ints) -> "Matrix":
+        starts = self.indptr[rows]
+        indptr = offsets_of(self.indptr[rows + 1] - starts)
+        indices, values = _copy_rows(self.indices, self.values, starts, indptr)
+        return Matrix(indptr, indices, values, self.width, self.dense[rows])
+
+    def compact(self) -> tuple["Matrix", NDArray[np.uint32]]:
+        """Drop the sparse columns that no row uses. Also returns the columns that are left."""
+        indices, columns = _renumber(self.indices, self.width)
+        return Matrix(self.indptr, indices, self.values, len(columns), self.dense), columns
+
+    def for_scikit_learn(self, columns: NDArray[np.uint32]) -> Any:
+        """One SciPy or NumPy matrix of these sparse columns and the dense part."""
+        if not self.width:
+            return np.array(self.dense)
+        parts = (self.values, self.indices.astype(np.int32), self.indptr.astype(np.int32))
+        rows = scipy.sparse.csr_matrix(parts, shape=(len(self), self.width))[:, columns]
+        if self.dense.shape[1]:
+            rows = scipy.sparse.hstack([rows, scipy.sparse.csr_matrix(self.dense)], format="csr")
+        rows.sort_indices()
+        return rows
+
+    def state(self) -> State:
+        return vars(self)
+
+
+def _frozen(array: NDArray[Any], dtype: type) -> NDArray[Any]:
+    view: NDArray[Any] = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+@compiled
+def _copy_rows(
+    indices: NDArray[np.uint32], values: Floats, starts: Ints, indptr: Ints
+) -> tuple[NDArray[np.uint32], Floats]:
+    new_indices = np.empty(indptr[-1], np.uint32)
+    new_values = np.empty(indptr[-1], np.float32)
+    for row in range(len(starts)):
+        source, target = np.uint64(starts[row]), np.uint64(indptr[row])
+        for step in range(np.uint64(indptr[row + 1] - indptr[row])):
+            new_indices[target + step] = indices[source + step]
+            new_values[target + step] = values[source + step]
+    return new_indices, new_values
+
+
+@compiled
+def _renumber(
+    indices: NDArray[np.uint32], width: int
+) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+    place = np.zeros(width, np.uint32)
+    columns = np.empty(min(width, len(indices)), np.uint32)
+    renumbered = np.empty(len(indices), np.uint32)
+    used = 0
+    for entry in range(len(indices)):
+        column = indices[entry]
+        if place[column] == 0:
+            columns[used] = column
+            used += 1
+            place[column] = used
+        renumbered[entry] = place[column] - 1
+    return renumbered, columns[:used]

@@ -1,0 +1,44 @@
+"""Agreement and quality measures."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Answer = TypeVar("Answer", bound=Hashable)
+
+
+def kappa(ours: NDArray[Any], theirs: NDArray[Any]) -> float | None:
+    """Cohen's kappa of two arrays of class numbers; None if either holds one class only."""
+    classes = int(max(ours.max(initial=0), theirs.max(initial=0))) + 1
+    shares = [np.bincount(side, minlength=classes) / max(len(side), 1) for side in (ours, theirs)]
+    if min(np.count_nonzero(share) for share in shares) < 2:
+        return None
+    by_chance = float(shares[0] @ shares[1])
+    return (float(np.mean(ours == theirs)) - by_chance) / (1 - by_chance)
+
+
+def micro_f1(truth: Iterable[Iterable[Hashable]], predicted: Iterable[Iterable[Hashable]]) -> float:
+    """F1 over the members of paired sets; 1 if both sides are empty throughout."""
+    shared = total = 0
+    for right, guessed in zip(map(set, truth), map(set, predicted), strict=True):
+        shared += len(right & guessed)
+        total += len(right) + len(guessed)
+    return 2 * shared / total if total else 1.0
+
+
+def plurality(answers: Sequence[Answer]) -> Answer:
+    """The commonest answer, and among equals the last."""
+    counts = Counter(answers)
+    return max(reversed(answers), key=counts.__getitem__)
+
+
+def majority_members(answers: Sequence[Iterable[Answer]]) -> set[Answer]:
+    """Vote on each member of several sets alone; the last set breaks ties."""
+    counts = Counter(member for answer in answers for member in set(answer))
+    latest = set(answers[-1])
+    return {
+        member for member, count in counts.items() if 2 * count + (member in latest) > len(answers)
+    }

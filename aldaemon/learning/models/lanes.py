@@ -1,0 +1,95 @@
+"""Sparse rows against the weights of several classes at once.
+
+A feature's weights for a group of classes lie side by side, so one vector instruction serves
+them all. Numba does not vectorise so short a loop by itself, hence the two intrinsics.
+"""
+
+from itertools import pairwise
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+LANES = 16  # one cache line of weights
+
+
+def lanes_for(classes: int) -> tuple[int, ...]:
+    """A tuple as long as a group is wide: its length is a constant to the compiler."""
+    return (0,) * (1 if classes == 1 else LANES)
+
+
+def lane_groups(classes: int) -> list[slice]:
+    """Split the classes evenly into as few groups as will hold them."""
+    groups = -(-classes // LANES)
+    edges = [classes * number // groups for number in range(groups + 1)]
+    return [slice(start, stop) for start, stop in pairwise(edges)]
+
+
+def _loop_over_row(context: Any, builder: Any, signature: Any, arguments: Any, step: Any) -> Any:
+    """Call `step(address of the feature's weights, its value in every lane)` for each entry."""
+    weights, indices, values = (
+        context.make_array(signature.args[at])(context, builder, arguments[at]).data
+        for at in range(3)
+    )
+    lanes = _vector(signature)
+    everywhere = ir.Constant(ir.VectorType(ir.IntType(32), lanes.count), None)
+    start, stop = arguments[3], arguments[4]
+    with cgutils.for_range(builder, stop, start=start) as loop:
+        column = builder.zext(builder.load(builder.gep(indices, [loop.index])), start.type)
+        first = builder.gep(weights, [builder.mul(column, start.type(lanes.count))])
+        value = builder.load(builder.gep(values, [loop.index]))
+        spread = builder.insert_element(lanes(None), value, ir.IntType(32)(0))
+        step(
+            builder.bitcast(first, lanes.as_pointer()),
+            builder.shuffle_vector(spread, spread, everywhere),
+        )
+    return context.get_dummy_value()
+
+
+def _vector(signature: Any) -> Any:
+    return ir.VectorType(ir.FloatType(), len(signature.args[6]))
+
+
+def _lanes_at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[5])(context, builder, arguments[5]).data
+    return builder.bitcast(data, _vector(signature).as_pointer())
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def dot_row(
+    _: Any, weights: Any, indices: Any, values: Any, start: Any, stop: Any, out: Any, lanes: Any
+) -> Any:
+    """out[:] = the sum of values[e] * weights[indices[e]] for e in range(start, stop)."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        total = cgutils.alloca_once_value(builder, _vector(signature)(None))
+
+        def step(address: Any, value: Any) -> None:
+            product = builder.fmul(builder.load(address, align=4), value)
+            builder.store(builder.fadd(builder.load(total), product), total)
+
+        nothing = _loop_over_row(context, builder, signature, arguments, step)
+        builder.store(builder.load(total), _lanes_at(context, builder, signature, arguments), 4)
+        return nothing
+
+    return types.void(weights, indices, values, types.int64, types.int64, out, lanes), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def add_row(
+    _: Any, weights: Any, indices: Any, values: Any, start: Any, stop: Any, scale: Any, lanes: Any
+) -> Any:
+    """weights[indices[e]] += values[e] * scale for e in range(start, stop)."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        scales = builder.load(_lanes_at(context, builder, signature, arguments), align=4)
+
+        def step(address: Any, value: Any) -> None:
+            moved = builder.fadd(builder.load(address, align=4), builder.fmul(scales, value))
+            builder.store(moved, address, 4)
+
+        return _loop_over_row(context, builder, signature, arguments, step)
+
+    return types.void(weights, indices, values, types.int64, types.int64, scale, lanes), generate

@@ -1,0 +1,105 @@
+"""The weights of a linear model, laid out for scoring a whole pool without copying it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aldaemon.learning.arrays import Floats, Ints, State
+from aldaemon.learning.compiled import compiled
+from aldaemon.learning.matrix import Matrix
+from aldaemon.learning.models.lanes import dot_row, lane_groups, lanes_for
+from aldaemon.learning.scores import Scores
+
+
+@dataclass
+class LinearModel:
+    """Weights for the sparse `columns` that the training rows used, and for the dense part."""
+
+    form: ClassVar[str] = "linear"
+
+    columns: NDArray[np.uint32]
+    sparse: Floats  # [group of classes, column and last the bias, lane]
+    dense: Floats  # [class, dense column]
+    mirrored: bool  # one hyperplane stands for two exclusive classes
+
+    @classmethod
+    def from_weights(
+        cls, columns: NDArray[np.uint32], weights: Floats, bias: Floats, *, mirrored: bool
+    ) -> Self:
+        """Take scikit-learn's layout: a row for each class, sparse columns before dense ones."""
+        groups = lane_groups(len(weights))
+        sparse = np.zeros((len(groups), len(columns) + 1, len(lanes_for(len(weights)))), "f4")
+        for number, group in enumerate(groups):
+            sparse[number, :-1, : group.stop - group.start] = weights[group, : len(columns)].T
+            sparse[number, -1, : group.stop - group.start] = bias[group]
+        return cls(columns, sparse, np.array(weights[:, len(columns) :], np.float32), mirrored)
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        return cls(**state)
+
+    def state(self) -> State:
+        return {name: getattr(self, name) for name in ("columns", "sparse", "dense", "mirrored")}
+
+    def scores(self, matrix: Matrix) -> Scores:
+        classes = len(self.dense)
+        if matrix.dense.shape[1]:
+            margins = matrix.dense @ self.dense.T
+        else:
+            margins = np.zeros((len(matrix), classes), np.float32)
+        starts = np.array([*(group.start for group in lane_groups(classes)), classes])
+        rows = (matrix.indptr, matrix.indices, matrix.values)
+        _add_margins(*rows, self._places, self._weights, starts, margins, lanes_for(classes))
+        return Scores(_mirror(margins) if self.mirrored else margins)
+
+    @cached_property
+    def _weights(self) -> Floats:
+        view = self.sparse.view()
+        view.flags.writeable = False
+        return view
+
+    @cached_property
+    def _places(self) -> NDArray[np.uint32]:
+        """1 + each column's place in the weights; 0 for unseen ones, which the last stands for."""
+        places = np.zeros(int(self.columns.max(initial=0)) + 2, np.uint32)
+        places[self.columns] = np.arange(1, len(self.columns) + 1, dtype=np.uint32)
+        return places
+
+
+@compiled
+def _add_margins(
+    indptr: Ints,
+    indices: NDArray[np.uint32],
+    values: Floats,
+    places: NDArray[np.uint32],
+    weights: Floats,
+    starts: Ints,
+    margins: Floats,
+    lanes: tuple[int, ...],
+) -> None:
+    longest = np.diff(indptr).max() if len(margins) else 0
+    seen, seen_values = np.empty(longest + 1, np.uint32), np.empty(longest + 1, np.float32)
+    sums = np.empty(len(lanes), np.float32)
+    unseen = np.uint32(len(places) - 1)
+    for group in range(len(weights)):
+        group_weights, first = weights[group], starts[group]
+        bias = group_weights[-1]
+        for row in range(len(margins)):
+            count = np.uint64(0)
+            for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                place = places[min(indices[entry], unseen)]
+                seen[count], seen_values[count] = place - 1, values[entry]
+                count += np.uint64(place != 0)
+            dot_row(group_weights, seen, seen_values, 0, np.int64(count), sums, lanes)
+            for lane in range(np.uint64(starts[group + 1] - first)):
+                margins[row, np.uint64(first) + lane] += sums[lane] + bias[lane]
+
+
+def _mirror(margins: Floats) -> Floats:
+    both = np.empty((len(margins), 2), np.float32)
+    np.multiply(margins[:, 0], -0.5, out=both[:, 0])
+    np.multiply(margins[:, 0], 0.5, out=both[:, 1])
+    return both

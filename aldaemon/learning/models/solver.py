@@ -1,0 +1,161 @@
+"""A linear SVM by dual coordinate descent (Hsieh et al., 2008), for many classes at once.
+
+It minimises the same objective as scikit-learn's `LinearSVC`, which trains classes one after
+another and draws from one global random generator, so that threads would make it unrepeatable.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from aldaemon.learning.arrays import Flags, Floats, Ints
+from aldaemon.learning.compiled import compiled, in_parallel
+from aldaemon.learning.matrix import Matrix
+from aldaemon.learning.models.lanes import add_row, dot_row, lane_groups, lanes_for
+from aldaemon.learning.models.linear import LinearModel
+
+MAX_PASSES = 1000
+
+
+class LaneSVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """One-against-all linear SVMs. The result does not depend on the number of threads."""
+
+    def __init__(self, C: float = 1.0, loss: str = "hinge", tol: float = 0.02) -> None:
+        self.C = C
+        self.loss = loss
+        self.tol = tol
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        members = codes[:, None] == np.arange(len(self.classes_))
+        return self.fit_members(Matrix.of(X), members, exclusive=True)
+
+    def fit_members(
+        self, matrix: Matrix, members: Flags, *, exclusive: bool, weights: Floats | None = None
+    ) -> Self:
+        """`members[row, class]` marks the positives; `weights`, of the same shape, scale C."""
+        costs = np.float32(self.C) * (np.ones(members.shape, "f4") if weights is None else weights)
+        mirrored = exclusive and members.shape[1] == 2
+        if mirrored:
+            members, costs = members[:, 1:], costs[:, 1:]
+        matrix, columns = matrix.compact()
+        groups = lane_groups(members.shape[1])
+        lanes = lanes_for(members.shape[1])
+        sparse = np.zeros((len(groups), matrix.width + 1, len(lanes)), np.float32)
+        dense = np.zeros((members.shape[1], matrix.dense.shape[1]), np.float32)
+
+        def solve(number: int) -> None:
+            group = groups[number]
+            signs = np.zeros((len(matrix), len(lanes)), np.float32)
+            upper, diagonal = np.zeros_like(signs), np.zeros_like(signs)
+            used = slice(group.stop - group.start)
+            signs[:, used] = np.where(members[:, group], 1, -1)
+            if self.loss == "hinge":
+                upper[:, used] = costs[:, group]
+            else:
+                upper[:, used], diagonal[:, used] = np.inf, 0.5 / costs[:, group]
+            rows = (matrix.indptr, matrix.indices, matrix.values, matrix.dense)
+            _descend(*rows, signs, upper, diagonal, sparse[number], dense[group], self.tol, lanes)
+
+        in_parallel(solve, range(len(groups)))
+        self.model_ = LinearModel(columns, sparse, dense, mirrored=mirrored)
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        values = self.model_.scores(Matrix.of(X)).values
+        return values[:, 1] - values[:, 0] if len(self.classes_) == 2 else values
+
+    def predict(self, X: Any) -> Any:
+        return self.classes_[self.model_.scores(Matrix.of(X)).best()[0]]
+
+
+@compiled
+def _descend(
+    indptr: Ints,
+    indices: NDArray[np.uint32],
+    values: Floats,
+    dense: Floats,
+    signs: Floats,
+    upper: Floats,
+    diagonal: Floats,
+    sparse_weights: Floats,
+    dense_weights: Floats,
+    tolerance: float,
+    lanes: tuple[int, ...],
+) -> int:
+    """Fill in the weights; the last row of `sparse_weights` is the bias."""
+    count = len(signs)
+    alphas = np.zeros_like(signs)
+    norms = _squared_norms(indptr, values, dense)
+    margins, steps = np.zeros(len(lanes), np.float32), np.zeros(len(lanes), np.float32)
+    bias = np.zeros(len(lanes), np.float32)
+    # A row is left out of as many passes as it has just sat still in, up to a limit.
+    due, stillness = np.zeros(count, np.int32), np.zeros(count, np.int32)
+    order = np.arange(count)
+    np.random.seed(0)  # Numba keeps a generator for each thread
+    everything = True
+    for number in range(MAX_PASSES):
+        worst = np.float32(0)
+        visits = 0
+        for row in range(count):
+            if everything or due[row] <= number:
+                place = int(np.random.random() * (visits + 1))
+                order[visits], order[place] = order[place], row
+                visits += 1
+        for row in order[:visits]:
+            dot_row(sparse_weights, indices, values, indptr[row], indptr[row + 1], margins, lanes)
+            if dense.shape[1]:
+                _add_dense_margins(dense, row, dense_weights, margins)
+            violation = np.float32(0)
+            for lane in range(margins.shape[0]):
+                alpha, curvature = alphas[row, lane], norms[row] + diagonal[row, lane]
+                slope = signs[row, lane] * (margins[lane] + bias[lane]) - np.float32(1)
+                slope += diagonal[row, lane] * alpha
+                moved = min(max(alpha - slope / curvature, np.float32(0)), upper[row, lane])
+                alphas[row, lane] = moved
+                steps[lane] = (moved - alpha) * signs[row, lane]
+                bias[lane] += steps[lane]
+                violation += abs(moved - alpha) * curvature
+            if violation > 0:
+                add_row(sparse_weights, indices, values, indptr[row], indptr[row + 1], steps, lanes)
+                if dense.shape[1]:
+                    _add_dense_steps(dense, row, dense_weights, steps)
+            worst = max(worst, violation)
+            stillness[row] = min(2 * stillness[row] + 1, 31) if violation < 0.2 * tolerance else 0
+            due[row] = number + 1 + stillness[row]
+        if worst < tolerance and visits == count:
+            break
+        everything = bool(worst < tolerance)
+    sparse_weights[-1] = bias
+    return number
+
+
+@compiled
+def _squared_norms(indptr: Ints, values: Floats, dense: Floats) -> Floats:
+    norms = np.ones(len(dense), np.float32)  # the bias is a feature of value 1
+    for row in range(len(dense)):
+        for entry in range(indptr[row], indptr[row + 1]):
+            norms[row] += values[entry] ** 2
+        for column in range(dense.shape[1]):
+            norms[row] += dense[row, column] ** 2
+    return norms
+
+
+@compiled
+def _add_dense_margins(dense: Floats, row: int, weights: Floats, margins: Floats) -> None:
+    for lane in range(len(weights)):
+        total = np.float32(0)
+        for column in range(dense.shape[1]):
+            total += weights[lane, column] * dense[row, column]
+        margins[lane] += total
+
+
+@compiled
+def _add_dense_steps(dense: Floats, row: int, weights: Floats, steps: Floats) -> None:
+    for lane in range(len(weights)):
+        step = steps[lane]
+        if step != 0:
+            for column in range(dense.shape[1]):
+                weights[lane, column] += step * dense[row, column]

@@ -1,0 +1,28 @@
+"""One round: retrain, rescore, measure and choose. The daemon and the simulator both run this."""
+
+from aldaemon.config import Recipe
+from aldaemon.learning.corpus import Corpus
+from aldaemon.learning.evidence import measure
+from aldaemon.learning.plan import RoundOutcome, RoundRequest
+from aldaemon.learning.selection import Shortlist, choose, shortlist
+from aldaemon.learning.trained import Trained
+
+
+def train(recipe: Recipe, corpus: Corpus, request: RoundRequest) -> Trained:
+    return Trained.fit(recipe, corpus.take(request.training.rows), request.training.labels)
+
+
+def conclude(
+    trained: Trained,
+    previous: Trained | None,
+    corpus: Corpus,
+    request: RoundRequest,
+    best: Shortlist | None = None,
+) -> RoundOutcome:
+    """`previous` is the last point's model; `best`, the shortlist if others scored the pool."""
+    if best is None:
+        best = shortlist(trained, corpus, request, range(len(corpus.blocks)))
+    outcome = RoundOutcome(choose(trained, corpus, request, best), list(trained.classes))
+    if request.confidence_rows:
+        outcome.evidence, outcome.decisions = measure(trained, previous, corpus, request)
+    return outcome

@@ -1,0 +1,78 @@
+"""Choosing the next batch. Shortlists of any parts of the pool merge to the same batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from aldaemon.config import Recipe
+from aldaemon.learning.arrays import Floats, Ints
+from aldaemon.learning.compiled import in_parallel
+from aldaemon.learning.corpus import Block, Corpus
+from aldaemon.learning.plan import Pick, RoundRequest
+from aldaemon.learning.trained import Trained
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """Rows in order of priority, lowest first, and by row among equals."""
+
+    rows: Ints
+    priority: Floats
+
+    @classmethod
+    def best_of(cls, rows: Ints, priority: Floats, length: int) -> "Shortlist":
+        order = np.lexsort((rows, priority))[:length]
+        return cls(rows[order], priority[order])
+
+    @classmethod
+    def merge(cls, parts: Sequence["Shortlist"], request: RoundRequest) -> "Shortlist":
+        rows = np.concatenate([part.rows for part in parts])
+        priority = np.concatenate([part.priority for part in parts])
+        return cls.best_of(rows, priority, _length(request))
+
+
+def shortlist(
+    trained: Trained, corpus: Corpus, request: RoundRequest, blocks: Sequence[int]
+) -> Shortlist:
+    """Score every item of these blocks, and keep the best that may be picked."""
+    withheld = np.sort(np.array(request.withheld + request.confidence_rows, np.int64))
+    edges = np.searchsorted(withheld, corpus.starts)
+    length = _length(request)
+
+    def scan(number: int) -> Shortlist:
+        start = int(corpus.starts[number])
+        priority = _priority(trained, corpus.blocks[number], start, request)
+        priority[withheld[edges[number] : edges[number + 1]] - start] = np.inf
+        worst_kept = np.partition(priority, length)[length] if length < len(priority) else np.inf
+        rows = np.flatnonzero(priority <= min(worst_kept, np.finfo(np.float32).max))
+        return Shortlist.best_of(rows + start, priority[rows], length)
+
+    return Shortlist.merge(in_parallel(scan, blocks), request)
+
+
+def choose(trained: Trained, corpus: Corpus, request: RoundRequest, best: Shortlist) -> list[Pick]:
+    block = corpus.take(best.rows)
+    chosen = np.arange(batch_length(trained.recipe, request, block.sizes))
+    suggestions, confidences = trained.suggest(block.take(chosen))
+    return list(map(Pick, best.rows[chosen].tolist(), suggestions, confidences))
+
+
+def batch_length(recipe: Recipe, request: RoundRequest, sizes: Ints) -> int:
+    """How many of the items with these sizes, taken in order, fill the batch."""
+    length = request.wanted
+    if recipe.selection.batch_words and length:
+        length = int(np.searchsorted(np.cumsum(sizes), request.wanted)) + 1
+    return min(length, len(sizes), len(sizes) if request.most_items is None else request.most_items)
+
+
+def _length(request: RoundRequest) -> int:
+    return request.wanted
+
+
+def _priority(trained: Trained, block: Block, first_row: int, request: RoundRequest) -> Floats:
+    """Lowest first. Must be finite, and must not depend on how the pool is cut into blocks."""
+    if trained.recipe.selection.strategy == "random":
+        generator = np.random.PCG64([trained.recipe.seed, len(request.training.rows)])
+        return np.random.Generator(generator.advance(first_row)).random(len(block)).astype("f4")
+    return trained.task.item_confidence(trained.predict(block), block)

@@ -1,0 +1,72 @@
+"""When to stop: a pure function from the recorded curve to a verdict."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from aldaemon.config.stopping import Stopping
+from aldaemon.learning.curve import Point, current_era
+
+# Mean confidence lies within this share of the exact solution's, so a smaller drop is no fall.
+SOLVER_NOISE = 5e-4
+GUARD_KAPPA = 0.8
+SETTLED_KAPPA = 0.99
+
+
+class Verdict(Struct):
+    stop: str | None = None  # the reason
+    settled: bool = False  # advice only
+    falls: int = 0
+    peak_round: int | None = None
+
+
+def decide(points: Sequence[Point], settings: Stopping) -> Verdict:
+    """Judge the last point of the curve."""
+    era = current_era(points)
+    if not era:
+        return Verdict()
+    falls = count_falls(era)
+    fell = falls >= settings.falls
+    verdict = Verdict(falls=falls, peak_round=peak(era, settings).round)
+    if not settings.guard:
+        verdict.stop = "confidence_fell" if fell else None
+        return verdict
+    verdict.settled = _agrees(era[-1], "recent", SETTLED_KAPPA)
+    if fell and _agrees(era[-1], "recent", GUARD_KAPPA):
+        verdict.stop = "confidence_fell"
+    elif _agrees(era[-1], "half", SETTLED_KAPPA) or (verdict.settled and settings.when_settled):
+        verdict.stop = "settled"
+    return verdict
+
+
+def count_falls(era: Sequence[Point]) -> int:
+    falls = 0
+    while falls + 1 < len(era):
+        before, after = era[-falls - 2].confidence, era[-falls - 1].confidence
+        if before - after <= SOLVER_NOISE * before:
+            break
+        falls += 1
+    return falls
+
+
+def peak(era: Sequence[Point], settings: Stopping) -> Point:
+    """The most confident point once the model was past its early swings, or the last point.
+
+    With a rare class the first models are the most confident of all, and know nothing. A point
+    that is not the peak now never becomes it later, so only one peak model need be kept.
+    """
+    best, steady = era[0], not settings.guard
+    for number, point in enumerate(era):
+        if not steady:
+            # Until then, follow the top of the run of falls that is under way.
+            if not count_falls(era[max(number - 1, 0) : number + 1]):
+                best = point
+            steady = _agrees(point, "recent", GUARD_KAPPA)
+        elif point.confidence > best.confidence:
+            best = point
+    return best
+
+
+def _agrees(point: Point, reference: str, least: float) -> bool:
+    kappa = point.evidence.kappa.get(reference)
+    return kappa is not None and kappa >= least

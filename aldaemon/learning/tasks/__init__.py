@@ -1,0 +1,12 @@
+"""Tasks: how each kind of label is checked, encoded, scored and decoded."""
+
+from aldaemon.config import Recipe
+from aldaemon.learning.tasks.multi_label import MultiLabel
+from aldaemon.learning.tasks.single_label import SingleLabel
+from aldaemon.learning.tasks.task import Prediction, Task
+
+__all__ = ["Prediction", "Task", "task_for"]
+
+
+def task_for(recipe: Recipe) -> Task:
+    return SingleLabel() if recipe.task == "single-label" else MultiLabel()

@@ -1,0 +1,1 @@
+"""Replaying a labelled corpus through the round code, without Redis."""
