@@ -8,3 +8,15 @@ MAX_ID_LENGTH = 1000
 MAX_LABELS = 5000
 MAX_LABEL_LENGTH = 500
 MAX_STREAM_ENTRY_BYTES = 32 * MEBIBYTE
+# Lists and objects in one JSON record: each costs far more memory than the bytes that spell it.
+MAX_RECORD_PARTS = 500_000
+MAX_COLUMNS = 16_384
+# Also the most that a gzipped annotation file may unpack to.
+MAX_ANNOTATION_FILE_BYTES = 256 * MEBIBYTE
+# Unpacked. A workbook's strings are all held in memory.
+MAX_WORKBOOK_BYTES = 256 * MEBIBYTE
+# Unpacked. Parquet is read a row group at a time.
+MAX_ROW_GROUP_BYTES = 2048 * MEBIBYTE
+# A packed file may grow this many times, or to UNPACKED_ALLOWANCE if that is more.
+MAX_UNPACK_RATIO = 200
+UNPACKED_ALLOWANCE = 64 * MEBIBYTE

@@ -13,8 +13,11 @@ class Reading:
     labels: tuple[str, ...] | None = None
     columns: Columns = field(default_factory=Columns)
     files: Files = field(default_factory=Files)
+    # The features are made from text, so a record's `vector` is just another field.
+    ignore_vectors: bool = False
 
     @classmethod
     def of(cls, settings: Settings) -> "Reading":
         labels = tuple(settings.labels) if settings.labels else None
-        return cls(settings.task, labels, settings.columns, settings.files)
+        ignore_vectors = settings.features.kind not in (None, "vectors")
+        return cls(settings.task, labels, settings.columns, settings.files, ignore_vectors)

@@ -1,0 +1,1 @@
+"""Files and tool payloads, to and from items and annotations."""

@@ -1,0 +1,157 @@
+"""Our own annotation records. Only their form is checked here."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from aldaemon.errors import BadRecord, shown
+from aldaemon.formats import cells as cell
+from aldaemon.formats.content import ContentFields
+from aldaemon.formats.names import ANSWERS, BATCH_FIELDS, OUR_FIELDS, find_field, folded, listed
+from aldaemon.formats.reading import Reading
+from aldaemon.formats.sources import Record
+from aldaemon.formats.span_cells import spans_in_cell
+from aldaemon.formats.values import flag_of, label_of, name_of, span_of, time_of, words_of
+from aldaemon.limits import MAX_LABELS
+from aldaemon.records import Annotation, Span, TaskName
+
+# The fields that can hold each task's answer, its own first.
+ANSWER_FIELDS: dict[TaskName, tuple[str, ...]] = {
+    "single-label": ("label", "labels"),
+    "multi-label": ("labels", "label"),
+    "spans": ("spans", "tags", "label", "labels"),
+}
+
+
+class AnswerFields:
+    """Reads annotations from records that have these fields."""
+
+    def __init__(self, fields: Sequence[str], reading: Reading, cells: bool) -> None:
+        self._task, self._cells, self._fields = reading.task, cells, fields
+        self._content = ContentFields(fields, reading, cells)
+        self._ids = [
+            field
+            for name in ("item_id", reading.columns.id, "id")
+            if (field := find_field(fields, name))
+        ]
+        self._skip, self._retract, self._annotator, self._at = (
+            find_field(fields, name) for name in ("skip", "retract", "annotator", "at")
+        )
+        named = find_field(fields, reading.columns.label)
+        usual = (find_field(fields, name) for name in ANSWER_FIELDS[reading.task])
+        self.answers = [named] if named else list(filter(None, usual))
+        self._from_batch = find_field(fields, *BATCH_FIELDS) is not None
+        self._declared = frozenset(reading.labels or ())
+        self._by_case = {label.casefold(): label for label in reading.labels or ()}
+
+    def annotation(self, record: Record) -> Annotation | None:
+        """The record's answer, or None for an item that nobody has answered yet."""
+        annotation = Annotation()
+        given = [field for field in self.answers if not _is_blank(record[field])]
+        if self._skip:
+            annotation.skip = flag_of(record[self._skip], "skip")
+        if self._retract:
+            annotation.retract = flag_of(record[self._retract], "retract")
+        if not (given or annotation.skip or annotation.retract):
+            self._check_unanswered(record)
+            return None
+        has_content = self._identify(annotation, record)
+        # Beside an item's content, the fields of another task are the item's own.
+        if has_content or (given and folded(given[0]) == "spans"):
+            given = given[:1]
+        if len(given) + annotation.skip + annotation.retract > 1:
+            given += ["skip"] * annotation.skip + ["retract"] * annotation.retract
+            raise BadRecord(f"an annotation holds one answer, got {' and '.join(given)}")
+        if given:
+            self.fill_answer(annotation, given[0], record[given[0]])
+        if self._annotator:
+            annotation.annotator = self._name(record[self._annotator], "annotator")
+        if self._at:
+            annotation.at = time_of(record[self._at])
+        return annotation
+
+    def _identify(self, annotation: Annotation, record: Record) -> bool:
+        for field in self._ids:
+            if name := self._name(record[field], "id"):
+                annotation.id = name
+                break
+        has_content = bool(self._content.fill(annotation, record))
+        if annotation.id is None and not has_content:
+            raise BadRecord(
+                "the annotation has neither an id nor a text; if they have other names, "
+                f"set columns.id or columns.text (the fields are {listed(self._fields)})"
+            )
+        if self._cells and annotation.text:
+            annotation.text = cell.unguarded(annotation.text)
+        return has_content
+
+    def _check_unanswered(self, record: Record) -> None:
+        """Pass an item that waits for its answer, but no record whose answer we may have missed."""
+        names = {folded(field) for field, value in record.items() if not _is_blank(value)}
+        if self._cells and self.answers:
+            return
+        if not self.answers and (other := names.intersection(ANSWERS)) and not self._from_batch:
+            wanted = ANSWER_FIELDS[self._task][0]
+            raise BadRecord(f"a {self._task} project takes {wanted}, got {listed(sorted(other))}")
+        nothing_unknown = bool(self.answers) or names <= OUR_FIELDS
+        is_item = nothing_unknown and bool(self._content.fill(Annotation(), record))
+        if not (self._from_batch or is_item or (self._cells and nothing_unknown)):
+            raise BadRecord(
+                f"no answer: expected {ANSWER_FIELDS[self._task][0]}, skip or retract with a value, "
+                f"or columns.label set to the answer's field (the fields are {listed(record)})"
+            )
+
+    def fill_answer(self, annotation: Annotation, field: str, value: Any) -> None:
+        if self._task == "spans":
+            self._fill_spans(annotation, field, value)
+        elif self._task == "multi-label":
+            annotation.labels = self._labels(value)
+        elif not isinstance(value, list):
+            annotation.label = self._label(value)
+        elif len(value) == 1:
+            annotation.label = self._label(value[0])
+        else:
+            raise BadRecord(f"a single-label project takes one label, got {shown(value)}")
+
+    def _labels(self, value: Any) -> list[str]:
+        if self._cells and isinstance(value, str):
+            value = cell.labels_in_cell(value, self._by_case)
+        labels = value if isinstance(value, list) else [value]
+        if len(labels) > MAX_LABELS:
+            raise BadRecord(f"there are more labels than the limit of {MAX_LABELS:,}")
+        return list(dict.fromkeys(map(self._label, labels)))
+
+    def _fill_spans(self, annotation: Annotation, field: str, value: Any) -> None:
+        typed = self._cells and isinstance(value, str)
+        if typed and folded(field) != "tags":
+            spelt = cell.list_in_cell(value)
+            if spelt is None:
+                spans = spans_in_cell(cell.unguarded(value), annotation.text)
+                annotation.spans = [Span(s.start, s.end, self._label(s.label)) for s in spans]
+                return
+            value = spelt
+        if folded(field) == "tags" or (value and type(value) is list and type(value[0]) is str):
+            annotation.tags = [tag.strip() for tag in words_of(value, "tags", self._cells)]
+        elif isinstance(value, list):
+            annotation.spans = list(dict.fromkeys(map(span_of, value)))
+        else:
+            raise BadRecord(f"a spans project takes a list of spans or tags, got {shown(value)}")
+
+    def _label(self, value: Any) -> str:
+        if type(value) is str and not self._cells:
+            return label_of(value)
+        # Cells and JSON's numbers have many spellings of one label: Pos, TRUE, 1.0.
+        if (label := label_of(value)) in self._declared:
+            return label
+        if type(value) is float and repr(value) in self._declared:
+            return repr(value)
+        label = self._by_case.get(label.casefold()) or label_of(cell.name_in_cell(label))
+        return label if label in self._declared else self._by_case.get(label.casefold(), label)
+
+    def _name(self, value: Any, field: str) -> str:
+        if self._cells and isinstance(value, str):
+            value = cell.name_in_cell(value)
+        return name_of(value, field)
+
+
+def _is_blank(value: object) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())

@@ -1,0 +1,18 @@
+"""Working out what a record's fields mean once for each set of fields, not once a record."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+Layout = TypeVar("Layout")
+
+
+class Layouts(dict[tuple[str, ...], Layout]):
+    def __init__(self, work_out: Callable[[tuple[str, ...]], Layout]) -> None:
+        self._work_out = work_out
+
+    def __missing__(self, fields: tuple[str, ...]) -> Layout:
+        # A file whose every record has other fields must not fill the memory.
+        if len(self) >= 256 or len(fields) > 1000:
+            self.clear()
+        layout = self[fields] = self._work_out(fields)
+        return layout

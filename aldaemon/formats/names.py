@@ -1,0 +1,79 @@
+"""Which field of a record holds what."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from aldaemon.config.files import Columns
+from aldaemon.errors import shown
+
+CONTENT = ("text", "tokens", "vector")
+ANSWERS = ("label", "labels", "spans", "tags")
+ANNOTATION_FIELDS = (*ANSWERS, "skip", "retract", "annotator", "at", "item_id")
+BATCH_FIELDS = ("suggestion", "confidence")
+OUR_FIELDS = frozenset(("id", "pos", *CONTENT, *ANNOTATION_FIELDS, *BATCH_FIELDS))
+
+_GAPS = re.compile(r"[\s_-]+")
+
+
+def folded(name: str) -> str:
+    """A field's name without the differences that typing it brings."""
+    return _GAPS.sub("_", name.strip().lstrip("\ufeff").casefold())
+
+
+def find_field(fields: Iterable[str], *names: str | None) -> str | None:
+    """The field that has the first of these names; its exact spelling wins over others."""
+    for name in filter(None, names):
+        alike = [field for field in fields if folded(field) == folded(name)]
+        if alike:
+            return name if name in alike else alike[0]
+    return None
+
+
+def listed(fields: Iterable[str]) -> str:
+    names = [shown(field) for field in fields if field]
+    return ", ".join(names[:30] + ["..."] * (len(names) > 30)) or "none"
+
+
+def set_aside(name: str, taken: Iterable[str]) -> str:
+    """A new name for a pool's field that would be mistaken for one of ours."""
+    name = f"pool_{name}"
+    return set_aside(name, taken) if name in taken else name
+
+
+@dataclass(frozen=True)
+class Header:
+    """How to know a table's header among the titles and notes above it."""
+
+    known: frozenset[str]
+    needed: frozenset[str]  # one of them at least
+    lack: str
+
+    @classmethod
+    def of_pool(cls, columns: Columns) -> "Header":
+        if columns.text:
+            lack = f"no column is named {shown(columns.text)}, as columns.text says"
+            return cls._of(columns, [columns.text], lack)
+        lack = 'no column is named "text", "tokens" or "vector"; set columns.text to the one to use'
+        return cls._of(columns, CONTENT, lack)
+
+    @classmethod
+    def of_ids(cls, columns: Columns) -> "Header":
+        lack = f"no column is named {shown(columns.id)}, as columns.id says"
+        return cls._of(columns, [columns.id], lack)
+
+    @classmethod
+    def of_annotations(cls, columns: Columns) -> "Header":
+        lack = 'no column is named "label", "labels", "spans" or "tags"; '
+        lack += "set columns.label to the one that holds the answers"
+        # Label Studio names the answer's column after a control; `annotation_id` gives it away.
+        return cls._of(columns, [columns.label, *ANSWERS, "skip", "retract", "annotation_id"], lack)
+
+    @classmethod
+    def _of(cls, columns: Columns, needed: Iterable[str | None], lack: str) -> "Header":
+        named = {folded(name) for name in (columns.id, columns.text, columns.label) if name}
+        return cls(OUR_FIELDS | named, frozenset(map(folded, filter(None, needed))), lack)
+
+    def score(self, cells: Iterable[str]) -> int:
+        names = {folded(cell) for cell in cells if len(cell) < 200}
+        return len(names & self.known) + 1 if names & self.needed else 0
