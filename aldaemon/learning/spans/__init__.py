@@ -1,0 +1,1 @@
+"""Spans: tokens, tags, token features, decoding and mention metrics."""
