@@ -1,6 +1,6 @@
 """The weights of a linear model, laid out for scoring a whole pool without copying it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -11,7 +11,7 @@ from aldaemon.learning.arrays import Floats, Ints, State
 from aldaemon.learning.compiled import compiled
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.lanes import dot_row, lane_groups, lanes_for
-from aldaemon.learning.scores import Scores
+from aldaemon.learning.scores import Link, Scores
 
 
 @dataclass
@@ -24,10 +24,17 @@ class LinearModel:
     sparse: Floats  # [group of classes, column and last the bias, lane]
     dense: Floats  # [class, dense column]
     mirrored: bool  # one hyperplane stands for two exclusive classes
+    link: Link = "margin"
 
     @classmethod
     def from_weights(
-        cls, columns: NDArray[np.uint32], weights: Floats, bias: Floats, *, mirrored: bool
+        cls,
+        columns: NDArray[np.uint32],
+        weights: Floats,
+        bias: Floats,
+        *,
+        mirrored: bool,
+        link: Link = "margin",
     ) -> Self:
         """Take scikit-learn's layout: a row for each class, sparse columns before dense ones."""
         groups = lane_groups(len(weights))
@@ -35,14 +42,15 @@ class LinearModel:
         for number, group in enumerate(groups):
             sparse[number, :-1, : group.stop - group.start] = weights[group, : len(columns)].T
             sparse[number, -1, : group.stop - group.start] = bias[group]
-        return cls(columns, sparse, np.array(weights[:, len(columns) :], np.float32), mirrored)
+        dense = np.array(weights[:, len(columns) :], np.float32)
+        return cls(columns, sparse, dense, mirrored, link)
 
     @classmethod
     def restore(cls, state: State) -> Self:
         return cls(**state)
 
     def state(self) -> State:
-        return {name: getattr(self, name) for name in ("columns", "sparse", "dense", "mirrored")}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def scores(self, matrix: Matrix) -> Scores:
         classes = len(self.dense)
@@ -53,7 +61,7 @@ class LinearModel:
         starts = np.array([*(group.start for group in lane_groups(classes)), classes])
         rows = (matrix.indptr, matrix.indices, matrix.values)
         _add_margins(*rows, self._places, self._weights, starts, margins, lanes_for(classes))
-        return Scores(_mirror(margins) if self.mirrored else margins)
+        return Scores.of(margins, self.link, mirrored=self.mirrored)
 
     @cached_property
     def _weights(self) -> Floats:
@@ -96,10 +104,3 @@ def _add_margins(
             dot_row(group_weights, seen, seen_values, 0, np.int64(count), sums, lanes)
             for lane in range(np.uint64(starts[group + 1] - first)):
                 margins[row, np.uint64(first) + lane] += sums[lane] + bias[lane]
-
-
-def _mirror(margins: Floats) -> Floats:
-    both = np.empty((len(margins), 2), np.float32)
-    np.multiply(margins[:, 0], -0.5, out=both[:, 0])
-    np.multiply(margins[:, 0], 0.5, out=both[:, 1])
-    return both

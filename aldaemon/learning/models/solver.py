@@ -13,10 +13,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from aldaemon.learning.arrays import Flags, Floats, Ints
 from aldaemon.learning.compiled import compiled, in_parallel
 from aldaemon.learning.matrix import Matrix
+from aldaemon.learning.models.descent import (
+    MAX_PASSES,
+    add_dense_margins,
+    add_dense_steps,
+    draw_due_rows,
+    rest_after,
+    squared_norms,
+)
 from aldaemon.learning.models.lanes import add_row, dot_row, lane_groups, lanes_for
 from aldaemon.learning.models.linear import LinearModel
-
-MAX_PASSES = 1000
 
 
 class LaneSVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -88,26 +94,18 @@ def _descend(
     """Fill in the weights; the last row of `sparse_weights` is the bias."""
     count = len(signs)
     alphas = np.zeros_like(signs)
-    norms = _squared_norms(indptr, values, dense)
+    norms = squared_norms(indptr, values, dense)
     margins, steps = np.zeros(len(lanes), np.float32), np.zeros(len(lanes), np.float32)
     bias = np.zeros(len(lanes), np.float32)
-    # A row is left out of as many passes as it has just sat still in, up to a limit.
-    due, stillness = np.zeros(count, np.int32), np.zeros(count, np.int32)
-    order = np.arange(count)
-    np.random.seed(0)  # Numba keeps a generator for each thread
+    due, rests, order = np.zeros(count, np.int32), np.zeros(count, np.int32), np.arange(count)
     everything = True
     for number in range(MAX_PASSES):
         worst = np.float32(0)
-        visits = 0
-        for row in range(count):
-            if everything or due[row] <= number:
-                place = int(np.random.random() * (visits + 1))
-                order[visits], order[place] = order[place], row
-                visits += 1
+        visits = draw_due_rows(order, due, number, everything)
         for row in order[:visits]:
             dot_row(sparse_weights, indices, values, indptr[row], indptr[row + 1], margins, lanes)
             if dense.shape[1]:
-                _add_dense_margins(dense, row, dense_weights, margins)
+                add_dense_margins(dense, row, dense_weights, margins)
             violation = np.float32(0)
             for lane in range(margins.shape[0]):
                 alpha, curvature = alphas[row, lane], norms[row] + diagonal[row, lane]
@@ -121,41 +119,12 @@ def _descend(
             if violation > 0:
                 add_row(sparse_weights, indices, values, indptr[row], indptr[row + 1], steps, lanes)
                 if dense.shape[1]:
-                    _add_dense_steps(dense, row, dense_weights, steps)
+                    add_dense_steps(dense, row, dense_weights, steps)
             worst = max(worst, violation)
-            stillness[row] = min(2 * stillness[row] + 1, 31) if violation < 0.2 * tolerance else 0
-            due[row] = number + 1 + stillness[row]
+            rests[row] = rest_after(rests[row], violation < 0.2 * tolerance)
+            due[row] = number + 1 + rests[row]
         if worst < tolerance and visits == count:
             break
         everything = bool(worst < tolerance)
     sparse_weights[-1] = bias
     return number
-
-
-@compiled
-def _squared_norms(indptr: Ints, values: Floats, dense: Floats) -> Floats:
-    norms = np.ones(len(dense), np.float32)  # the bias is a feature of value 1
-    for row in range(len(dense)):
-        for entry in range(indptr[row], indptr[row + 1]):
-            norms[row] += values[entry] ** 2
-        for column in range(dense.shape[1]):
-            norms[row] += dense[row, column] ** 2
-    return norms
-
-
-@compiled
-def _add_dense_margins(dense: Floats, row: int, weights: Floats, margins: Floats) -> None:
-    for lane in range(len(weights)):
-        total = np.float32(0)
-        for column in range(dense.shape[1]):
-            total += weights[lane, column] * dense[row, column]
-        margins[lane] += total
-
-
-@compiled
-def _add_dense_steps(dense: Floats, row: int, weights: Floats, steps: Floats) -> None:
-    for lane in range(len(weights)):
-        step = steps[lane]
-        if step != 0:
-            for column in range(dense.shape[1]):
-                weights[lane, column] += step * dense[row, column]

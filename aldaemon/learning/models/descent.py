@@ -1,0 +1,57 @@
+"""What the dual coordinate descent solvers share: the order of rows, and their dense parts."""
+
+import numpy as np
+
+from aldaemon.learning.arrays import Floats, Ints
+from aldaemon.learning.compiled import compiled
+
+MAX_PASSES = 1000
+
+
+@compiled
+def draw_due_rows(order: Ints, due: Ints, number: int, everything: bool) -> int:
+    """Shuffle the rows that pass `number` visits into the start of `order`, and count them."""
+    if number == 0:
+        np.random.seed(0)  # Numba keeps a generator for each thread
+    visits = 0
+    for row in range(len(order)):
+        if everything or due[row] <= number:
+            place = int(np.random.random() * (visits + 1))
+            order[visits], order[place] = order[place], row
+            visits += 1
+    return visits
+
+
+@compiled
+def rest_after(last_rest: int, still: bool) -> int:
+    """A row is left out of as many passes as it has just sat still in, up to a limit."""
+    return min(2 * last_rest + 1, 31) if still else 0
+
+
+@compiled
+def squared_norms(indptr: Ints, values: Floats, dense: Floats) -> Floats:
+    norms = np.ones(len(dense), np.float32)  # the bias is a feature of value 1
+    for row in range(len(dense)):
+        for entry in range(indptr[row], indptr[row + 1]):
+            norms[row] += values[entry] ** 2
+        for column in range(dense.shape[1]):
+            norms[row] += dense[row, column] ** 2
+    return norms
+
+
+@compiled
+def add_dense_margins(dense: Floats, row: int, weights: Floats, margins: Floats) -> None:
+    for lane in range(len(weights)):
+        total = np.float32(0)
+        for column in range(dense.shape[1]):
+            total += weights[lane, column] * dense[row, column]
+        margins[lane] += total
+
+
+@compiled
+def add_dense_steps(dense: Floats, row: int, weights: Floats, steps: Floats) -> None:
+    for lane in range(len(weights)):
+        step = steps[lane]
+        if step != 0:
+            for column in range(dense.shape[1]):
+                weights[lane, column] += step * dense[row, column]
