@@ -1,0 +1,153 @@
+"""doccano: text classification and sequence labelling projects."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import structlog
+from msgspec import Struct
+
+from aldaemon.config.connector import Connector
+from aldaemon.connectors.doccano_reading import Example, PerUserReader, Reader, SharedReader
+from aldaemon.connectors.http import Api
+from aldaemon.connectors.notice import in_markdown
+from aldaemon.connectors.tool import (
+    Card,
+    Changes,
+    Parcel,
+    Question,
+    Refused,
+    ToolError,
+    ToolProject,
+    choose_question,
+)
+from aldaemon.formats.tools import payloads
+from aldaemon.formats.tools.offsets import to_utf16
+from aldaemon.records import Span, TaskName
+
+log = structlog.get_logger()
+
+
+class _Project(Struct):
+    name: str
+    project_type: str
+    resourcetype: str
+    collaborative_annotation: bool
+    single_class_classification: bool = False
+    guideline: str = ""
+    description: str = ""
+
+
+class _LabelType(Struct):
+    id: int
+    text: str
+
+
+class Doccano:
+    parcels_per_send = 1
+
+    def __init__(self, connector: Connector, token: str, task: TaskName | None) -> None:
+        self._api = Api("doccano", connector, token)
+        self._api.headers["Authorization"] = f"Token {token}"
+        self._path = f"/v1/projects/{connector.project}"
+        self._task = task
+        self._suggest = connector.suggestions
+        self._reader: Reader | None = None
+
+    def close(self) -> None:
+        self._api.close()
+
+    def open(self) -> ToolProject:
+        project = self._project = self._api.get(self._path, _Project)
+        task: TaskName
+        if project.project_type == "SequenceLabeling":
+            task, types, self._labels_path = "spans", "span-types", "spans"
+        elif project.project_type == "DocumentClassification":
+            task = "single-label" if project.single_class_classification else "multi-label"
+            types, self._labels_path = "category-types", "categories"
+        else:
+            raise ToolError(
+                "the doccano project should be for text classification or sequence labelling"
+            )
+        found = self._api.get(f"{self._path}/{types}", list[_LabelType])
+        self._label_ids = {each.text: each.id for each in found}
+        asked = Question(self._labels_path, task, list(self._label_ids))
+        question = choose_question([asked], None, self._task)
+        kind = SharedReader if project.collaborative_annotation else PerUserReader
+        if not isinstance(self._reader, kind):
+            self._reader = kind(self._api, self._path, question.task)
+            if self._suggest and kind is PerUserReader:
+                log.warning("tool_suggestions_off", cause="the project does not share annotations")
+        return ToolProject(question.task, question.labels, project.name)
+
+    def read(self, everything: bool) -> Changes:
+        assert self._reader is not None
+        return self._reader.read(everything)
+
+    def send(self, parcels: Sequence[Parcel], crowded: bool) -> list[Card]:
+        (parcel,) = parcels
+        meta: dict[str, Any] = {payloads.ITEM_ID: parcel.item.id}
+        if parcel.review is not None:
+            meta[payloads.REVIEW_ROUND] = parcel.review
+        body = {"text": parcel.item.display_text, "meta": meta, "score": _score(parcel)}
+        example = self._api.call("POST", f"{self._path}/examples", Example, body)
+        assert self._reader is not None
+        self._reader.sent(example)
+        self._add_suggestion(example, parcel)
+        return [example.card()]
+
+    def promote(self, card: Card, parcel: Parcel) -> None:
+        path = f"{self._path}/examples/{card.key}"
+        example = self._api.call("PATCH", path, Example, {"score": _score(parcel)})
+        assert self._reader is not None
+        self._reader.sent(example)
+        if example.is_confirmed or not (parcel.classes or parcel.spans):
+            return
+        if not self._api.get(f"{path}/{self._labels_path}", list[Any]):  # nobody has begun on it
+            self._add_suggestion(example, parcel)
+
+    def arrange(self, notice: str | None, crowded: bool) -> None:
+        if self._texts_to_change(notice):
+            self.open()  # someone may have edited them since we last looked
+            change = self._texts_to_change(notice) | {"resourcetype": self._project.resourcetype}
+            self._project = self._api.call("PATCH", self._path, _Project, change)
+
+    def _texts_to_change(self, notice: str | None) -> dict[str, str]:
+        """The guideline is behind a button. The description shows in the list of projects."""
+        texts = {"guideline": self._project.guideline, "description": self._project.description}
+        wanted = {name: in_markdown(text, notice) for name, text in texts.items()}
+        if not wanted["description"]:
+            del wanted["description"]  # doccano refuses an empty one
+        return {name: text for name, text in wanted.items() if text != texts[name]}
+
+    def _add_suggestion(self, example: Example, parcel: Parcel) -> None:
+        """Never tried again later: added to a confirmed example, it would pass for an answer."""
+        if not self._project.collaborative_annotation:
+            return  # only our own user would see it
+        labels = [{"label": self._label_ids[name]} for name in parcel.classes or ()]
+        labels += [
+            {"label": self._label_ids[s.label], "start_offset": s.start, "end_offset": s.end}
+            for s in _as_stored(parcel, example.text or "")
+        ]
+        path = f"{self._path}/examples/{example.id}/{self._labels_path}"
+        for label in labels:
+            with suppress(Refused):  # such as a span that overlaps another
+                self._api.request("POST", path, label)
+
+
+def _score(parcel: Parcel) -> float:
+    """Below zero, so that "Lowest score first" puts it before examples that we did not choose."""
+    return parcel.order - 1
+
+
+def _as_stored(parcel: Parcel, stored: str) -> list[Span]:
+    """doccano strips a text's outer white space, and its editor counts UTF-16 units."""
+    text = parcel.item.display_text
+    if not parcel.spans or stored.strip() != text.strip():
+        return []
+    shift = (len(stored) - len(stored.lstrip())) - (len(text) - len(text.lstrip()))
+    moved = [
+        Span(max(span.start + shift, 0), min(span.end + shift, len(stored)), span.label)
+        for span in parcel.spans
+    ]
+    return to_utf16(stored, [span for span in moved if span.start < span.end])

@@ -1,0 +1,250 @@
+"""Finding what changed in doccano, which has no webhooks and no list of changes."""
+
+import io
+import time
+import zipfile
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from aldaemon.config.files import Files
+from aldaemon.connectors.http import Api
+from aldaemon.connectors.tool import Card, Changes, NotFound, ToolError, id_of_text
+from aldaemon.formats.reading import Reading
+from aldaemon.formats.tools import doccano, payloads
+from aldaemon.records import Annotation, TaskName
+
+_PAGE = 500
+_RECHECKS_PER_READ = 10
+_EXPORT_SECONDS = 120
+
+
+class Example(Struct):
+    id: int
+    text: str | None = None
+    meta: Any = None
+    is_confirmed: bool = False
+    score: float = 0
+
+    def card(self) -> Card:
+        fields = dict(self.meta) if isinstance(self.meta, dict) else {}
+        item = payloads.item_id(fields) or id_of_text(self.text or f"example {self.id}")
+        fields.pop(payloads.ITEM_ID, None)
+        review = fields.pop(payloads.REVIEW_ROUND, None)
+        review = review if type(review) is int else None
+        return Card(str(self.id), item, self.text, review, self.score < 0, fields=fields)
+
+
+class _Page(Struct):
+    count: int
+    results: list[Example]
+
+
+class _Progress(Struct):
+    total: int
+    progress: list[dict[str, Any]]
+
+
+class _Label(Struct):
+    label: int
+    start_offset: int = 0
+    end_offset: int = 0
+
+
+class _Job(Struct):
+    task_id: str = ""
+    ready: bool = False
+    error: Any = None
+
+
+class Reader(ABC):
+    def __init__(self, api: Api, path: str, task: TaskName) -> None:
+        self._api = api
+        self._path = path
+        self._reading = Reading(task, files=Files(confirmed=True, offsets="utf-16"))
+        self._kind = "span" if task == "spans" else "category"
+        self._examples: dict[int, Example] = {}
+        self._progress: _Progress | None = None
+        self._label_counts = b""
+
+    @abstractmethod
+    def read(self, everything: bool) -> Changes: ...
+
+    def sent(self, example: Example) -> None:
+        # Whether it is confirmed is for a read to find, together with its labels.
+        self._examples[example.id] = replace(example, is_confirmed=False)
+
+    def _signs(self) -> tuple[_Progress, bytes]:
+        """Two cheap counts that move with nearly every change."""
+        return (
+            self._api.get(f"{self._path}/metrics/member-progress", _Progress),
+            self._api.request("GET", f"{self._path}/metrics/{self._kind}-distribution"),
+        )
+
+    def _list(self, **query: str) -> dict[int, Example]:
+        found: dict[int, Example] = {}
+        offset = 0
+        while True:
+            page = self._api.get(
+                f"{self._path}/examples", _Page, limit=_PAGE, offset=offset, **query
+            )
+            found |= {each.id: each for each in page.results}
+            offset += len(page.results)
+            if offset >= page.count or not page.results:
+                return found
+
+    def _looked_up(self, keys: set[int]) -> dict[int, Example]:
+        """Pages shift while people work, so only a 404 proves that an example is gone."""
+        found = {}
+        for key in sorted(keys):
+            try:
+                found[key] = self._api.get(f"{self._path}/examples/{key}", Example)
+            except NotFound:
+                continue
+        return found
+
+    def _list_all(self) -> dict[int, Example]:
+        found = self._list()
+        return found | self._looked_up(self._examples.keys() - found.keys())
+
+    def _answer(self, example: Example, labels: object, user: str) -> Annotation:
+        row = {"text": example.text or "", "label": labels}
+        return doccano.read(row, self._reading, f"{user}.jsonl")[0]
+
+
+class SharedReader(Reader):
+    """A project that shares annotations has one set of labels for each example.
+
+    Labels may be edited after their example is confirmed. When the counts of labels move, every
+    confirmed example is read again, a few at a time, from both ends of the order of confirmation.
+    """
+
+    def __init__(self, api: Api, path: str, task: TaskName) -> None:
+        super().__init__(api, path, task)
+        self._confirmed: list[int] = []  # oldest first
+        self._stale: dict[int, None] = {}  # longest unread first
+        self._names: dict[int, str] = {}
+
+    def read(self, everything: bool) -> Changes:
+        progress, label_counts = self._signs()
+        moved = progress != self._progress or label_counts != self._label_counts
+        examples = self._examples
+        if everything or self._progress is None:
+            examples = self._list_all()
+        elif moved:
+            examples = self._updated(progress.total)
+        changed = [each for key, each in examples.items() if self._examples.get(key) != each]
+        fresh = [each.id for each in changed if each.is_confirmed]
+        confirmed = [
+            key
+            for key in dict.fromkeys([*self._confirmed, *fresh])
+            if key in examples and examples[key].is_confirmed
+        ]
+        stale = dict(self._stale)
+        if moved or everything:
+            stale |= dict.fromkeys(confirmed)
+            self._names = self._label_names()
+        due = [key for key in confirmed[-_RECHECKS_PER_READ:] if key in stale]
+        due = list(dict.fromkeys([*fresh, *due, *list(stale)[:_RECHECKS_PER_READ]]))
+        # Someone may have reopened an example since it was listed, and be halfway through it.
+        again = self._looked_up((set(due) - set(fresh)) & examples.keys())
+        examples = examples | again
+        cards = [card for each in (*changed, *again.values()) if (card := self._card(each))]
+        for key in due:
+            stale.pop(key, None)
+        self._examples, self._confirmed, self._stale = examples, confirmed, stale
+        self._progress, self._label_counts = progress, label_counts
+        return Changes(cards, set(map(str, examples)) if moved or everything else None)
+
+    def _updated(self, total: int) -> dict[int, Example]:
+        """List the shorter side, confirmed or not, and look up those that have left it."""
+        known = self._examples
+        side = 2 * sum(each.is_confirmed for each in known.values()) < len(known)
+        listed = self._list(confirmed=str(side).lower())
+        left = {key for key, each in known.items() if each.is_confirmed == side} - listed.keys()
+        examples = {key: each for key, each in known.items() if key not in left}
+        examples |= listed | self._looked_up(left)
+        return examples if len(examples) == total else self._list_all()
+
+    def _label_names(self) -> dict[int, str]:
+        types = self._api.get(f"{self._path}/{self._kind}-types", list[dict[str, Any]])
+        return {each["id"]: each["text"] for each in types}
+
+    def _card(self, example: Example) -> Card | None:
+        card = example.card()
+        if not example.is_confirmed:  # its labels may be our own suggestion
+            return card
+        path = "spans" if self._kind == "span" else "categories"
+        labels = self._api.get(f"{self._path}/examples/{example.id}/{path}", list[_Label])
+        # The labels of a deleted example are an empty list, which would read as an answer.
+        if not labels and not self._looked_up({example.id}):
+            return None
+        if any(each.label not in self._names for each in labels):
+            self._names = self._label_names()
+        labels.sort(key=lambda each: (each.start_offset, each.end_offset, each.label))
+        named = [(each.start_offset, each.end_offset, self._names[each.label]) for each in labels]
+        cell = named if self._kind == "span" else [name for *_, name in named]
+        card.add(self._answer, example, cell, doccano.EVERYONE)
+        return card
+
+
+class PerUserReader(Reader):
+    """Without sharing, the API shows a user only their own labels. An export has everyone's."""
+
+    def __init__(self, api: Api, path: str, task: TaskName) -> None:
+        super().__init__(api, path, task)
+        self._rest_until = 0.0
+        self._answered: set[int] = set()
+
+    def read(self, everything: bool) -> Changes:
+        progress, label_counts = self._signs()
+        moved = progress != self._progress or label_counts != self._label_counts
+        examples = self._examples
+        if everything or self._progress is None or progress.total != len(examples):
+            examples = self._list_all()
+        elif not moved or time.monotonic() < self._rest_until:
+            return Changes([])
+        started = time.monotonic()
+        rows = self._export() if any(each.get("done") for each in progress.progress) else {}
+        # doccano keeps every export on its disk, so they are made sparingly.
+        self._rest_until = started + 5 * (time.monotonic() - started)
+        cards = []
+        for example in examples.values():
+            card = example.card()
+            for user, labels in rows.get(example.id, ()):
+                card.add(self._answer, example, labels, user)
+            cards.append(card)
+        # An example that was deleted since the list was made must not seem to have lost its labels.
+        emptied = self._answered - rows.keys()
+        gone = emptied - self._looked_up(emptied).keys()
+        self._examples = {key: each for key, each in examples.items() if key not in gone}
+        self._answered = set(rows)
+        self._progress, self._label_counts = progress, label_counts
+        present = set(map(str, self._examples))
+        return Changes([card for card in cards if card.key in present], present)
+
+    def _export(self) -> dict[int, list[tuple[str, object]]]:
+        order = {"format": "JSONL", "exportApproved": True}
+        job = self._api.call("POST", f"{self._path}/download", _Job, order).task_id
+        deadline = time.monotonic() + _EXPORT_SECONDS
+        while not (state := self._api.get(f"/v1/tasks/status/{job}", _Job)).ready:
+            if time.monotonic() > deadline:
+                raise ToolError("doccano's export did not finish; is `doccano task` running?")
+            time.sleep(0.3)
+        if state.error:
+            raise ToolError("doccano's export failed; see its log")
+        content = self._api.request("GET", f"{self._path}/download", query={"taskId": job})
+        rows = defaultdict(list)
+        try:
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                for name in sorted(archive.namelist()):
+                    for row in msgspec.json.Decoder(dict).decode_lines(archive.read(name)):
+                        labels = row.get("entities", row.get("label"))
+                        rows[row["id"]].append((name.removesuffix(".jsonl"), labels))
+        except (zipfile.BadZipFile, msgspec.DecodeError):
+            raise ToolError("doccano's export is not a zip of JSONL files") from None
+        return rows

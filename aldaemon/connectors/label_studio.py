@@ -1,0 +1,229 @@
+"""Label Studio, Community edition."""
+
+import html
+import re
+import time
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+from xml.etree import ElementTree
+
+import structlog
+from msgspec import Struct
+
+from aldaemon.config.connector import Connector
+from aldaemon.config.files import Columns
+from aldaemon.connectors.label_studio_api import LabelStudioApi, Task
+from aldaemon.connectors.notice import HEADING
+from aldaemon.connectors.tool import (
+    Card,
+    Changes,
+    Parcel,
+    Question,
+    ToolError,
+    ToolProject,
+    choose_question,
+    id_of_text,
+    needed_fields,
+)
+from aldaemon.formats.reading import Reading
+from aldaemon.formats.tools import label_studio, payloads
+from aldaemon.records import TaskName
+
+log = structlog.get_logger()
+
+# Annotators see only the predictions of one version, so ours never changes.
+MODEL_VERSION = "aldaemon"
+_BY_SCORE = "Uncertainty sampling"
+# A change may be committed a little after the time that it bears.
+_OVERLAP = timedelta(seconds=5)
+# The class keeps the project's own choice of whether instructions open by themselves.
+_NOTICE = re.compile(r'<div class="aldaemon-stop-(shown|hidden)">.*?</div>', re.DOTALL)
+
+
+class _Input(Struct):
+    type: str
+    value: str
+
+
+class _Control(Struct):
+    type: str
+    to_name: list[str] = []
+    inputs: list[_Input] = []
+    labels: list[str] = []
+
+
+class _Project(Struct):
+    label_config: str
+    parsed_label_config: dict[str, _Control]
+    title: str | None = None
+    data_types: dict[str, Any] | None = None
+    model_version: str | None = None
+    sampling: str | None = None
+    expert_instruction: str | None = None
+    show_instruction: bool = False
+
+
+class _Imported(Struct):
+    task_ids: list[int] = []
+
+
+class LabelStudio:
+    parcels_per_send = 100
+
+    def __init__(self, connector: Connector, token: str, task: TaskName | None) -> None:
+        self._api = LabelStudioApi(connector, token)
+        self._path = f"/api/projects/{connector.project}"
+        self._asked = connector.question, task
+        self._ids: set[int] = set()
+        self._newest: datetime | None = None
+        self._quiet_from = 0.0  # reads that start after this have seen all up to `_newest`
+        self._settled = False
+        self._predicted = False
+
+    def close(self) -> None:
+        self._api.close()
+
+    def open(self) -> ToolProject:
+        self._project = self._api.get(f"{self._path}/", _Project)
+        self._question = choose_question(_questions(self._project), *self._asked)
+        self._control = self._project.parsed_label_config[self._question.name]
+        self._text_field = self._control.inputs[0].value
+        self._reading = Reading(self._question.task, columns=Columns(text=self._text_field))
+        return ToolProject(self._question.task, self._question.labels, self._project.title or "")
+
+    def read(self, everything: bool) -> Changes:
+        started, head = time.monotonic(), self._api.newest()
+        newest = head.tasks[0].updated_at if head.tasks else None
+        moved = newest != self._newest
+        # Time runs backwards when the tool is restored from a backup.
+        everything = everything or not self._newest or not newest or newest < self._newest
+        tasks: list[Task] = []
+        if everything or moved or not self._settled:
+            since = None if everything or not self._newest else self._newest - _OVERLAP
+            tasks = list(self._api.tasks(since))
+        ids = {task.id for task in tasks}
+        known = ids if everything else self._ids | ids if ids else self._ids
+        shrunk = not everything and len(known) != head.total
+        self._ids = self._api.task_ids() & known if shrunk else known
+        if moved:
+            self._newest = newest
+            self._quiet_from = time.monotonic() + _OVERLAP.total_seconds()
+        self._settled = started > self._quiet_from
+        present = set(map(str, self._ids)) if everything or shrunk else None
+        return Changes([self._card(task) for task in tasks], present)
+
+    def send(self, parcels: Sequence[Parcel], crowded: bool) -> list[Card]:
+        by_score = crowded or self._project.sampling == _BY_SCORE
+        tasks = [self._task(parcel, by_score) for parcel in parcels]
+        query = {"return_task_ids": "true"}
+        made = self._api.call("POST", f"{self._path}/import", _Imported, tasks, query).task_ids
+        if len(made) != len(parcels):
+            return []  # an import that runs in the background; a later read finds its tasks
+        self._ids.update(made)
+        self._predicted |= any(task["predictions"] for task in tasks)
+        return [
+            parcel.card(key, queued=bool(task["predictions"]))
+            for parcel, key, task in zip(parcels, made, tasks, strict=True)
+        ]
+
+    def promote(self, card: Card, parcel: Parcel) -> None:
+        if card.text != parcel.item.display_text and parcel.spans:
+            parcel = parcel.bare()  # its offsets count another form of the text
+        prediction = self._prediction(parcel, parcel.order)
+        self._api.request("POST", "/api/predictions/", prediction | {"task": int(card.key)})
+        self._predicted = True
+
+    def arrange(self, notice: str | None, crowded: bool) -> None:
+        if not self._settings_to_change(notice, crowded):
+            return
+        self.open()  # someone may have edited the instructions since we last looked
+        if change := self._settings_to_change(notice, crowded):
+            self._api.request("PATCH", f"{self._path}/", change)
+            log.info("tool_project_changed", settings=sorted(change))
+            self.open()
+
+    def _settings_to_change(self, notice: str | None, crowded: bool) -> dict[str, Any]:
+        project = self._project
+        wanted: dict[str, Any] = {}
+        if self._predicted and project.model_version != MODEL_VERSION:
+            wanted["model_version"] = MODEL_VERSION
+        if self._predicted and crowded and project.sampling != _BY_SCORE:
+            wanted["sampling"] = _BY_SCORE
+        instructions = project.expert_instruction or ""
+        found = _NOTICE.search(instructions)
+        own = _NOTICE.sub("", instructions)
+        shown = found[1] == "shown" if found else project.show_instruction
+        if notice is None and found:
+            wanted |= {"expert_instruction": own, "show_instruction": shown}
+        elif notice is not None and not (found and notice in html.unescape(found[0])):
+            block = (
+                f'<div class="aldaemon-stop-{"shown" if shown else "hidden"}">'
+                f"<h2>{HEADING}</h2><p>{html.escape(notice)}</p></div>"
+            )
+            wanted |= {"expert_instruction": block + own, "show_instruction": True}
+        return wanted
+
+    def _card(self, task: Task) -> Card:
+        fields = dict(task.data)
+        # A task that was uploaded as plain text keeps it under this name.
+        text = fields.pop(self._text_field, fields.pop("$undefined$", None))
+        text = text if isinstance(text, str) else None
+        item = payloads.item_id(fields) or id_of_text(text or f"task {task.id}")
+        review = fields.pop(payloads.REVIEW_ROUND, None)
+        fields.pop(payloads.ITEM_ID, None)
+        queued = any(each.model_version == MODEL_VERSION for each in task.predictions)
+        self._predicted |= queued
+        card = Card(str(task.id), item, text, review if type(review) is int else None, queued)
+        card.fields = fields
+        data = {self._text_field: text, payloads.ITEM_ID: item}
+        for work in task.annotations:
+            card.add(label_studio.answer, data, work, self._reading, self._question.name)
+        return card
+
+    def _task(self, parcel: Parcel, by_score: bool) -> dict[str, Any]:
+        item = parcel.item
+        data = {
+            **needed_fields(item, self._project.data_types or ()),
+            self._text_field: item.display_text,
+            payloads.ITEM_ID: item.id,
+        }
+        if parcel.review is not None:
+            data[payloads.REVIEW_ROUND] = parcel.review
+        prediction = self._prediction(parcel, parcel.order if by_score else parcel.confidence)
+        wanted = by_score or prediction["result"]
+        return {"data": data, "predictions": [prediction] if wanted else []}
+
+    def _prediction(self, parcel: Parcel, score: float | None) -> dict[str, Any]:
+        text = parcel.item.display_text
+        values: list[dict[str, Any]] = [
+            {"start": s.start, "end": s.end, "text": text[s.start : s.end], "labels": [s.label]}
+            for s in parcel.spans or ()
+        ]
+        if parcel.classes:
+            values = [{"choices": parcel.classes}]
+        common = {
+            "from_name": self._question.name,
+            "to_name": self._control.to_name[0],
+            "type": self._control.type.lower(),
+        }
+        result = [{"id": f"al{n}", **common, "value": value} for n, value in enumerate(values)]
+        return {"model_version": MODEL_VERSION, "score": score or 0, "result": result}
+
+
+def _questions(project: _Project) -> Iterator[Question]:
+    try:
+        tags = {tag.get("name"): tag for tag in ElementTree.fromstring(project.label_config).iter()}
+    except ElementTree.ParseError as error:
+        raise ToolError(f"the project's labelling interface is not valid XML: {error}") from None
+    for name, control in project.parsed_label_config.items():
+        if name not in tags or not control.inputs:
+            continue
+        shows = control.inputs[0].type
+        if control.type == "Labels" and shows == "Text":
+            yield Question(name, "spans", control.labels)
+        elif control.type == "Choices" and shows in ("Text", "HyperText"):
+            attributes = {key.lower(): value for key, value in tags[name].attrib.items()}
+            if attributes.get("perregion") != "true":
+                several = attributes.get("choice") == "multiple"
+                yield Question(name, "multi-label" if several else "single-label", control.labels)
