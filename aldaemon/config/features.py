@@ -2,12 +2,19 @@
 
 from typing import Literal, Self
 
+from pydantic import Field
+
 from aldaemon.config.section import Section
 
 
 class Features(Section):
     # Absent: chosen for the task and for what the pool holds.
     kind: Literal["words", "words+embeddings", "embeddings", "vectors"] | None = None
+    # The sentence model: its name on the Hugging Face hub, or a folder.
+    encoder: str = Field("Xenova/all-MiniLM-L6-v2", min_length=1)
+    # Put before each text. Absent: the prompt that the model's own settings name, if any.
+    prefix: str | None = None
+    max_tokens: int = Field(128, ge=8, le=8192)
 
     @property
     def uses_embeddings(self) -> bool:

@@ -9,6 +9,7 @@ from aldaemon.records import Label
 
 SAMPLE_ITEMS = 2000  # candidates for a batch that is drawn before there is a model or features
 SPACE_SAMPLE_ITEMS = 200_000  # the most that a feature space is fitted on
+SPACE_SAMPLE_EMBEDDINGS = 512  # how many of those are embedded for it
 
 
 class Labelled(Struct):

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 
 from aldaemon.config import Recipe
 from aldaemon.learning.arrays import Floats, State
+from aldaemon.learning.features.embeddings import EmbeddingSpace
 from aldaemon.learning.features.space import FeatureSpace
 from aldaemon.learning.features.vectors import VectorSpace
 from aldaemon.learning.features.words import WordSpace
 from aldaemon.records import Item
 
-_FORMS: dict[str, type[FeatureSpace]] = {space.form: space for space in (WordSpace, VectorSpace)}
+_FORMS: dict[str, type[FeatureSpace]] = {
+    space.form: space for space in (WordSpace, VectorSpace, EmbeddingSpace)
+}
 
 
 def fit_space(
@@ -18,7 +21,11 @@ def fit_space(
     """`embeddings`, if the recipe asks for them, are those of the first items of the sample."""
     if recipe.features.kind == "vectors":
         return VectorSpace.fit(sample)
-    return WordSpace.fit(sample)
+    words = None if recipe.features.kind == "embeddings" else WordSpace.fit(sample)
+    if words and not recipe.features.uses_embeddings:
+        return words
+    assert embeddings is not None
+    return EmbeddingSpace.fit(embeddings, words)
 
 
 def space_state(space: FeatureSpace) -> State:

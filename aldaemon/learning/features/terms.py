@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from aldaemon.learning.arrays import Floats, Ints, offsets_of
 from aldaemon.learning.compiled import compiled
 
-BITS = 20
-WIDTH = 1 << BITS
+_BITS = 20
+WORDS = 1 << (_BITS - 1)  # the columns below this are single words, and the rest are pairs
+WIDTH = WORDS + (1 << _BITS)
 
 _GAP, _LETTER, _ALONE = 0, 1, 2
 _LAST_CHARACTER = 0x32400  # the end of the CJK extensions
@@ -79,7 +80,8 @@ def _count(
             key = words[term // 2]
             if term % 2:
                 key = key * np.uint64(0xFF51AFD7ED558CCD) + words[term // 2 + 1]
-            column = (key * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(64 - BITS)
+            column = (key * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(64 - _BITS)
+            column = column + np.uint64(WORDS) if term % 2 else column >> np.uint64(1)
             if last_entry[column] > indptr[row]:
                 counts[last_entry[column] - 1] += 1
             else:

@@ -1,0 +1,79 @@
+"""Labelled corpora: a folder for each, holding train.jsonl.gz, test.jsonl.gz and maybe dev."""
+
+import gzip
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from aldaemon.config import Recipe
+from aldaemon.embedding.cache import CachedEmbed
+from aldaemon.learning.defaults import for_pool
+from aldaemon.learning.tasks import task_for
+from aldaemon.records import Annotation, Item, Label, TaskName
+from aldaemon.simulation.replay import Material
+
+TEXT_CORPORA = (
+    "trec6",
+    "sms_spam",
+    "mr",
+    "dblp_titles",
+    "tweet_emoji",
+    "20newsgroups",
+    "reuters21578",
+)
+SPAN_CORPORA = ("conll2000", "conll2003", "gum_mentions")
+MOST_POOL, MOST_TEST = 12_000, 4_000
+
+Examples: TypeAlias = list[tuple[Item, Label]]
+
+
+@dataclass
+class Dataset:
+    name: str
+    task: TaskName
+    pool: Examples
+    test: Examples
+
+    def recipe(self, **settings: Any) -> Recipe:
+        """The defaults for this corpus, but for `settings`, which are given as in aldaemon.toml."""
+        recipe = Recipe.model_validate({"task": self.task, **settings})
+        return for_pool(recipe, self.pool[0][0].content_kind)
+
+    def material(self, recipe: Recipe) -> Material:
+        embed = CachedEmbed(recipe.features, Path()) if recipe.features.uses_embeddings else None
+        return Material.featurise(recipe, self.pool, self.test, embed)
+
+
+def load(
+    folder: Path, name: str, most_pool: int | None = MOST_POOL, most_test: int | None = MOST_TEST
+) -> Dataset:
+    """A split that is longer than its limit is sampled, the same way each time."""
+    train = _sample(read_records(folder / name / "train.jsonl.gz"), most_pool)
+    test = _sample(read_records(folder / name / "test.jsonl.gz"), most_test)
+    task: TaskName = "multi-label" if "labels" in train[0] else "single-label"
+    if "tags" in train[0]:
+        task = "spans"
+    return Dataset(name, task, _examples(train, task), _examples(test, task))
+
+
+def read_records(path: Path) -> list[dict[str, Any]]:
+    with gzip.open(path, "rt", encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def _sample(records: list[dict[str, Any]], most: int | None) -> list[dict[str, Any]]:
+    kept = np.random.default_rng(0).permutation(len(records))[:most]
+    return [records[number] for number in np.sort(kept)]
+
+
+def _examples(records: list[dict[str, Any]], task_name: TaskName) -> Examples:
+    task = task_for(Recipe(task=task_name))
+    examples = []
+    for record in records:
+        item = Item(record["id"], record.get("text"), record.get("tokens"), record.get("pos"))
+        answer = {key: record.get(key) for key in ("label", "labels", "tags")}
+        examples.append((item, task.check(Annotation(**answer), item)))
+    return examples
