@@ -1,0 +1,114 @@
+"""Labelled stretches of each item: one class for each token, decoded into well-formed spans."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, cast
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from aldaemon.errors import BadRecord
+from aldaemon.learning.arrays import Flags, Floats
+from aldaemon.learning.metrics import majority_members, micro_f1, plurality
+from aldaemon.learning.spans import tagging
+from aldaemon.learning.spans.anchoring import anchored
+from aldaemon.learning.spans.tokens import tokenise
+from aldaemon.learning.tasks.task import Prediction
+from aldaemon.records import Annotation, Item, Label, Span
+
+if TYPE_CHECKING:
+    from aldaemon.learning.corpus import Block
+    from aldaemon.learning.scores import Scores
+
+
+class Spans:
+    exclusive: ClassVar[bool] = True
+
+    def check(self, annotation: Annotation, item: Item) -> Label:
+        if annotation.spans is None and annotation.tags is None:
+            raise BadRecord('a spans project needs "spans" or "tags"')
+        return _in_order(anchored(annotation, item))
+
+    def names(self, label: Label) -> Iterable[str]:
+        return (span.label for span in spans_in(label))
+
+    def renamed(self, label: Label, spellings: dict[str, str]) -> Label:
+        return _in_order(replace(span, label=spellings[span.label]) for span in spans_in(label))
+
+    def vote(self, labels: Sequence[Label]) -> Label:
+        """Each span is voted on alone, and then its level among those who marked it."""
+        if len(set(labels)) == 1:
+            return labels[0]
+        versions: dict[tuple[int, int, str], list[Span]] = {}
+        for span in (span for label in labels for span in spans_in(label)):
+            versions.setdefault((span.start, span.end, span.label), []).append(span)
+        winners = majority_members([_without_levels(label) for label in labels])
+        return _in_order(plurality(versions[winner]) for winner in winners)
+
+    def size(self, item: Item) -> int:
+        return len(tokenise(item.text or "") if item.tokens is None else item.tokens)
+
+    def can_learn(self, labels: Sequence[Label]) -> bool:
+        return any(labels)
+
+    def classes(self, labels: Sequence[Label]) -> tuple[str, ...]:
+        kinds = {(span.label, span.level) for label in labels for span in spans_in(label)}
+        return tagging.class_names(kinds)
+
+    def encode(self, block: "Block", labels: Sequence[Label], classes: Sequence[str]) -> Flags:
+        answers = list(map(spans_in, labels))
+        mentions = tagging.mentions_of_spans(block, answers, tagging.kinds_of(classes))
+        codes = tagging.classes_of_mentions(mentions, len(block.matrix))
+        members: Flags = codes[:, None] == np.arange(len(classes))
+        return members
+
+    def predict(self, scores: "Scores", block: "Block", classes: Sequence[str]) -> Prediction:
+        from aldaemon.learning.spans.decoding import best_paths  # the daemon never loads Numba
+
+        assert block.offsets is not None
+        decisions, leads = best_paths(scores, block.offsets)
+        return Prediction(decisions, scores.best()[1] if scores.probabilistic else leads)
+
+    def item_confidence(self, prediction: Prediction, block: "Block") -> Floats:
+        """1 - the mean doubt of the item's tokens, so that doubt is bought by the word."""
+        doubt = np.square(np.maximum(1 - prediction.confidence, 0))
+        return (1 - item_sums(doubt, block) / np.maximum(block.sizes, 1)).astype(np.float32)
+
+    def decode(self, prediction: Prediction, block: "Block", classes: Sequence[str]) -> list[Label]:
+        mentions = tagging.mentions_of_classes(prediction.decisions)
+        return list(tagging.spans_of_mentions(block, mentions, tagging.kinds_of(classes)))
+
+    def agreement(self, ours: NDArray[Any], theirs: NDArray[Any]) -> float | None:
+        """F1 between two models' spans: what kappa comes to over all the stretches of a text.
+
+        Kappa over tokens gives credit for a span that is only partly shared.
+        """
+        one, other = tagging.mentions_of_classes(ours), tagging.mentions_of_classes(theirs)
+        if not len(one.first) or not len(other.first):
+            return None
+        return 2 * int(one.shared_with(other).sum()) / (len(one.first) + len(other.first))
+
+    def score(self, truth: Sequence[Label], predicted: Sequence[Label]) -> float:
+        """F1 of spans with both edges and the label right. The level does not count."""
+        return micro_f1(map(_without_levels, truth), map(_without_levels, predicted))
+
+
+def spans_in(label: Label) -> tuple[Span, ...]:
+    return cast(tuple[Span, ...], label)
+
+
+def item_sums(values: NDArray[Any], block: "Block") -> NDArray[np.float64]:
+    """The sum of a value over each item's tokens."""
+    owners = np.repeat(np.arange(len(block)), block.sizes)
+    return np.bincount(owners, values, len(block)).astype(np.float64, copy=False)
+
+
+def _in_order(spans: Iterable[Span]) -> tuple[Span, ...]:
+    def key(span: Span) -> tuple[int, int, str, bool, str]:
+        return span.start, span.end, span.label, span.level is not None, span.level or ""
+
+    return tuple(sorted(set(spans), key=key))
+
+
+def _without_levels(label: Label) -> list[tuple[int, int, str]]:
+    return [(span.start, span.end, span.label) for span in spans_in(label)]
