@@ -1,16 +1,25 @@
 """One round's model, apart from its feature space."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
+import numpy as np
+
 from aldaemon.config import Recipe
-from aldaemon.learning.arrays import State
+from aldaemon.config.model import Model
+from aldaemon.learning.arrays import Floats, State
+from aldaemon.learning.committee import committee_priority, fit_committee
 from aldaemon.learning.corpus import Block
+from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models import classifier_state, fit_classifier, restore_classifier
 from aldaemon.learning.models.classifier import Classifier
 from aldaemon.learning.tasks import Prediction, Task, task_for
 from aldaemon.records import Label
+
+_TOKENS_AT_ONCE = 32_768
 
 
 @dataclass
@@ -26,9 +35,12 @@ class Trained:
         classes = task.classes(labels)
         members = task.encode(block, labels, classes)
         classifier = fit_classifier(
-            recipe.model, block.matrix, members, exclusive=task.exclusive, seed=recipe.seed
+            _model(recipe), block.matrix, members, exclusive=task.exclusive, seed=recipe.seed
         )
-        return cls(recipe, classes, classifier)
+        if recipe.selection.strategy != "committee":
+            return cls(recipe, classes, classifier)
+        committee = fit_committee(recipe, block, members, exclusive=task.exclusive)
+        return cls(recipe, classes, classifier, committee)
 
     @classmethod
     def restore(cls, state: State) -> Self:
@@ -52,10 +64,57 @@ class Trained:
         return task_for(self.recipe)
 
     def predict(self, block: Block) -> Prediction:
-        return self.task.predict(self.classifier.scores(block.matrix), block, self.classes)
+        parts = [
+            self.task.predict(self.classifier.scores(part.matrix), part, self.classes)
+            for part in _parts(block)
+        ]
+        if len(parts) == 1:
+            return parts[0]
+        decisions = np.concatenate([part.decisions for part in parts])
+        return Prediction(decisions, np.concatenate([part.confidence for part in parts]))
+
+    def priority(self, block: Block) -> Floats:
+        """A finite number for each item: the lowest is the most worth labelling."""
+        if not self.committee:
+            return self.task.item_confidence(self.predict(block), block)
+        return np.concatenate(
+            [
+                committee_priority(self.committee, self.recipe, part, self.classes)
+                for part in _parts(block)
+            ]
+        )
 
     def suggest(self, block: Block) -> tuple[list[Label], list[float]]:
         """Each item's label and confidence."""
         prediction = self.predict(block)
         labels = self.task.decode(prediction, block, self.classes)
         return labels, self.task.item_confidence(prediction, block).tolist()
+
+
+def _model(recipe: Recipe) -> Model:
+    """The model's settings, with the defaults that differ for whole sentences."""
+    model = recipe.model
+    if recipe.task != "spans" or recipe.selection.unit == "token" or model.kind != "linear-svm":
+        return model
+    return model.model_copy(update={"loss": model.loss or "squared_hinge", "c": model.c or 2.0})
+
+
+def _parts(block: Block) -> Iterator[Block]:
+    """Runs of whole items, uncopied, so that long texts' scores need not be held all at once."""
+    matrix, offsets = block.matrix, block.offsets
+    if offsets is None or len(matrix) <= _TOKENS_AT_ONCE:
+        yield block
+        return
+    cuts = np.searchsorted(offsets, np.arange(0, len(matrix), _TOKENS_AT_ONCE))
+    for first, last in pairwise(np.unique(np.append(cuts, len(block)))):
+        start, stop = offsets[first], offsets[last]
+        entries = slice(matrix.indptr[start], matrix.indptr[stop])
+        rows = Matrix(
+            matrix.indptr[start : stop + 1] - entries.start,
+            matrix.indices[entries],
+            matrix.values[entries],
+            matrix.width,
+            matrix.dense[start:stop],
+        )
+        layout = None if block.layout is None else block.layout[start:stop]
+        yield Block(rows, offsets[first : last + 1] - start, layout)

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
 Kind: TypeAlias = tuple[str, str | None]
 
-FIRST, INNER, LAST, ONLY = range(4)
-_POSITIONS = "BIES"
+POSITIONS = 4
+FIRST, INNER, LAST, ONLY = range(POSITIONS)
 
 
 class Mentions(NamedTuple):
@@ -45,17 +45,17 @@ def class_names(kinds: Iterable[Kind]) -> tuple[str, ...]:
         label if level is None and not label.startswith("[") else json.dumps([label, level])
         for label, level in kinds
     )
-    return ("O", *(f"{position}-{name}" for name in names for position in _POSITIONS))
+    return ("O", *(f"{position}-{name}" for name in names for position in "BIES"))
 
 
 def kinds_of(classes: Sequence[str]) -> list[Kind]:
-    names = (name[2:] for name in classes[1 :: len(_POSITIONS)])
+    names = (name[2:] for name in classes[1::POSITIONS])
     return [tuple(json.loads(name)) if name.startswith("[") else (name, None) for name in names]
 
 
 def mentions_of_classes(classes: NDArray[Any]) -> Mentions:
     tokens = np.flatnonzero(classes)
-    kind, position = np.divmod(classes[tokens].astype(np.int64) - 1, len(_POSITIONS))
+    kind, position = np.divmod(classes[tokens].astype(np.int64) - 1, POSITIONS)
     opens, closes = (position == FIRST) | (position == ONLY), position >= LAST
     return Mentions(tokens[opens], tokens[closes], kind[opens])
 
@@ -63,7 +63,7 @@ def mentions_of_classes(classes: NDArray[Any]) -> Mentions:
 def classes_of_mentions(mentions: Mentions, tokens: int) -> Ints:
     """The tokens of a mention whose kind is -1 get the class -1."""
     first, last, kind = mentions
-    base = 1 + len(_POSITIONS) * kind
+    base = 1 + POSITIONS * kind
     classes = np.zeros(tokens, np.int64)
     classes[join_ranges(first, last + 1)] = np.repeat(base + INNER, last + 1 - first)
     classes[first] = base + FIRST
