@@ -74,6 +74,6 @@ def _examples(records: list[dict[str, Any]], task_name: TaskName) -> Examples:
     examples = []
     for record in records:
         item = Item(record["id"], record.get("text"), record.get("tokens"), record.get("pos"))
-        answer = {key: record.get(key) for key in ("label", "labels", "tags")}
+        answer = {key: record[key] for key in ("label", "labels", "tags") if key in record}
         examples.append((item, task.check(Annotation(**answer), item)))
     return examples

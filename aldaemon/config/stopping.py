@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from aldaemon.config.section import Section
+from aldaemon.config.rules import Rules
 
 
-class Stopping(Section):
+class Stopping(Rules):
     falls: int = Field(3, ge=1)
     guard: bool = True
     when_settled: bool = False

@@ -24,5 +24,8 @@ def conclude(
         best = shortlist(trained, corpus, request, range(len(corpus.blocks)))
     outcome = RoundOutcome(choose(trained, corpus, request, best), list(trained.classes))
     if request.confidence_rows:
-        outcome.evidence, outcome.decisions = measure(trained, previous, corpus, request)
+        least_sure = best.rows[: len(outcome.picks)]
+        outcome.evidence, outcome.decisions = measure(
+            trained, previous, corpus, request, least_sure
+        )
     return outcome

@@ -75,4 +75,4 @@ def _priority(trained: Trained, block: Block, first_row: int, request: RoundRequ
     if trained.recipe.selection.strategy == "random":
         generator = np.random.PCG64([trained.recipe.seed, len(request.training.rows)])
         return np.random.Generator(generator.advance(first_row)).random(len(block)).astype("f4")
-    return trained.task.item_confidence(trained.predict(block), block)
+    return trained.priority(block)

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from aldaemon.config.stopping import Stopping
 from aldaemon.learning.curve import Point, current_era
+from aldaemon.learning.rival_rules import combined_stop
 
 # Mean confidence lies within this share of the exact solution's, so a smaller drop is no fall.
 SOLVER_NOISE = 5e-4
@@ -30,12 +31,13 @@ def decide(points: Sequence[Point], settings: Stopping) -> Verdict:
     verdict = Verdict(falls=falls, peak_round=peak(era, settings).round)
     if not settings.guard:
         verdict.stop = "confidence_fell" if fell else None
-        return verdict
-    verdict.settled = _agrees(era[-1], "recent", SETTLED_KAPPA)
-    if fell and _agrees(era[-1], "recent", GUARD_KAPPA):
-        verdict.stop = "confidence_fell"
-    elif _agrees(era[-1], "half", SETTLED_KAPPA) or (verdict.settled and settings.when_settled):
-        verdict.stop = "settled"
+    else:
+        verdict.settled = _agrees(era[-1], "recent", SETTLED_KAPPA)
+        if fell and _agrees(era[-1], "recent", GUARD_KAPPA):
+            verdict.stop = "confidence_fell"
+        elif _agrees(era[-1], "half", SETTLED_KAPPA) or (verdict.settled and settings.when_settled):
+            verdict.stop = "settled"
+    verdict.stop = combined_stop(era, settings, verdict.stop, guard=settings.guard)
     return verdict
 
 

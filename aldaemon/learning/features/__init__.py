@@ -8,10 +8,11 @@ from aldaemon.learning.features.embeddings import EmbeddingSpace
 from aldaemon.learning.features.space import FeatureSpace
 from aldaemon.learning.features.vectors import VectorSpace
 from aldaemon.learning.features.words import WordSpace
+from aldaemon.learning.spans.features import TokenSpace
 from aldaemon.records import Item
 
 _FORMS: dict[str, type[FeatureSpace]] = {
-    space.form: space for space in (WordSpace, VectorSpace, EmbeddingSpace)
+    space.form: space for space in (WordSpace, VectorSpace, EmbeddingSpace, TokenSpace)
 }
 
 
@@ -19,6 +20,8 @@ def fit_space(
     recipe: Recipe, sample: Sequence[Item], embeddings: Floats | None = None
 ) -> FeatureSpace:
     """`embeddings`, if the recipe asks for them, are those of the first items of the sample."""
+    if recipe.task == "spans":
+        return TokenSpace.fit(sample)
     if recipe.features.kind == "vectors":
         return VectorSpace.fit(sample)
     words = None if recipe.features.kind == "embeddings" else WordSpace.fit(sample)
