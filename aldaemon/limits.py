@@ -15,8 +15,6 @@ MAX_COLUMNS = 16_384
 MAX_ANNOTATION_FILE_BYTES = 256 * MEBIBYTE
 # Unpacked. A workbook's strings are all held in memory.
 MAX_WORKBOOK_BYTES = 256 * MEBIBYTE
-# Unpacked. Parquet is read a row group at a time.
-MAX_ROW_GROUP_BYTES = 2048 * MEBIBYTE
 # A packed file may grow this many times, or to UNPACKED_ALLOWANCE if that is more.
 MAX_UNPACK_RATIO = 200
 UNPACKED_ALLOWANCE = 64 * MEBIBYTE

@@ -1,6 +1,7 @@
 """Our own annotation records. Only their form is checked here."""
 
 from collections.abc import Sequence
+from difflib import get_close_matches
 from typing import Any
 
 from aldaemon.errors import BadRecord, shown
@@ -9,7 +10,7 @@ from aldaemon.formats.content import ContentFields
 from aldaemon.formats.names import ANSWERS, BATCH_FIELDS, OUR_FIELDS, find_field, folded, listed
 from aldaemon.formats.reading import Reading
 from aldaemon.formats.sources import Record
-from aldaemon.formats.span_cells import spans_in_cell
+from aldaemon.formats.span_cells import check_quoted_words, spans_in_cell
 from aldaemon.formats.values import flag_of, label_of, name_of, span_of, time_of, words_of
 from aldaemon.limits import MAX_LABELS
 from aldaemon.records import Annotation, Span, TaskName
@@ -39,7 +40,9 @@ class AnswerFields:
         named = find_field(fields, reading.columns.label)
         usual = (find_field(fields, name) for name in ANSWER_FIELDS[reading.task])
         self.answers = [named] if named else list(filter(None, usual))
-        self._from_batch = find_field(fields, *BATCH_FIELDS) is not None
+        self._from_batch = find_field(fields, *BATCH_FIELDS) is not None and not any(
+            map(_is_misspelt_answer, fields)
+        )
         self._declared = frozenset(reading.labels or ())
         self._by_case = {label.casefold(): label for label in reading.labels or ()}
 
@@ -89,14 +92,14 @@ class AnswerFields:
         names = {folded(field) for field, value in record.items() if not _is_blank(value)}
         if self._cells and self.answers:
             return
+        wanted = ANSWER_FIELDS[self._task][0]
         if not self.answers and (other := names.intersection(ANSWERS)) and not self._from_batch:
-            wanted = ANSWER_FIELDS[self._task][0]
             raise BadRecord(f"a {self._task} project takes {wanted}, got {listed(sorted(other))}")
         nothing_unknown = bool(self.answers) or names <= OUR_FIELDS
         is_item = nothing_unknown and bool(self._content.fill(Annotation(), record))
         if not (self._from_batch or is_item or (self._cells and nothing_unknown)):
             raise BadRecord(
-                f"no answer: expected {ANSWER_FIELDS[self._task][0]}, skip or retract with a value, "
+                f"no answer: expected a value for {wanted}, skip or retract, "
                 f"or columns.label set to the answer's field (the fields are {listed(record)})"
             )
 
@@ -129,6 +132,7 @@ class AnswerFields:
                 annotation.spans = [Span(s.start, s.end, self._label(s.label)) for s in spans]
                 return
             value = spelt
+            check_quoted_words(spelt, annotation.text)
         if folded(field) == "tags" or (value and type(value) is list and type(value[0]) is str):
             annotation.tags = [tag.strip() for tag in words_of(value, "tags", self._cells)]
         elif isinstance(value, list):
@@ -142,6 +146,8 @@ class AnswerFields:
         # Cells and JSON's numbers have many spellings of one label: Pos, TRUE, 1.0.
         if (label := label_of(value)) in self._declared:
             return label
+        if label in cell.SPREADSHEET_ERRORS:
+            raise BadRecord(f"the cell holds the error {label} in place of a label")
         if type(value) is float and repr(value) in self._declared:
             return repr(value)
         label = self._by_case.get(label.casefold()) or label_of(cell.name_in_cell(label))
@@ -151,6 +157,11 @@ class AnswerFields:
         if self._cells and isinstance(value, str):
             value = cell.name_in_cell(value)
         return name_of(value, field)
+
+
+def _is_misspelt_answer(field: str) -> bool:
+    name = folded(field[:20])
+    return name not in ANSWERS and bool(get_close_matches(name, ANSWERS, cutoff=0.8))
 
 
 def _is_blank(value: object) -> bool:

@@ -9,10 +9,9 @@ import msgspec
 
 from aldaemon.formats.answers import ANSWER_FIELDS
 from aldaemon.formats.cells import id_cell, labels_cell, safe_cell
-from aldaemon.formats.names import OUR_FIELDS, folded, set_aside
+from aldaemon.formats.names import Header, folded, set_aside
 from aldaemon.formats.reading import Reading
 from aldaemon.formats.span_cells import spans_cell
-from aldaemon.formats.tools import TOOL_MARKS
 from aldaemon.records import Item, Offer, Span
 
 
@@ -54,15 +53,14 @@ def _sheet(offers: Sequence[Offer], reading: Reading) -> tuple[list[str], list[l
     others = list(dict.fromkeys(field for offer in offers for field in offer.item.extra))
     if any(offer.item.vector is not None for offer in offers) and "text" in others:
         others.remove("text")  # it is what the text column shows
-    columns = reading.columns
-    read_back = OUR_FIELDS | TOOL_MARKS
-    read_back |= {folded(name) for name in (columns.id, columns.text, columns.label) if name}
+    # `answer` is how Prodigy's records are known.
+    read_back = Header.of_annotations(reading.columns).known | {"answer"}
     names = ["id", "text", "suggestion", ANSWER_FIELDS[reading.task][0], "skip", "confidence"]
     names += [set_aside(field, others) if folded(field) in read_back else field for field in others]
     rows = [
         [
             offer.item.id,
-            offer.item.display_text,
+            offer.item.display_text if offer.item.vector is None else offer.item.extra.get("text"),
             _suggestion_cell(offer),
             None,
             None,

@@ -81,7 +81,7 @@ def _span(line: str, text: str) -> Span:
 
 
 def _readings(start: int, end: int, text: str) -> Iterator[tuple[int, int]]:
-    """The offsets as code points, as UTF-16 units, and with CRLF counted once: the quote decides."""
+    """Offsets as code points, as UTF-16 units, and with CRLF counted once. The quote decides."""
     yield start, end
     units = text.encode("utf-16-le")
     first, last = (len(units[: 2 * at].decode("utf-16-le", "ignore")) for at in (start, end))

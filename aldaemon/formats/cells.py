@@ -23,6 +23,7 @@ _CONVERTED = re.compile(
 )
 _SEPARATORS = re.compile(r"[;|\n]")
 NO_ANSWER_APPLIES = "none"
+SPREADSHEET_ERRORS = ("#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#ERROR!")
 
 
 def safe_cell(value: object) -> str:
@@ -95,6 +96,13 @@ def labels_cell(labels: Sequence[str]) -> str:
     return msgspec.json.encode(labels).decode()
 
 
+def _split_at_commas(cell: str, declared: dict[str, str]) -> list[str]:
+    """Split at each comma that is not inside a declared label."""
+    whole = sorted((label for label in declared if "," in label), key=len, reverse=True)
+    label = "|".join([*map(re.escape, whole), "[^,]*"])
+    return re.findall(rf"\s*+({label})\s*+(?:,|$)", cell, re.IGNORECASE)
+
+
 def labels_in_cell(cell: str, declared: dict[str, str]) -> list[Any]:
     """Split a cell into labels. `declared` is keyed by the project's labels, case-folded."""
     cell = cell.strip()
@@ -109,7 +117,7 @@ def labels_in_cell(cell: str, declared: dict[str, str]) -> list[Any]:
         raise BadRecord(f'labels should be a list such as ["a", "b"] or a; b, got {shown(cell)}')
     parts = _SEPARATORS.split(cell)
     if len(parts) == 1:
-        parts = cell.split(",")
+        parts = _split_at_commas(cell, declared)
     if not (labels := [part for part in parts if part.strip()]):
         raise BadRecord(f'{shown(cell)} names no label; write "none" if none applies')
     return labels

@@ -56,7 +56,8 @@ def _sentence(block: list[str]) -> Record:
         return {}
     if odd := next((row for row in rows if len(row) != len(rows[0])), None):
         raise BadRecord(
-            f"the sentence starts with {len(rows[0])} columns, but {shown(' '.join(odd))} has {len(odd)}"
+            f"the sentence starts with {len(rows[0])} columns, "
+            f"but {shown(' '.join(odd))} has {len(odd)}"
         )
     tokens, *others = (list(column) for column in zip(*rows, strict=True))
     record["tokens"] = tokens

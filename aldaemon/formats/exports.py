@@ -80,8 +80,8 @@ def _conll_sentence(item: Item, label: Label) -> str:
     for cell in chain([item.id], *columns):
         if not cell.strip(" ") or cell != cell.strip(" ") or re.search(r"[\t\r\n]", cell):
             raise AldaemonError(
-                f"the item {shown(item.id)} has {shown(cell)}, whose white space CoNLL cannot hold; "
-                "export JSONL or CSV"
+                f"the item {shown(item.id)} has {shown(cell)}, whose white space CoNLL cannot "
+                "hold; export JSONL or CSV"
             )
     lines = ("\t".join(row) for row in zip(*columns, strict=True))
     return "\n".join([f"# id = {item.id}", *lines, "\n"])

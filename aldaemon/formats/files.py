@@ -22,7 +22,7 @@ def file_records(
     elif kind == "parquet":
         from aldaemon.formats.parquet import parquet_records
 
-        yield from parquet_records(stream, header)
+        yield from parquet_records(stream)
     else:
         with opened_text(stream, None if kind in ("json", "jsonl") else encoding) as text:
             lines = lines_of(text, settled)

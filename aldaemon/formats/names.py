@@ -75,5 +75,6 @@ class Header:
         return cls(OUR_FIELDS | named, frozenset(map(folded, filter(None, needed))), lack)
 
     def score(self, cells: Iterable[str]) -> int:
+        """How many names we know among these, or 0 if the needed one is not there."""
         names = {folded(cell) for cell in cells if len(cell) < 200}
-        return len(names & self.known) + 1 if names & self.needed else 0
+        return len(names & (self.known | self.needed)) if names & self.needed else 0

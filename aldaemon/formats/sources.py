@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,6 +38,8 @@ KINDS: dict[str, Kind] = {
 # Kinds whose values are cells: lists and numbers are spelt as text, and empty means absent.
 TABLES = ("csv", "tsv", "xlsx")
 KEPT_RECORD_LENGTH = 64 * 1024
+# The body of a Label Studio webhook holds its project's secret.
+_WEBHOOK_TOKEN = re.compile(r'("token":\s*")[^"]*')
 
 # Bytes that cannot be decoded become a lone surrogate, so that they spoil one record alone.
 UNDECODABLE = "\udcff"
@@ -70,6 +73,8 @@ def rejection(line: int, cause: object, record: object = "") -> Rejection:
     """Refuse a record, keeping its text in a form that any log or database takes."""
     text = record if isinstance(record, str) else msgspec.json.encode(record).decode()
     kept = text[:KEPT_RECORD_LENGTH].rstrip("\r\n")
+    if '"action"' in kept:
+        kept = _WEBHOOK_TOKEN.sub(r"\1hidden", kept)
     return Rejection(line, *(part.encode(errors="replace").decode() for part in (str(cause), kept)))
 
 

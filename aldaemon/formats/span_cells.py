@@ -7,6 +7,7 @@ import msgspec
 
 from aldaemon.errors import BadRecord, shown
 from aldaemon.formats.cells import NO_ANSWER_APPLIES
+from aldaemon.formats.values import span_of
 from aldaemon.records import Span
 
 _OCCURRENCE = re.compile(r"(.*\S) +#([1-9][0-9]{0,5})")
@@ -27,7 +28,19 @@ def spans_cell(spans: Sequence[Span], text: str) -> str:
             return cell
     except BadRecord:
         pass
-    return msgspec.json.encode(spans).decode()
+    quoted = [msgspec.to_builtins(span) | {"text": text[span.start : span.end]} for span in spans]
+    return msgspec.json.encode(quoted).decode()
+
+
+def check_quoted_words(spans: Sequence[object], text: str | None) -> None:
+    """A spreadsheet may change a text's line ends, and so move what its offsets point at."""
+    for value in spans:
+        if text and isinstance(value, dict) and isinstance(words := value.get("text"), str):
+            span = span_of(value)
+            if (found := text[span.start : span.end]) != words:
+                raise BadRecord(
+                    f"the text at {span.start}-{span.end} is {shown(found)}, not {shown(words)}"
+                )
 
 
 def spans_in_cell(cell: str, text: str | None) -> list[Span]:

@@ -45,6 +45,21 @@ def column_names(cells: Sequence[str], header: Header) -> list[str]:
     return list(distinct)
 
 
+def header_among(rows: Sequence[tuple[int, Sequence[str]]], header: Header) -> int | None:
+    """Which of a table's first rows, each given with its line, has the most names that we know."""
+    scores = [header.score(cells) for _, cells in rows]
+    if not any(scores):
+        return None
+    best = scores.index(max(scores))
+    line, cells = rows[best]
+    # One known word below a row as wide as its own is a value, under a header that we don't know.
+    width = sum(map(bool, cells))
+    as_wide = {at for at, other in rows if sum(map(bool, other)) >= width}
+    if scores[best] == 1 and width > 1 and line > rows[0][0] and {rows[0][0], line - 1} <= as_wide:
+        return None
+    return best
+
+
 def no_header(header: Header, rows: Sequence[Sequence[str]]) -> BadFile:
     likeliest = max(rows, key=lambda row: sum(map(bool, row)), default=[])
     return BadFile(f"{header.lack} (the columns are {listed(likeliest)})")
@@ -109,11 +124,11 @@ def _find_header(
                     [line[:_LONGEST_HEADER]], delimiter=separator, skipinitialspace=True
                 )
                 tried.append((place, separator, next(reader)))
-    best = max(tried, key=lambda option: header.score(option[2]), default=None)
-    if best is None or not header.score(best[2]):
+    if (found := header_among([(place, cells) for place, _, cells in tried], header)) is None:
         if any(UNDECODABLE in line or "\0" in line for line in top):
             raise BadFile(wrong_encoding(encoding))
         raise no_header(header, [cells for place, _, cells in tried if place < 5])
+    best = tried[found]
     if UNDECODABLE in top[best[0]]:
         raise BadFile(wrong_encoding(encoding))
     if len(top[best[0]]) > _LONGEST_HEADER:

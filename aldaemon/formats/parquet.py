@@ -1,0 +1,92 @@
+"""Records from a Parquet file, a few mebibytes at a time."""
+
+from contextlib import suppress
+from typing import IO, Any
+
+import msgspec
+
+from aldaemon.formats.sources import (
+    TOO_LONG,
+    BadFile,
+    Records,
+    rejection,
+    too_large_unpacked,
+    unpacked_limit,
+)
+from aldaemon.limits import MAX_RECORD_BYTES, MEBIBYTE
+
+try:
+    import pyarrow as arrow
+    import pyarrow.parquet
+except ImportError:
+    raise BadFile("reading Parquet needs an extra: pip install 'aldaemon[parquet]'") from None
+
+_BATCH_BYTES = 2 * MEBIBYTE
+
+
+def parquet_records(stream: IO[bytes]) -> Records:
+    """A record's line is its row, counted from 1."""
+    try:
+        yield from _records(stream)
+    except (arrow.ArrowException, OSError, ValueError, TypeError, OverflowError) as error:
+        raise BadFile(f"not a usable Parquet file: {str(error)[:200]}") from None
+
+
+def _records(stream: IO[bytes]) -> Records:
+    limit = unpacked_limit(stream.seek(0, 2))
+    file = _opened(stream)
+    groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
+    if sum(map(_least_size, groups)) > limit:
+        raise too_large_unpacked(limit)
+    line = size = 0
+    for number, group in enumerate(groups):
+        if not group.num_rows:
+            continue
+        if (row_size := _least_size(group) // group.num_rows) > MAX_RECORD_BYTES:
+            raise BadFile(f"from row {line + 1} on, {TOO_LONG}")
+        row_size += _largest_repeated_values(stream, file, number)
+        rows = min(max(_BATCH_BYTES // (row_size + 1), 1), 4096)
+        for batch in file.iter_batches(rows, row_groups=[number], use_threads=False):
+            if (size := size + batch.nbytes) > limit:
+                raise too_large_unpacked(limit)
+            # Through JSON, so that decimals, bytes and NaN become what it can hold.
+            for source in map(msgspec.json.encode, _plain(batch).to_pylist()):
+                line += 1
+                if len(source) > MAX_RECORD_BYTES:
+                    yield rejection(line, TOO_LONG)
+                else:
+                    yield line, msgspec.json.decode(source)
+
+
+def _opened(stream: IO[bytes], **options: Any) -> Any:
+    return pyarrow.parquet.ParquetFile(stream, buffer_size=MEBIBYTE, pre_buffer=False, **options)
+
+
+def _least_size(group: Any) -> int:
+    """A run of equal values takes no room in the file, but each takes some once it is read."""
+    columns = map(group.column, range(group.num_columns))
+    return sum(max(column.total_uncompressed_size, column.num_values) for column in columns)
+
+
+def _largest_repeated_values(stream: IO[bytes], file: Any, group: int) -> int:
+    """A string is stored once however many rows have it, so sizes in the file tell too little."""
+    names = [field.name for field in file.schema_arrow if _holds_bytes(field.type)]
+    if not names:
+        return 0
+    peek = _opened(stream, metadata=file.metadata, read_dictionary=names)
+    first = next(peek.iter_batches(1, row_groups=[group], columns=names, use_threads=False))
+    values = (column.dictionary.cast(arrow.large_binary()).to_pylist() for column in first.columns)
+    return sum(max(map(len, column), default=0) for column in values)
+
+
+def _holds_bytes(kind: Any) -> bool:
+    return kind in (arrow.string(), arrow.large_string(), arrow.binary(), arrow.large_binary())
+
+
+def _plain(batch: Any) -> Any:
+    """Make text of times, which Python may hold less finely, and of text stored as bytes."""
+    for number, field in enumerate(batch.schema):
+        if arrow.types.is_temporal(field.type) or arrow.types.is_binary(field.type):
+            with suppress(arrow.ArrowInvalid):
+                batch = batch.set_column(number, field.name, batch[number].cast(arrow.string()))
+    return batch
