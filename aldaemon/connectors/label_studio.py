@@ -159,7 +159,7 @@ class LabelStudio:
         elif notice is not None and not (found and notice in html.unescape(found[0])):
             block = (
                 f'<div class="aldaemon-stop-{"shown" if shown else "hidden"}">'
-                f"<h2>{HEADING}</h2><p>{html.escape(notice)}</p></div>"
+                f"<h2>{HEADING}</h2><p>{html.escape(notice)}</p><hr></div>"
             )
             wanted |= {"expert_instruction": block + own, "show_instruction": True}
         return wanted

@@ -36,6 +36,8 @@ class Sender:
         latest = time.time() + self._doubt_seconds  # in case the clock has been set back
         self._held = {item: min(until, latest) for item, until in (note.read() or {}).items()}
         self._refusals: dict[str, str] = {}
+        # A card may be answered and deleted before the daemon has withdrawn its offer.
+        self._delivered: set[tuple[str, int]] = set()
 
     def problem(self, offers: Sequence[Offer]) -> str | None:
         refused = [offer.item.id for offer in offers if offer.item.id in self._refusals]
@@ -52,7 +54,11 @@ class Sender:
         missing = []
         for place, offer in enumerate(offers):
             card = self._board.find(offer)
-            if offer.item.id in self._held or (card and (card.answered or card.queued)):
+            name = offer.item.id, offer.round
+            if card:
+                self._delivered.add(name)
+            settled = card.answered or card.queued if card else name in self._delivered
+            if settled or offer.item.id in self._held:
                 continue
             parcel = Parcel.of(offer, place / len(offers), project, self._suggest)
             if card is None:

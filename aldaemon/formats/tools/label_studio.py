@@ -13,9 +13,9 @@ from aldaemon.formats.tools import payloads
 from aldaemon.formats.tools.payloads import shaped
 from aldaemon.records import Annotation, Span
 
-_ROW_MARKS = {"annotation_id", "annotator", "lead_time"}
+_ROW_MARKS = {"annotation_id", "annotator", "created_at", "updated_at"}
 _ROW_BOOKKEEPING = _ROW_MARKS | {
-    *("id", "created_at", "updated_at", "agreement"),
+    *("id", "lead_time", "agreement"),
     *(payloads.ITEM_ID, payloads.REVIEW_ROUND),
 }
 _CLASS_TYPES = ("choices", "taxonomy")
@@ -56,7 +56,8 @@ class _Task(Struct):
 def recognises(record: Mapping[str, Any]) -> bool:
     if "tasks" in record and "total_annotations" in record:
         return True
-    if "action" in record and isinstance(record.get("project"), dict):
+    project = record.get("project")
+    if "action" in record and isinstance(project, dict) and "label_config" in project:
         return True
     return _is_task(record) or _is_stored(record) or record.keys() >= _ROW_MARKS
 

@@ -1,0 +1,184 @@
+"""A client for a project's two Redis streams, for tools that have no connector.
+
+>>> with Client.for_project("tickets") as client:  # doctest: +SKIP
+...     for event in client.events():
+...         if isinstance(event, Stop):
+...             break
+...         if isinstance(event, Batch):
+...             for item in event.items:
+...                 client.annotate(item.id, label=ask_someone(item.text))
+"""
+
+import math
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+from msgspec import Struct
+from redis import exceptions
+
+from aldaemon.config import load_settings
+from aldaemon.errors import BadRecord
+from aldaemon.keys import Keys
+from aldaemon.limits import MAX_STREAM_ENTRY_BYTES
+from aldaemon.project import Project
+from aldaemon.records import Annotation, Span
+from aldaemon.redis_access import connect, redis_url
+
+__all__ = ["Batch", "BatchItem", "Client", "Event", "Rejected", "Settled", "Span", "Stop"]
+
+
+class BatchItem(Struct):
+    id: str
+    text: str | None = None
+    tokens: list[str] | None = None
+    vector: list[float] | None = None
+    suggestion: str | list[str | Span] | None = None
+    confidence: float | None = None
+
+
+class Event(Struct, kw_only=True):
+    """Events of a type that this client does not know come as this class itself."""
+
+    type: str
+    project: str
+    seq: int
+    raw: dict[str, Any] = {}  # the whole event, with each item's other fields
+
+
+class Batch(Event):
+    round: int
+    items: list[BatchItem]
+
+
+class Settled(Event):
+    round: int
+    labelled: int
+
+
+class Stop(Event):
+    reason: str
+    round: int
+    labelled: int
+    confidence: list[float] = []
+    peak_round: int | None = None
+
+
+class Rejected(Event):
+    source: str
+    cause: str
+    record: Any = None
+
+
+_EVENTS: dict[str, type[Event]] = {
+    "batch": Batch,
+    "settled": Settled,
+    "stop": Stop,
+    "rejected": Rejected,
+}
+
+
+class Client:
+    """The calls that send return the stream entry's id, which `acknowledged` takes."""
+
+    def __init__(self, name: str, url: str) -> None:
+        self._keys = Keys(name)
+        self._redis: Any = connect(url, timeout=30)
+
+    @classmethod
+    def for_project(cls, folder: Path | str) -> Self:
+        """Connect to the project's Redis. A private one is there only while its daemon runs."""
+        project = Project.at(folder)
+        settings = load_settings(project.config)
+        return cls(settings.name, redis_url(project, settings))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._redis.close()
+
+    def annotate(
+        self,
+        id: str,
+        *,
+        label: str | None = None,
+        labels: Sequence[str] | None = None,
+        spans: Sequence[Span] | None = None,
+        tags: Sequence[str] | None = None,
+        annotator: str | None = None,
+        at: datetime | None = None,
+    ) -> str:
+        answer = {"label": label, "labels": labels, "spans": spans, "tags": tags}
+        if sum(value is not None for value in answer.values()) != 1:
+            raise BadRecord("give exactly one of label, labels, spans and tags")
+        record = {"id": id, **answer, "annotator": annotator, "at": at and at.astimezone(UTC)}
+        return self.send([{key: value for key, value in record.items() if value is not None}])
+
+    def skip(self, id: str, *, annotator: str = "") -> str:
+        return self.send([Annotation(id, skip=True, annotator=annotator)])
+
+    def retract(self, id: str, *, annotator: str = "") -> str:
+        return self.send([Annotation(id, retract=True, annotator=annotator)])
+
+    def send(self, annotations: Iterable[Annotation | Mapping[str, Any]]) -> str:
+        """Send many annotations as one entry."""
+        payload = msgspec.json.encode([_record(each) for each in annotations])
+        if len(payload) > MAX_STREAM_ENTRY_BYTES:
+            raise BadRecord(f"an entry holds at most {MAX_STREAM_ENTRY_BYTES:,} bytes: send fewer")
+        entry: bytes = self._redis.xadd(self._keys.annotations, {"json": payload})
+        return entry.decode()
+
+    def acknowledged(self, entry: str, timeout: float = 0) -> bool:
+        """Whether the daemon has stored or rejected all of an entry, waiting up to `timeout`."""
+        deadline = time.monotonic() + timeout
+        while self._redis.xrange(self._keys.annotations, entry, entry):
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(0.02)
+        return True
+
+    def events(self, after: int = 0, timeout: float = math.inf) -> Iterator[Event]:
+        """Each event whose `seq` is past `after`, once and in order, across restarts of Redis.
+
+        It ends when `timeout` seconds pass with no event, and raises if Redis is down by then.
+        """
+        deadline = time.monotonic() + timeout
+        while True:
+            block = max(1, round(1000 * min(deadline - time.monotonic(), 1)))
+            try:
+                found = self._redis.xread({self._keys.events: f"{after}-0"}, 100, block)
+            except (exceptions.ConnectionError, exceptions.TimeoutError) as error:
+                refused = isinstance(error, exceptions.AuthenticationError)
+                if refused or time.monotonic() >= deadline:
+                    raise
+                time.sleep(0.2)
+                continue
+            if not found and time.monotonic() >= deadline:
+                return
+            # An entry's id is its `seq`, so Redis itself leaves out any that come again.
+            for _, fields in found[0][1] if found else ():
+                event = _event(fields[b"json"])
+                after = event.seq
+                yield event
+                deadline = time.monotonic() + timeout
+
+
+def _record(annotation: Annotation | Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(annotation, Annotation):
+        return dict(annotation)
+    record: dict[str, Any] = msgspec.to_builtins(annotation)
+    if annotation.at is not None:
+        record["at"] = datetime.fromtimestamp(annotation.at, UTC)
+    return record
+
+
+def _event(payload: bytes) -> Event:
+    raw = msgspec.json.decode(payload, type=dict)
+    return msgspec.convert(raw | {"raw": raw}, _EVENTS.get(raw["type"], Event))

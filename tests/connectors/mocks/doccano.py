@@ -1,0 +1,171 @@
+"""One doccano project. Its payloads are captured ones with other values put in."""
+
+import io
+import itertools
+import json
+import zipfile
+from collections import Counter
+
+from tests.connectors.mocks.server import MockServer, route, sample
+
+USERS = {"key-1": "admin", "key-2": "second"}
+_EXAMPLE = sample("doccano/spans/api-examples-confirmed.json")["results"][0]
+_LABEL = sample("doccano/single/api-labels-item3.json")[0]
+_TYPE = sample("doccano/single/api-label-types.json")[0]
+_PROJECT = "/v1/projects/1"
+_ONE = rf"{_PROJECT}/examples/(\d+)"
+
+
+def _user(request):
+    return USERS.get(request.headers["Authorization"].removeprefix("Token "))
+
+
+class MockDoccano(MockServer):
+    largest_page = 3
+
+    def __init__(self):
+        super().__init__()
+        self.examples, self.types = {}, {}
+        self.labels = {}  # by example and user
+        self.confirmed = set()  # of example and user
+        self._ids = itertools.count(1)
+
+    def admits(self, request):
+        return _user(request) is not None
+
+    def _visible(self, user):
+        return list(USERS.values()) if self.project["collaborative_annotation"] else [user]
+
+    def _is_confirmed(self, key, user):
+        return any((key, each) in self.confirmed for each in self._visible(user))
+
+    def _labels(self, key, user):
+        return [label for u in self._visible(user) for label in self.labels.get((key, u), ())]
+
+    def _example(self, key, request):
+        return self.examples[key] | {"is_confirmed": self._is_confirmed(key, _user(request))}
+
+    @route("POST", "/v1/projects")
+    def create(self, request):
+        self.project = request.body | {"id": 1}
+        return self.project
+
+    @route("GET", _PROJECT)
+    def settings(self, request):
+        return self.project
+
+    @route("PATCH", _PROJECT)
+    def change(self, request):
+        self.project |= request.body
+        return self.project
+
+    @route("GET", "/v1/roles")
+    def roles(self, request):
+        return [{"id": 2, "name": "annotator"}]
+
+    @route("GET", "/v1/me")
+    def me(self, request):
+        return {"id": 2}
+
+    @route("POST", f"{_PROJECT}/members")
+    def add_member(self, request):
+        return 201, request.body
+
+    @route("POST", rf"{_PROJECT}/\w+-types")
+    def add_type(self, request):
+        key = next(self._ids)
+        self.types[key] = _TYPE | request.body | {"id": key}
+        return 201, self.types[key]
+
+    @route("GET", rf"{_PROJECT}/\w+-types")
+    def list_types(self, request):
+        return list(self.types.values())
+
+    @route("GET", f"{_PROJECT}/metrics/member-progress")
+    def progress(self, request):
+        done = Counter(user for key, user in self.confirmed if key in self.examples)
+        progress = [{"user": user, "done": done[user]} for user in USERS.values()]
+        return {"total": len(self.examples), "progress": progress}
+
+    @route("GET", rf"{_PROJECT}/metrics/\w+-distribution")
+    def distribution(self, request):
+        labels = self.labels.items()
+        return Counter(f"{user} {each['label']}" for (_, user), found in labels for each in found)
+
+    @route("POST", f"{_PROJECT}/examples")
+    def add(self, request):
+        key = next(self._ids)
+        stored = {"id": key, "text": request.body["text"].strip()}
+        self.examples[key] = _EXAMPLE | request.body | stored
+        return 201, self._example(key, request)
+
+    @route("GET", f"{_PROJECT}/examples")
+    def listing(self, request):
+        query = request.query
+        found = [self._example(key, request) for key in self.examples]
+        if "confirmed" in query:
+            found = [e for e in found if e["is_confirmed"] == (query["confirmed"] == "true")]
+        if "ordering" in query:
+            found.sort(key=lambda each: each[query["ordering"]])
+        size = self.largest_page if "offset" in query else int(query["limit"])
+        results = found[int(query.get("offset", 0)) :][:size]
+        return {"count": len(found), "next": "http://elsewhere.invalid/", "results": results}
+
+    @route("GET", _ONE)
+    def one(self, request, key):
+        return self._example(int(key), request) if int(key) in self.examples else (404, {})
+
+    @route("PATCH", _ONE)
+    def patch(self, request, key):
+        self.examples[int(key)] |= request.body
+        return self.one(request, key)
+
+    @route("DELETE", _ONE)
+    def delete(self, request, key):
+        del self.examples[int(key)]
+        self.labels = {whose: found for whose, found in self.labels.items() if whose[0] != int(key)}
+
+    @route("GET", f"{_ONE}/(?:categories|spans)")
+    def list_labels(self, request, key):
+        return self._labels(int(key), _user(request))
+
+    @route("POST", f"{_ONE}/(?:categories|spans)")
+    def add_label(self, request, key):
+        self.labels.setdefault((int(key), _user(request)), []).append(_LABEL | request.body)
+
+    @route("DELETE", f"{_ONE}/(?:categories|spans)")
+    def clear_labels(self, request, key):
+        for user in self._visible(_user(request)):
+            self.labels.pop((int(key), user), None)
+
+    @route("POST", f"{_ONE}/states")
+    def toggle(self, request, key):
+        states = {(int(key), user) for user in self._visible(_user(request))} & self.confirmed
+        self.confirmed ^= states or {(int(key), _user(request))}
+
+    @route("POST", f"{_PROJECT}/download")
+    def order_export(self, request):
+        assert request.body["exportApproved"]
+        return {"task_id": "job"}
+
+    @route("GET", "/v1/tasks/status/job")
+    def job(self, request):
+        return {"ready": True, "result": "export.zip", "error": None}
+
+    @route("GET", f"{_PROJECT}/download")
+    def export(self, request):
+        content = io.BytesIO()
+        with zipfile.ZipFile(content, "w") as archive:
+            for user in USERS.values():
+                keys = [key for key in self.examples if self._is_confirmed(key, user)]
+                rows = [json.dumps(self._row(key, user)) for key in keys]
+                archive.writestr(f"{user}.jsonl", "\n".join(rows))
+        return content.getvalue()
+
+    def _row(self, key, user):
+        labels = [
+            [each["start_offset"], each["end_offset"], self.types[each["label"]]["text"]]
+            for each in self._labels(key, user)
+        ]
+        example = self.examples[key]
+        return {"id": key, "text": example["text"], **example["meta"], "label": labels}

@@ -1,0 +1,45 @@
+"""The connectors' promises, on the real tools."""
+
+import pytest
+
+from tests.connectors import contract
+from tests.connectors.driver import offer, until
+
+pytestmark = [pytest.mark.tools, pytest.mark.timeout(900)]
+
+
+class TestLabelStudio(contract.KeepsAnnotatorsApart):
+    @pytest.fixture
+    def new_desk(self, label_studio):
+        return label_studio.new_desk
+
+    def test_a_personal_access_token(self, new_desk, attach):
+        desk = new_desk("single-label")
+        attach(desk, token=desk.call("POST", "/api/token/")["token"]).want([offer("a")])
+        assert desk.card("a").text == "Text of a."
+
+    def test_many_pages_and_a_restart_of_the_tool(self, label_studio, new_desk, attach):
+        desk = new_desk("single-label")
+        driver = attach(desk, poll_seconds=0.5)
+        offers = [offer(f"item-{n}") for n in range(260)]
+        driver.want(offers[:250])
+        label_studio.kill()
+        driver.link.want(offers, None)
+        until(lambda: "cannot reach" in (driver.link.health.problem or ""))
+        label_studio.start()
+        until(lambda: driver.link.health.waiting == 260, seconds=180)
+        driver.restart()
+        driver.want(offers)
+        assert [card.item for card in desk.cards()] == [each.item.id for each in offers]
+
+
+class TestDoccano(contract.DoccanoContract):
+    @pytest.fixture
+    def new_desk(self, doccano):
+        return doccano.new_desk
+
+
+class TestArgilla(contract.KeepsAnnotatorsApart):
+    @pytest.fixture
+    def new_desk(self, argilla):
+        return argilla.new_desk
