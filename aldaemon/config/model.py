@@ -25,7 +25,7 @@ class Model(Section):
     gamma: float | None = Field(None, gt=0, le=1e6)
     prior: Literal["gaussian", "laplace"] | None = None
     # The constructor's arguments, when `kind` is an import path.
-    params: dict[str, JsonValue] = {}
+    params: dict[str, JsonValue] = Field(default_factory=dict)
 
     @field_validator("kind")
     @classmethod

@@ -1,6 +1,7 @@
 """What each round measures for the stopping rules."""
 
 import zlib
+from dataclasses import replace
 from itertools import combinations
 from statistics import fmean
 from typing import Any
@@ -26,7 +27,8 @@ def measure(
 
     `candidates` are the pool's rows that the strategy ranks first, a batch of them.
     """
-    prediction = trained.predict(corpus.take(request.confidence_rows))
+    block = corpus.take(request.confidence_rows)
+    prediction = trained.predict(block)
     decisions = prediction.decisions.ravel().astype(np.int16)
     evidence = Evidence(confidence=float(prediction.confidence.mean(dtype=np.float64)))
     for name, packed in request.references.items():
@@ -38,8 +40,12 @@ def measure(
             )
     if previous and request.fresh.rows:
         _judge_fresh_labels(evidence, previous, corpus.take(request.fresh.rows), request)
-    if candidates is not None and len(candidates):
-        _judge_candidates(evidence, trained, corpus.take(candidates))
+    recipe = trained.recipe
+    has_margin = not obstacle("empty-margin", recipe.task, recipe.model, recipe.selection)
+    if has_margin and candidates is not None and len(candidates):
+        evidence.signals["nearest_margin"] = _nearest_margin(trained, corpus.take(candidates))
+    if trained.committee:
+        evidence.signals["committee_agreement"] = _committee_agreement(trained, block)
     return evidence, zlib.compress(decisions.tobytes(), 1)
 
 
@@ -71,17 +77,17 @@ def _judge_fresh_labels(
         evidence.signals["batch_entropy"] = 1 - float(prediction.confidence.min(initial=1))
 
 
-def _judge_candidates(evidence: Evidence, trained: Trained, block: Block) -> None:
-    recipe, task = trained.recipe, trained.task
-    if not obstacle("empty-margin", recipe.task, recipe.model, recipe.selection):
-        # Outside every one-against-all margin, the top two of several classes are 2 apart.
-        width = 2 if task.exclusive and len(trained.classes) > 2 else 1
-        evidence.signals["nearest_margin"] = float(trained.predict(block).confidence.min()) / width
-    if trained.committee:
-        votes = [
-            task.predict(member.scores(block.matrix), block, trained.classes).decisions.ravel()
-            for member in trained.committee
-        ]
-        evidence.signals["committee_kappa"] = fmean(
-            _kappa_or_equality(task.agreement(*pair), *pair) for pair in combinations(votes, 2)
-        )
+def _nearest_margin(trained: Trained, block: Block) -> float:
+    """The least confidence, on a scale where the edge of the SVM's margin is 1."""
+    # Outside every one-against-all margin, the top two of several classes are 2 apart.
+    edge = 2 if trained.task.exclusive and len(trained.classes) > 2 else 1
+    return float(trained.predict(block).confidence.min()) / edge
+
+
+def _committee_agreement(trained: Trained, block: Block) -> float:
+    votes = [
+        replace(trained, classifier=member).predict(block).decisions.ravel().astype(np.int16)
+        for member in trained.committee
+    ]
+    pairs = combinations(votes, 2)
+    return fmean(_kappa_or_equality(trained.task.agreement(*pair), *pair) for pair in pairs)

@@ -13,7 +13,7 @@ from aldaemon.learning.curve import Point
 EXPLANATIONS = {
     "empty_margin": "no unlabelled item is left inside the SVM's margin",
     "low_entropy": "the model was sure of every item in the last batch, and right",
-    "committee_agreement": "the committee agrees even on the items that it would ask about",
+    "committee_agreement": "the committee's members no longer disagree",
     "stabilising_predictions": "the predictions hardly changed from round to round",
 }
 
@@ -53,7 +53,7 @@ def _low_entropy(era: Sequence[Point], settings: Rules) -> bool:
 
 def _committee_agreement(era: Sequence[Point], settings: Rules) -> bool:
     """Tomanek, Wermter and Hahn (2007)."""
-    return era[-1].evidence.signals.get("committee_kappa", 0) >= settings.committee_kappa
+    return era[-1].evidence.signals.get("committee_agreement", 0) >= settings.committee_kappa
 
 
 def _stabilising_predictions(era: Sequence[Point], settings: Rules) -> bool:

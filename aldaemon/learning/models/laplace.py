@@ -1,0 +1,51 @@
+"""Logistic regression with a Laplace prior, which leaves most weights at exactly zero."""
+
+import warnings
+
+import numpy as np
+import scipy.sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from aldaemon.learning.arrays import Flags, Floats
+from aldaemon.learning.matrix import Matrix
+from aldaemon.learning.models.linear import LinearModel
+
+
+def fit_laplace(
+    matrix: Matrix,
+    members: Flags,
+    *,
+    exclusive: bool,
+    c: float,
+    seed: int,
+    weights: Floats | None = None,
+) -> LinearModel:
+    """One binary model for each class. A prior of variance v has `c` = sqrt(v / 2)."""
+    from sklearn.linear_model import LogisticRegression  # slow, and no other model needs it
+
+    weights = np.ones(members.shape, np.float32) if weights is None else weights
+    mirrored = exclusive and members.shape[1] == 2
+    if mirrored:
+        members, weights = members[:, 1:], weights[:, 1:]
+    columns = matrix.compact()[1]
+    rows = scipy.sparse.csr_matrix(matrix.for_scikit_learn(columns), dtype=np.float64)
+    rows = scipy.sparse.hstack([rows, np.ones((len(matrix), 1))], format="csr")
+    found = np.zeros((members.shape[1], rows.shape[1]), np.float32)
+    # One after another, since liblinear draws from a generator that threads would share.
+    for number, positive in enumerate(members.T):
+        positives = int(positive.sum())
+        if positives in (0, len(positive)):
+            found[number, -1] = np.log((positives + 0.5) / (len(positive) - positives + 0.5))
+            continue
+        model = LogisticRegression(
+            C=c, l1_ratio=1, solver="liblinear", fit_intercept=False, tol=1e-3, random_state=seed
+        )
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            found[number] = model.fit(rows, positive, weights[:, number]).coef_[0]
+    return LinearModel.from_weights(
+        columns,
+        found[:, :-1],
+        found[:, -1],
+        mirrored=mirrored,
+        link="softmax" if exclusive else "sigmoid",
+    )
