@@ -5,19 +5,27 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from msgspec import Struct
 
 from aldaemon.config import Recipe
-from aldaemon.learning.arrays import Floats
+from aldaemon.learning.arrays import Floats, Ints, offsets_of
 from aldaemon.learning.corpus import Block, Corpus
 from aldaemon.learning.curve import Point, current_era, is_point, reference_points
 from aldaemon.learning.features import fit_space
-from aldaemon.learning.plan import SAMPLE_ITEMS, Labelled, RoundRequest
+from aldaemon.learning.plan import (
+    SAMPLE_ITEMS,
+    SPACE_SAMPLE_EMBEDDINGS,
+    SPACE_SAMPLE_ITEMS,
+    Labelled,
+    RoundRequest,
+)
 from aldaemon.learning.round import conclude, train
 from aldaemon.learning.sampling import Embed, sample_round
 from aldaemon.learning.tasks import task_for
 from aldaemon.learning.trained import Trained
 from aldaemon.records import Item, Label
+from aldaemon.simulation.runs import Step
+
+__all__ = ["Material", "Step", "replay"]
 
 
 @dataclass
@@ -44,7 +52,12 @@ class Material:
 
         items, test_items = [item for item, _ in pool], [item for item, _ in test]
         embeddings = embedded(items)
-        space = fit_space(recipe, items, embeddings)
+        # Corpora often come sorted by label. The order is fixed, so that all seeds share features.
+        sample = np.random.default_rng(0).permutation(len(items))[:SPACE_SAMPLE_ITEMS]
+        embedded_sample = (
+            None if embeddings is None else embeddings[sample[:SPACE_SAMPLE_EMBEDDINGS]]
+        )
+        space = fit_space(recipe, [items[row] for row in sample], embedded_sample)
         return cls(
             items,
             [label for _, label in pool],
@@ -58,18 +71,21 @@ class Material:
         return trained.task.score(self.test_labels, trained.suggest(self.test)[0])
 
     def full_score(self, recipe: Recipe) -> float:
+        alone = recipe.selection.model_copy(update={"strategy": "uncertainty"})  # no committee
+        recipe = recipe.model_copy(update={"selection": alone})
         return self.score(Trained.fit(recipe, self.pool, list(self.labels)))
 
 
-class Step(Struct):
-    point: Point
-    score: float
+def replay(
+    recipe: Recipe, material: Material, max_labels: int | None = None, *, past_budget: bool = False
+) -> Iterator[Step]:
+    """Yield each round until the pool, the budget or `max_labels` units are spent.
 
-
-def replay(recipe: Recipe, material: Material) -> Iterator[Step]:
-    """Yield each point of the curve until the pool or the budget is spent; the caller stops."""
+    No stopping rule is applied: the caller stops.
+    """
     task, pool_rows = task_for(recipe), len(material.pool)
     corpus = Corpus([material.pool, material.test])
+    confidence_rows = list(range(pool_rows, len(corpus)))
     sizes = material.pool.sizes
     rows: list[int] = []
     fresh: list[int] = []
@@ -81,19 +97,16 @@ def replay(recipe: Recipe, material: Material) -> Iterator[Step]:
         return Labelled(chosen, [material.labels[row] for row in chosen])
 
     for number in range(1, pool_rows + 2):
-        budget = recipe.stopping.budget
+        size, budget = int(sizes[rows].sum()), recipe.stopping.budget
+        allowed = (
+            None if budget is None or (past_budget and len(rows) >= budget) else budget - len(rows)
+        )
         request = RoundRequest(
-            round=number,
-            training=labelled(rows),
-            withheld=rows,
-            confidence_rows=list(range(pool_rows, len(corpus))),
-            wanted=recipe.selection.batch,
-            most_items=None if budget is None else budget - len(rows),
+            number, labelled(rows), rows, confidence_rows, recipe.selection.batch, allowed
         )
         if not task.can_learn(request.training.labels):
-            picked = _seed(recipe, material, request)
+            picked = _within(_seed(recipe, material, request), sizes, size, max_labels)
         else:
-            size = int(sizes[rows].sum())
             same_era = previous and previous.classes == task.classes(request.training.labels)
             earlier = current_era(points) if same_era else []
             references = reference_points(earlier, size)
@@ -102,16 +115,28 @@ def replay(recipe: Recipe, material: Material) -> Iterator[Step]:
             request.previous_confidence = points[-1].confidence if points else None
             trained = train(recipe, corpus, request)
             outcome = conclude(trained, previous, corpus, request)
-            picked = [pick.row for pick in outcome.picks]
+            picked = _within([pick.row for pick in outcome.picks], sizes, size, max_labels)
+            assert outcome.evidence
+            era = earlier[-1].era if earlier else number
+            point = Point(number, len(rows), size, era, outcome.evidence)
             amount = int(sizes[fresh].sum()) if recipe.selection.batch_words else len(fresh)
-            if outcome.evidence and (is_point(amount, recipe.selection.batch) or not picked):
-                era = earlier[-1].era if earlier else number
-                points.append(Point(number, len(rows), size, era, outcome.evidence))
+            on_curve = is_point(amount, recipe.selection.batch)
+            if on_curve:
+                points.append(point)
                 decisions[number], previous, fresh = outcome.decisions, trained, []
-                yield Step(points[-1], material.score(trained))
+            if on_curve or not picked or len(rows) == budget:
+                yield Step(point, material.score(trained), on_curve)
         if not picked:
             return
         rows, fresh = sorted(rows + picked), fresh + picked
+
+
+def _within(picked: list[int], sizes: Ints, size: int, max_labels: int | None) -> list[int]:
+    """Cut a batch short after the item that brings the labelled units to `max_labels`."""
+    if max_labels is None:
+        return picked
+    before = size + offsets_of(sizes[picked])[:-1]
+    return picked[: int(np.searchsorted(before, max_labels))]
 
 
 def _seed(recipe: Recipe, material: Material, request: RoundRequest) -> list[int]:

@@ -1,0 +1,129 @@
+"""`aldaemon simulate`: replay a labelled corpus, to see what active learning would have saved."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from aldaemon.simulation.runs import Run
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_POSITIVE = click.IntRange(min=1)
+
+
+def _output(_: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    """Refuse now what would otherwise fail after a long run."""
+    if path and not path.parent.is_dir():
+        raise click.BadParameter(f"the folder {path.parent} does not exist")
+    if path and option.name == "plot" and path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise click.BadParameter("the name should end in .png, .svg or .pdf")
+    return path
+
+
+@click.command()
+@click.argument("train", type=_FILE, required=False)
+@click.option("--test", type=_FILE, help="Labelled items to score on; also the confidence set.")
+@click.option(
+    "--task",
+    type=click.Choice(["single-label", "multi-label", "spans"]),
+    help="Default: what TRAIN's answers look like.",
+)
+@click.option(
+    "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting of aldaemon.toml."
+)
+@click.option("--max-labels", type=_POSITIVE, metavar="N", help="End at N labels (spans: tokens).")
+@click.option("--past-stop", is_flag=True, help="Go on after the stop, to see what it gave up.")
+@click.option("--seeds", type=_POSITIVE, metavar="N", help="Run N seeds against random selection.")
+@click.option(
+    "--strategy",
+    "strategies",
+    multiple=True,
+    metavar="NAME",
+    help="Run this strategy against random selection. May be repeated.",
+)
+@click.option("--rules", is_flag=True, help="Show where each stopping rule ends the run.")
+@click.option("--record", type=_FILE, callback=_output, help="Save the runs, for --replay.")
+@click.option("--replay", type=_FILE, help="Judge recorded runs again, in place of TRAIN.")
+@click.option("--plot", type=_FILE, callback=_output, help="Draw the curves: .png, .svg or .pdf.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def simulate(
+    train: Path | None,
+    test: Path | None,
+    task: str | None,
+    assignments: tuple[str, ...],
+    max_labels: int | None,
+    past_stop: bool,
+    seeds: int | None,
+    strategies: tuple[str, ...],
+    rules: bool,
+    record: Path | None,
+    replay: Path | None,
+    plot: Path | None,
+    as_json: bool,
+) -> None:
+    """Replay a labelled corpus, without Redis.
+
+    TRAIN is the pool, and its own labels stand in for annotators.
+    """
+    from aldaemon.config import parse_assignments
+
+    assigned = parse_assignments(assignments)
+    if record and record.resolve() in [path.resolve() for path in (train, test) if path]:
+        raise click.UsageError(f"--record would overwrite the corpus {record}")
+    if replay:
+        if any((train, test, task, max_labels, seeds, strategies)):
+            raise click.UsageError(
+                "--replay takes no corpus, task, seeds, strategy or --max-labels"
+            )
+        runs = _recorded(replay, assigned)
+    elif train and test:
+        from aldaemon.simulation.inputs import Inputs
+        from aldaemon.simulation.study import run_all
+
+        assigned |= {"task": task} if task else {}
+        inputs = Inputs.read(train, test, assigned, lambda text: click.echo(text, err=True))
+        runs = run_all(inputs, strategies, seeds, max_labels, past_stop=past_stop or rules)
+    else:
+        raise click.UsageError("Give TRAIN and --test TEST, or --replay FILE.")
+    _show(runs, rules=rules or bool(replay), as_json=as_json)
+    _save(runs, record, plot)
+
+
+def _recorded(path: Path, assigned: dict[str, Any]) -> list["Run"]:
+    from aldaemon.config import merged
+    from aldaemon.simulation.runs import load_runs
+
+    if others := sorted(assigned.keys() - {"stopping"}):
+        raise click.UsageError(f"--replay can change only stopping.* settings, got {others[0]}")
+    runs = load_runs(path)
+    # A random baseline keeps its own settings, since some rules cannot judge it.
+    for run in [run for run in runs if run.recipe.selection.strategy != "random"] or runs:
+        run.settings = merged(run.settings, assigned)
+    return runs
+
+
+def _show(runs: list["Run"], *, rules: bool, as_json: bool) -> None:
+    from rich.console import Console
+
+    from aldaemon.simulation import summary
+
+    if as_json:
+        click.echo(json.dumps(summary.as_json(runs, rules=rules)))
+        return
+    console = Console(markup=False, highlight=False, emoji=False)
+    for part in summary.for_people(runs, rules=rules):
+        console.print(part)
+
+
+def _save(runs: list["Run"], record: Path | None, plot: Path | None) -> None:
+    from aldaemon.simulation.comparison import by_strategy
+    from aldaemon.simulation.runs import save_runs
+
+    if record:
+        save_runs(record, runs)
+    if plot:
+        from aldaemon.simulation import plots
+
+        plots.plot(by_strategy(runs), plot)

@@ -1,0 +1,117 @@
+"""From the files and settings on a command line to a recipe and labelled examples."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+from pydantic import Field
+
+from aldaemon.config import Recipe, merged, validated
+from aldaemon.config.files import Columns, Files
+from aldaemon.config.section import Section
+from aldaemon.errors import AldaemonError, BadRecord, shown
+from aldaemon.formats.pools import guess_task, read_corpus
+from aldaemon.formats.reading import Reading
+from aldaemon.learning.defaults import for_pool
+from aldaemon.learning.tasks import task_for
+from aldaemon.limits import MAX_LABELS
+from aldaemon.records import Item, Label, Rejection
+
+Examples: TypeAlias = list[tuple[Item, Label]]
+_REJECTIONS_SHOWN = 5
+
+
+class _FileSettings(Section):
+    columns: Columns = Field(default_factory=Columns)
+    files: Files = Field(default_factory=Files)
+
+
+@dataclass
+class Inputs:
+    settings: Mapping[str, Any]
+    pool: Examples
+    test: Examples
+
+    @classmethod
+    def read(
+        cls, train: Path, test: Path, assigned: Mapping[str, Any], warn: Callable[[str], None]
+    ) -> Self:
+        """Records that a project would reject are left out, and `warn` is told of them."""
+        settings = dict(assigned)
+        about_files = {key: settings.pop(key) for key in ("columns", "files") if key in settings}
+        layout = validated(_FileSettings, about_files, source="--set")
+        if "task" not in settings:
+            settings["task"] = guess_task(train, layout.columns)
+        recipe = validated(Recipe, settings, source="--set")
+        reading = Reading(
+            recipe.task,
+            tuple(recipe.labels) if recipe.labels else None,
+            layout.columns,
+            layout.files,
+            ignore_vectors=recipe.features.kind not in (None, "vectors"),
+        )
+        reader = _Reader(recipe, reading, warn)
+        inputs = cls(settings, reader.examples(train), reader.examples(test))
+        if not task_for(recipe).can_learn([label for _, label in inputs.pool]):
+            raise AldaemonError(
+                f"{train}: every item has the same answer, so nothing can be learnt"
+            )
+        return inputs
+
+    def recipe(self, **changes: Any) -> Recipe:
+        recipe = validated(Recipe, merged(self.settings, changes), source="--set")
+        return for_pool(recipe, self.pool[0][0].content_kind)
+
+
+class _Reader:
+    """Holds both files to one kind of content and one spelling of each label."""
+
+    def __init__(self, recipe: Recipe, reading: Reading, warn: Callable[[str], None]) -> None:
+        self._task, self._reading, self._warn = task_for(recipe), reading, warn
+        self._spellings = {name.strip().casefold(): name for name in recipe.labels or ()}
+        self._first: Item | None = None
+
+    def examples(self, path: Path) -> Examples:
+        examples, faults = [], []
+        for entry in read_corpus(path, self._reading):
+            if isinstance(entry, Rejection):
+                faults.append(f"{path}, line {entry.line}: {entry.cause}")
+                continue
+            line, item, annotation = entry
+            try:
+                self._check_content(item)
+                examples.append((item, self._spelt(self._task.check(annotation, item))))
+            except BadRecord as error:
+                faults.append(f"{path}, line {line}: {error}")
+            if len(self._spellings) > MAX_LABELS:
+                raise AldaemonError(
+                    f"{path}, line {line}: over {MAX_LABELS} different labels; "
+                    "name the right field with --set columns.label=FIELD"
+                )
+        first_faults = faults[:_REJECTIONS_SHOWN]
+        if not examples:
+            raise AldaemonError("\n".join([*first_faults, f"{path}: holds no labelled item"]))
+        if faults:
+            total = len(faults) + len(examples)
+            self._warn("\n".join([*first_faults, f"{path}: left out {len(faults)} of {total}"]))
+        return examples
+
+    def _check_content(self, item: Item) -> None:
+        self._first = self._first or item
+        if len(item.vector or ()) != len(self._first.vector or ()):
+            raise BadRecord(f"holds {_content(item)}, but the pool holds {_content(self._first)}")
+
+    def _spelt(self, label: Label) -> Label:
+        spellings = {}
+        for name in self._task.names(label):
+            key = name.strip().casefold()
+            if self._reading.labels and key not in self._spellings:
+                raise BadRecord(f"{shown(name)} is not one of the labels")
+            spellings[name] = self._spellings.setdefault(key, name)
+        same = all(name == spelling for name, spelling in spellings.items())
+        return label if same else self._task.renamed(label, spellings)
+
+
+def _content(item: Item) -> str:
+    return f"a vector of {len(item.vector)} numbers" if item.vector else item.content_kind

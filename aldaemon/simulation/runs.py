@@ -1,0 +1,56 @@
+"""A recorded run, and its file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from aldaemon.config import Recipe, validated
+from aldaemon.errors import AldaemonError
+from aldaemon.learning.curve import Point
+
+
+class Step(Struct, omit_defaults=True):
+    point: Point
+    score: float
+    # False for a last, short batch: it is trained on and scored, but no stopping rule sees it.
+    on_curve: bool = True
+
+
+class Run(Struct):
+    """All that a stopping rule could have read in each round, with the score on the test set."""
+
+    settings: dict[str, Any]
+    pool: int  # units: tokens for spans, else items
+    steps: list[Step]
+    full_score: float | None = None
+
+    @property
+    def recipe(self) -> Recipe:
+        return validated(Recipe, self.settings, source="the recorded run")
+
+
+class _Recording(Struct):
+    version: Literal[1]
+    runs: list[Run]
+
+
+def save_runs(path: Path, runs: Sequence[Run]) -> None:
+    try:
+        path.write_bytes(msgspec.json.encode(_Recording(1, list(runs))))
+    except OSError as error:
+        raise AldaemonError(f"{path}: {error.strerror}") from None
+
+
+def load_runs(path: Path) -> list[Run]:
+    try:
+        runs = msgspec.json.decode(path.read_text("utf-8-sig"), type=_Recording).runs
+    except OSError as error:
+        raise AldaemonError(f"{path}: {error.strerror}") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise AldaemonError(f"{path}: not a file that --record wrote: {error}") from None
+    if not runs or not all(run.steps and run.pool > 0 for run in runs):
+        raise AldaemonError(f"{path}: holds no run, or a run without rounds")
+    return runs
