@@ -1,0 +1,18 @@
+"""An active-learning service: what to label next, and when to stop."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from aldaemon.errors import AldaemonError
+    from aldaemon.predictor import Predicted, Predictor, load_model
+
+__all__ = ["AldaemonError", "Predicted", "Predictor", "load_model"]
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that the command line and the daemon never load the maths.
+    if name not in __all__:
+        raise AttributeError(f"module 'aldaemon' has no attribute {name!r}")
+    module = "errors" if name == "AldaemonError" else "predictor"
+    return getattr(import_module(f"aldaemon.{module}"), name)

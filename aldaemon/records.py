@@ -1,7 +1,9 @@
 """The records that every layer shares: items, annotations and what is offered to annotators."""
 
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, TypeAlias
 
+import msgspec
 from msgspec import Struct
 
 TaskName: TypeAlias = Literal["single-label", "multi-label", "spans"]
@@ -70,6 +72,13 @@ class Annotation(Struct, omit_defaults=True):
     tokens: list[str] | None = None
     pos: list[str] | None = None
     vector: list[float] | None = None
+
+    def as_json(self) -> str:
+        """The annotation as users write it."""
+        record = msgspec.to_builtins(self)
+        if self.at is not None:
+            record["at"] = datetime.fromtimestamp(0, UTC) + timedelta(seconds=self.at)
+        return msgspec.json.encode(record).decode()
 
 
 class Offer(Struct):

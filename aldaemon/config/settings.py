@@ -40,10 +40,8 @@ class Recipe(Section):
     def _fits_the_task(self) -> Self:
         if self.task == "single-label" and self.labels and len(set(self.labels)) < 2:
             raise ValueError(f"labels: a single-label task needs two or more, got {self.labels}")
-        if self.task != "spans":
-            for key, value in (("batch_words", None), ("unit", "sentence")):
-                if getattr(self.selection, key) != value:
-                    raise ValueError(f'selection.{key}: only for task "spans", got "{self.task}"')
+        self.selection.check_against(self.task, self.labels)
+        self.stopping.check_rules(self.task, self.model, self.selection)
         return self
 
 

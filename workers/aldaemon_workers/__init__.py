@@ -1,0 +1,1 @@
+"""Long-lived RQ workers. They read and write artifacts, and never open the ledger."""

@@ -1,0 +1,5 @@
+"""`python -m aldaemon`."""
+
+from aldaemon.cli import main
+
+main(prog_name="aldaemon")

@@ -1,0 +1,1 @@
+"""The immutable files through which the daemon and its workers talk."""

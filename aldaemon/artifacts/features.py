@@ -1,0 +1,20 @@
+"""The workers' stored features, for commands that would otherwise compute them again."""
+
+from aldaemon.artifacts.manifests import Setup
+from aldaemon.artifacts.packing import unpack
+from aldaemon.errors import DamagedArtifact
+from aldaemon.learning.corpus import Block, Corpus
+from aldaemon.project import Project
+
+
+def stored_features(project: Project, space: str) -> Corpus | None:
+    """The pool's rows in this feature space, if they are all there."""
+    for path in project.artifacts.glob("setup-*"):
+        try:
+            setup = unpack(path, Setup)
+            if setup.space == space:
+                names = map(setup.features, setup.shards)
+                return Corpus([Block.restore(unpack(project.artifacts / name)) for name in names])
+        except DamagedArtifact:
+            continue
+    return None

@@ -1,0 +1,86 @@
+"""What the daemon writes down for workers, and the names of what they make from it."""
+
+from collections.abc import Iterator, Sequence
+from hashlib import blake2b
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from aldaemon.learning.arrays import State, offsets_of
+from aldaemon.learning.plan import RoundRequest
+from aldaemon.records import Item
+
+SHARD_SIZES = (32_768, 4096, 512)
+EMBEDDING_CHUNK = 128
+
+_decode_item = msgspec.json.Decoder(Item).decode
+
+
+class Shard(Struct, frozen=True):
+    start: int
+    stop: int
+    items: str
+
+
+class Setup(Struct):
+    """A pool and the recipe for featurising it and learning from it."""
+
+    recipe: dict[str, Any]
+    encoder: str | None  # the digest of the embedding model's files
+    space: str
+    space_rows: int  # the space is fitted on a sample of the rows before this one
+    shards: list[Shard]
+
+    def features(self, shard: Shard) -> str:
+        return f"features-{self.space.removeprefix('space-')}-{shard.items.removeprefix('items-')}"
+
+
+class RoundOrder(Struct):
+    setup: str
+    request: RoundRequest
+    previous_model: str | None = None
+    # If the pool is scored by several jobs: the shards of each.
+    parts: list[list[int]] = []
+    # If the round runs on a sample: its items, which the request's rows then number.
+    sample: Any = None
+
+
+def model_of(order: str) -> str:
+    return f"{order}-model"
+
+
+def shortlist_of(order: str, part: int) -> str:
+    return f"{order}-shortlist-{part}"
+
+
+def outcome_of(order: str) -> str:
+    return f"{order}-outcome"
+
+
+def fingerprint(*values: Any) -> str:
+    return blake2b(msgspec.msgpack.encode(values), digest_size=8).hexdigest()
+
+
+def shard_ranges(rows: int, largest: int) -> Iterator[tuple[int, int]]:
+    """Big shards, then ever smaller ones, so that a few new rows remake only a small one."""
+    start = 0
+    for size in SHARD_SIZES:
+        while size <= largest and start + size <= rows:
+            yield start, start + size
+            start += size
+    if start < rows:
+        yield start, rows
+
+
+def bundle_items(bodies: Sequence[bytes]) -> State:
+    """Keep items as the ledger has them, so that the daemon need not parse them."""
+    lengths = np.fromiter(map(len, bodies), np.int64, len(bodies))
+    return {"offsets": offsets_of(lengths), "bodies": np.frombuffer(b"".join(bodies), np.uint8)}
+
+
+def unbundle_items(bundle: State, rows: Sequence[int] | None = None) -> list[Item]:
+    offsets, bodies = bundle["offsets"].tolist(), bundle["bodies"].data
+    chosen = range(len(offsets) - 1) if rows is None else rows
+    return [_decode_item(bodies[offsets[row] : offsets[row + 1]]) for row in chosen]

@@ -1,0 +1,102 @@
+"""`init`."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from aldaemon.cli.common import EXISTING_FILE, TASKS
+from aldaemon.disk import write_file, writing
+from aldaemon.errors import AldaemonError
+from aldaemon.project import Project
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--pool", type=EXISTING_FILE, help="The items to choose from.")
+@click.option("--task", type=TASKS, help="With --tool, it is read from the tool's project.")
+@click.option("--name", help="Names the Redis streams. By default, DIR's name.")
+@click.option("--labels", help="The allowed labels, with commas between. By default, any.")
+@click.option("--id-column", help="The pool's id column, if it is not `id`.")
+@click.option("--text-column", help="The pool's text column, if it is not `text`.")
+@click.option(
+    "--tool", type=click.Choice(["label-studio", "doccano", "argilla"]), help="Connect to it."
+)
+@click.option("--url", help="The tool's address. Its token comes from ALDAEMON_TOOL_TOKEN.")
+@click.option("--project", "tool_project", help="The project's number or name in the tool.")
+@click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Any other setting.")
+def init(
+    folder: Path, pool: Path | None, assignments: tuple[str, ...], **options: str | None
+) -> None:
+    """Write a new project in DIR.
+
+    With --tool and no --pool, the tasks that are already in the tool become the pool.
+    """
+    from aldaemon.config import Settings, merged, parse_assignments, validated
+    from aldaemon.config.template import commented_config
+    from aldaemon.formats.reading import Reading
+    from aldaemon.learning.defaults import for_pool
+    from aldaemon.service.startup import first_item_of
+
+    project = Project(folder.resolve())
+    if project.config.exists():
+        raise AldaemonError(f"{project.config} exists already; edit it, or choose another folder")
+    values = merged(_given(project, pool, options), parse_assignments(assignments))
+    if "connector" in values:
+        _ask_the_tool(project, values)
+    for key in ("pool", "task"):
+        if key not in values:
+            raise click.UsageError(f"Missing option '--{key}'.")
+    settings = validated(Settings, values, source="init")
+    for_pool(
+        settings, first_item_of(project.root / settings.pool, Reading.of(settings)).content_kind
+    )
+    project.root.mkdir(parents=True, exist_ok=True)
+    project.make_folders()
+    write_file(project.config, commented_config(values).encode())
+    click.echo(f"Wrote {folder / 'aldaemon.toml'}. Start it with: aldaemon run {folder}")
+    if not settings.connector:
+        click.echo(f"Batches appear in {folder / 'batches'}; put answers in {folder / 'labelled'}.")
+
+
+def _given(project: Project, pool: Path | None, options: dict[str, str | None]) -> dict[str, Any]:
+    def present(**values: object) -> dict[str, Any]:
+        return {key: value for key, value in values.items() if value}
+
+    if pool:
+        pool = pool.resolve()
+        pool = pool.relative_to(project.root) if pool.is_relative_to(project.root) else pool
+    return present(
+        name=options["name"] or re.sub(r"[^\w.-]+", "-", project.root.name).strip("-.")[:64],
+        task=options["task"],
+        pool=pool and str(pool),
+        labels=[label.strip() for label in (options["labels"] or "").split(",") if label.strip()],
+        columns=present(id=options["id_column"], text=options["text_column"]),
+        connector=present(
+            kind=options["tool"], url=options["url"], project=options["tool_project"]
+        ),
+    )
+
+
+def _ask_the_tool(project: Project, values: dict[str, Any]) -> None:
+    from aldaemon.config import validated
+    from aldaemon.config.connector import Connector
+    from aldaemon.connectors import describe, existing_items
+
+    connector = validated(Connector, values["connector"], source="init: connector")
+    described = describe(connector, project.root, values.get("task"))
+    values["task"] = described.task
+    if described.labels:
+        values.setdefault("labels", list(described.labels))
+    if "pool" not in values:
+        values["pool"] = "pool.jsonl"
+        if (path := project.root / "pool.jsonl").exists():
+            raise AldaemonError(f"{path} exists already; name it with --pool, or move it away")
+        project.root.mkdir(parents=True, exist_ok=True)
+        with writing(path) as file:
+            for item in existing_items(connector, project.root, described.task):
+                file.write(msgspec.json.encode(item.record()) + b"\n")
+            if not file.tell():
+                raise AldaemonError("the tool's project holds no tasks; name a file with --pool")

@@ -1,0 +1,121 @@
+"""`predict`."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import tee
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TextIO
+
+import click
+import msgspec
+
+from aldaemon.cli.common import EXISTING_FILE, output_option, project_argument, text_output
+from aldaemon.errors import BadRecord
+from aldaemon.project import Project
+from aldaemon.records import Item, Rejection
+
+if TYPE_CHECKING:
+    from aldaemon.predictor import Predictor
+
+
+@click.command()
+@project_argument
+@click.argument("file", required=False, type=EXISTING_FILE)
+@click.option(
+    "--model",
+    "which",
+    type=click.Choice(["last", "peak"]),
+    default="last",
+    show_default=True,
+    help="The last round's model, or the one at the confidence peak.",
+)
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(["jsonl", "csv"]),
+    help="By default the output file's extension, or jsonl.",
+)
+@output_option
+def predict(
+    project: Project,
+    file: Path | None,
+    which: Literal["last", "peak"],
+    kind: str | None,
+    output: Path | None,
+) -> None:
+    """Apply the model to FILE, or to the pool's unlabelled items.
+
+    The answer is in a field named "prediction", so it can never be read back as a person's label.
+    """
+    from aldaemon.ledger import Ledger
+    from aldaemon.predictor import load_model
+
+    model = load_model(project.root, which)
+    refused: list[int] = []
+    with ExitStack() as stack:
+        if file:
+            items = _readable_items(project, file, model, refused)
+        else:
+            items = stack.enter_context(Ledger(project.ledger)).items.unlabelled()
+        as_csv = (kind or (output.suffix.lower()[1:] if output else "")) == "csv"
+        write = _write_csv if as_csv else _write_jsonl
+        write(_records(model, items), stack.enter_context(text_output(output)))
+    if refused:
+        raise click.ClickException(f"{len(refused):,} records of {file} were left out")
+
+
+def _readable_items(
+    project: Project, file: Path, model: "Predictor", refused: list[int]
+) -> Iterator[Item]:
+    from aldaemon.config import load_settings
+    from aldaemon.formats.pools import read_pool
+    from aldaemon.formats.reading import Reading
+
+    for entry in read_pool(file, Reading.of(load_settings(project.config))):
+        if not isinstance(entry, Rejection):
+            line, item = entry
+            try:
+                model.check(item)
+            except BadRecord as error:
+                entry = Rejection(line, str(error))
+            else:
+                yield item
+                continue
+        refused.append(entry.line)
+        click.echo(f"{file}, line {entry.line}: {entry.cause}", err=True)
+
+
+def _records(model: "Predictor", items: Iterable[Item]) -> Iterator[dict[str, Any]]:
+    ours, theirs = tee(items)
+    for item, predicted in zip(ours, model.predict_with_confidence(theirs), strict=True):
+        content = {"tokens": item.tokens} if item.tokens else {"text": item.text}
+        yield {
+            "id": item.id,
+            **({} if item.vector else content),
+            "prediction": predicted.label,
+            "confidence": round(predicted.confidence, 6),
+            "source": "model",
+            "model_round": model.round,
+        }
+
+
+def _write_jsonl(records: Iterable[dict[str, Any]], out: TextIO) -> None:
+    out.writelines(f"{msgspec.json.encode(record).decode()}\n" for record in records)
+
+
+def _write_csv(records: Iterable[dict[str, Any]], out: TextIO) -> None:
+    from aldaemon.formats.exports import safe_cell
+
+    writer = csv.writer(out)
+    writer.writerow(["id", "text", "prediction", "confidence", "source", "model_round"])
+    for record in records:
+        label = record["prediction"]
+        cells = (
+            record["id"],
+            record.get("text") or " ".join(record.get("tokens", ())),
+            label if isinstance(label, str) else msgspec.json.encode(label).decode(),
+        )
+        writer.writerow(
+            [*map(safe_cell, cells), record["confidence"], "model", record["model_round"]]
+        )

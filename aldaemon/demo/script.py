@@ -1,0 +1,60 @@
+"""What the scripted annotator knows: a pool, and the right answer for each item."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from aldaemon.config import Recipe
+from aldaemon.config.files import Columns
+from aldaemon.errors import AldaemonError, BadRecord
+from aldaemon.formats.pools import guess_task, read_corpus
+from aldaemon.formats.reading import Reading
+from aldaemon.learning.tasks import task_for
+from aldaemon.records import Annotation, Item, Label, Rejection
+
+
+@dataclass
+class Script:
+    title: str
+    settings: dict[str, Any]
+    items: list[Item]
+    answers: dict[str, Annotation]
+    labels: dict[str, Label]
+
+
+def digits() -> Script:
+    from sklearn.datasets import load_digits
+
+    images, numbers = load_digits(return_X_y=True)
+    items = [Item(f"digit-{n}", vector=image.tolist()) for n, image in enumerate(images)]
+    labels: dict[str, Label] = {
+        item.id: "five or more" if number >= 5 else "under five"
+        for item, number in zip(items, numbers, strict=True)
+    }
+    return Script(
+        f"Is this handwritten digit five or more? {len(items):,} images",
+        {"task": "single-label", "selection": {"batch_size": 25}},
+        items,
+        {item_id: Annotation(item_id, label=str(label)) for item_id, label in labels.items()},
+        labels,
+    )
+
+
+def from_corpus(path: Path) -> Script:
+    name = guess_task(path, Columns())
+    task = task_for(Recipe(task=name))
+    script = Script("", {"task": name}, [], {}, {})
+    for entry in read_corpus(path, Reading(name)):
+        if isinstance(entry, Rejection):
+            raise AldaemonError(f"{path}, line {entry.line}: {entry.cause}")
+        line, item, answer = entry
+        try:
+            script.labels[item.id] = task.check(answer, item)
+        except BadRecord as error:
+            raise AldaemonError(f"{path}, line {line}: {error}") from None
+        script.items.append(msgspec.structs.replace(item, extra={}))
+        script.answers[item.id] = msgspec.structs.replace(answer, id=item.id)
+    script.title = f"{path}: {len(script.items):,} items, {name}"
+    return script

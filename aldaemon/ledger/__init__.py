@@ -1,0 +1,39 @@
+"""The ledger: the one durable truth about a project. Only the daemon writes it."""
+
+from pathlib import Path
+from typing import Self
+
+from aldaemon.disk import replacing
+from aldaemon.errors import AldaemonError
+from aldaemon.ledger.database import Database
+from aldaemon.ledger.events import Events
+from aldaemon.ledger.history import History
+from aldaemon.ledger.items import Items
+from aldaemon.ledger.labels import Labels
+from aldaemon.ledger.outstanding import Outstanding
+from aldaemon.ledger.rejections import Rejections
+from aldaemon.ledger.sources import Sources
+
+
+class Ledger:
+    def __init__(self, path: Path, *, writable: bool = False) -> None:
+        if not writable and not path.exists():
+            raise AldaemonError("this project has not run yet: start it with `aldaemon run`")
+        if not path.exists():
+            # Made aside, so that a reader never meets a ledger without its tables.
+            with replacing(path) as draft:
+                Database(draft, writable=True).connection.close()
+        self.db = Database(path, writable=writable)
+        self.items = Items(self.db)
+        self.labels = Labels(self.db)
+        self.outstanding = Outstanding(self.db)
+        self.history = History(self.db)
+        self.events = Events(self.db)
+        self.sources = Sources(self.db)
+        self.rejections = Rejections(self.db)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.db.connection.close()

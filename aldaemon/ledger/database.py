@@ -1,0 +1,114 @@
+"""The SQLite file: opening it, migrating it, and transactions."""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from aldaemon.errors import AldaemonError
+
+Value = TypeVar("Value")
+
+MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+_MOST_PARAMETERS = 5000
+
+
+class Database:
+    def __init__(self, path: Path, *, writable: bool) -> None:
+        self.path = path
+        self._after_commit: list[Callable[[], None]] = []
+        try:
+            self.connection = sqlite3.connect(
+                f"{path.as_uri()}?mode={'rwc' if writable else 'rw'}",
+                uri=True,
+                isolation_level=None,
+                timeout=10,
+            )
+            self._prepare(writable)
+        except sqlite3.Error as error:
+            raise AldaemonError(f"cannot open the ledger {path}: {error}") from None
+
+    def _prepare(self, writable: bool) -> None:
+        version = self.value("PRAGMA user_version")
+        if version > len(MIGRATIONS):
+            raise AldaemonError(
+                f"{self.path} has format {version}, from a newer aldaemon; this release reads "
+                f"formats up to {len(MIGRATIONS)}. Upgrade aldaemon."
+            )
+        if writable:
+            self.execute("PRAGMA journal_mode = WAL")
+            self.execute("PRAGMA synchronous = FULL")
+            self.execute("PRAGMA cache_size = -98304")  # KiB
+            self.execute("PRAGMA journal_size_limit = 67108864")
+            for number, script in enumerate(MIGRATIONS[version:], version + 1):
+                self.connection.executescript(
+                    f"BEGIN IMMEDIATE; {script.read_text()}; PRAGMA user_version = {number}; COMMIT"
+                )
+        elif version < len(MIGRATIONS):
+            raise AldaemonError(
+                f"{self.path} has the older format {version}. `aldaemon run` brings it up to date."
+            )
+        else:
+            self.execute("PRAGMA query_only = ON")
+            self.execute("BEGIN")  # a reader sees one moment of the ledger until it closes
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Commit on leaving, durably, or roll back. An inner one joins the outer."""
+        if self.connection.in_transaction:
+            yield
+            return
+        self.execute("BEGIN IMMEDIATE")
+        try:
+            yield
+            self.execute("COMMIT")
+        finally:
+            actions, self._after_commit = self._after_commit, []
+            self.connection.rollback()
+        for action in actions:
+            action()
+
+    def after_commit(self, action: Callable[[], None]) -> None:
+        """Run this only if the open transaction commits: for logs and in-memory state."""
+        self._after_commit.append(action)
+
+    def execute(self, sql: str, *parameters: Any) -> sqlite3.Cursor:
+        return self.connection.execute(sql, parameters)
+
+    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        self.connection.executemany(sql, rows)
+
+    def value(self, sql: str, *parameters: Any) -> Any:
+        row = self.execute(sql, *parameters).fetchone()
+        return row and row[0]
+
+    def numbers(self, sql: str, *parameters: Any) -> list[int]:
+        """One column of whole numbers named `n`, without a Python call for each."""
+        array = self.value(f"SELECT json_group_array(n) FROM ({sql})", *parameters)
+        return msgspec.json.decode(array, type=list[int])
+
+    def among(self, sql: str, keys: Iterable[Any], *parameters: Any) -> Iterator[Any]:
+        """Run a statement that ends in `IN` for these keys."""
+        keys = list(keys)
+        for start in range(0, len(keys), _MOST_PARAMETERS):
+            part = keys[start : start + _MOST_PARAMETERS]
+            # Padding to a power of two keeps the number of prepared statements small.
+            part += part[-1:] * (
+                min(1 << (len(part) - 1).bit_length(), _MOST_PARAMETERS) - len(part)
+            )
+            yield from self.execute(
+                f"{sql} ({'?,' * (len(part) - 1)}?)", *parameters, *part
+            ).fetchall()
+
+    def fact(self, name: str, shape: type[Value]) -> Value | None:
+        stored = self.value("SELECT value FROM facts WHERE name = ?", name)
+        return None if stored is None else msgspec.json.decode(stored, type=shape)
+
+    def set_fact(self, name: str, value: object) -> None:
+        self.execute("REPLACE INTO facts VALUES (?, ?)", name, msgspec.json.encode(value))
+
+    def forget_fact(self, name: str) -> None:
+        self.execute("DELETE FROM facts WHERE name = ?", name)

@@ -1,0 +1,65 @@
+"""Records that were refused and have not been mended."""
+
+from collections.abc import Collection, Iterator
+from hashlib import blake2b
+from typing import NamedTuple
+
+from aldaemon.ledger.database import Database
+from aldaemon.records import Rejection
+
+KEPT_REJECTIONS = 200_000
+
+
+class Refused(NamedTuple):
+    source: str
+    line: int
+    cause: str
+    record: str
+    at: float
+
+
+def rejection_digest(rejection: Rejection) -> bytes:
+    text = f"{rejection.line}\0{rejection.cause}\0{rejection.record}"
+    return blake2b(text.encode(), digest_size=8).digest()
+
+
+class Rejections:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def add(self, source: str, rejection: Rejection, now: float) -> bool:
+        """Whether it is new."""
+        added = self._db.execute(
+            "INSERT OR IGNORE INTO rejections VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+            *(source, rejection_digest(rejection)),
+            *(rejection.line, rejection.cause, rejection.record, now),
+        )
+        if added.rowcount and added.lastrowid and added.lastrowid > KEPT_REJECTIONS:
+            oldest_kept = added.lastrowid - KEPT_REJECTIONS
+            self._db.execute("DELETE FROM rejections WHERE number <= ?", oldest_kept)
+        return bool(added.rowcount)
+
+    def clear(self, source: str, keep: Collection[bytes] = (), after_line: int = 0) -> None:
+        """Forget a source's rejections past a line, and those of the source as a whole."""
+        sql = "SELECT number, digest FROM rejections WHERE source = ? AND (line > ? OR line = 0)"
+        found = self._db.execute(sql, source, after_line).fetchall()
+        mended = ((number,) for number, digest in found if digest not in keep)
+        self._db.execute_many("DELETE FROM rejections WHERE number = ?", mended)
+
+    def remove(self, number: int) -> None:
+        self._db.execute("DELETE FROM rejections WHERE number = ?", number)
+
+    def count(self) -> int:
+        return int(self._db.value("SELECT count(*) FROM rejections"))
+
+    def sources(self, prefix: str) -> list[str]:
+        sql = "SELECT DISTINCT source FROM rejections WHERE source >= ?1 AND source < ?1 || x'ff'"
+        return [source for (source,) in self._db.execute(sql, prefix)]
+
+    def of(self, source: str) -> list[tuple[int, Refused]]:
+        sql = "SELECT number, source, line, cause, record, at FROM rejections WHERE source = ?"
+        return [(row[0], Refused(*row[1:])) for row in self._db.execute(sql, source)]
+
+    def newest(self, limit: int = -1) -> Iterator[Refused]:
+        sql = "SELECT source, line, cause, record, at FROM rejections ORDER BY number DESC LIMIT ?"
+        return (Refused(*row) for row in self._db.execute(sql, limit))

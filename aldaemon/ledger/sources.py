@@ -1,0 +1,76 @@
+"""What has been read from each source, so that reading it again changes nothing."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+import msgspec
+from msgspec import Struct
+
+from aldaemon.ledger.database import Database
+
+Speaker: TypeAlias = tuple[int, str]  # an item and an annotator
+
+_REMEMBERED_STREAM_ENTRIES = 100_000
+
+
+class Signature(Struct, frozen=True, array_like=True):
+    inode: int
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+
+class Bookmark(Struct):
+    signature: Signature
+    settled: bool
+    # If the file only grows, reading can go on after these bytes and lines.
+    length: int = 0
+    lines: int = 0
+    digest: bytes = b""
+
+
+class Sources:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def bookmarks(self) -> dict[str, Bookmark]:
+        stored = self._db.execute("SELECT source, bookmark FROM files")
+        return {source: msgspec.json.decode(mark, type=Bookmark) for source, mark in stored}
+
+    def set_bookmark(self, source: str, bookmark: Bookmark) -> None:
+        self._db.execute("REPLACE INTO files VALUES (?, ?)", source, msgspec.json.encode(bookmark))
+
+    def seen(self, source: str, items: Iterable[int]) -> dict[Speaker, bytes]:
+        sql = "SELECT item, annotator, digests FROM seen WHERE source = ? AND item IN"
+        return {(row[0], row[1]): row[2] for row in self._db.among(sql, items, source)}
+
+    def speakers(self, source: str) -> list[Speaker]:
+        sql = "SELECT item, annotator FROM seen WHERE source = ?"
+        return self._db.execute(sql, source).fetchall()
+
+    def forget_seen(self, source: str, speakers: Iterable[Speaker]) -> None:
+        sql = "DELETE FROM seen WHERE source = ? AND item = ? AND annotator = ?"
+        self._db.execute_many(sql, ((source, *speaker) for speaker in speakers))
+
+    def seen_length(self, source: str) -> int:
+        sql = "SELECT total(length(digests)) FROM seen WHERE source = ?"
+        return int(self._db.value(sql, source))
+
+    def set_seen(self, source: str, digests: Mapping[Speaker, bytes]) -> None:
+        rows = ((source, *speaker, digest) for speaker, digest in digests.items())
+        self._db.execute_many("REPLACE INTO seen VALUES (?, ?, ?, ?)", rows)
+
+    def copy_seen(self, source: str, renamed: str) -> None:
+        sql = "REPLACE INTO seen SELECT ?, item, annotator, digests FROM seen WHERE source = ?"
+        self._db.execute(sql, renamed, source)
+
+    def new_stream_entries(self, digests: Sequence[bytes]) -> set[bytes]:
+        """Note these entries as read, and return those that had not been."""
+        known = self._db.among("SELECT digest FROM stream_entries WHERE digest IN", digests)
+        new = set(digests).difference(digest for (digest,) in known)
+        self._db.execute_many("INSERT INTO stream_entries VALUES (NULL, ?)", zip(new))
+        self._db.execute(
+            "DELETE FROM stream_entries WHERE number <= (SELECT max(number) FROM stream_entries) - ?",
+            _REMEMBERED_STREAM_ENTRIES,
+        )
+        return new

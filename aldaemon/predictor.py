@@ -1,0 +1,133 @@
+"""A saved model, for use in any Python program. It needs neither the daemon nor Redis."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from aldaemon.artifacts.manifests import Setup
+from aldaemon.artifacts.packing import unpack
+from aldaemon.config.features import Features
+from aldaemon.embedding.locate import locate
+from aldaemon.errors import AldaemonError, BadRecord, shown
+from aldaemon.learning.arrays import State
+from aldaemon.learning.corpus import Block
+from aldaemon.learning.features import restore_space, space_state
+from aldaemon.learning.features.space import FeatureSpace
+from aldaemon.learning.features.vectors import VectorSpace
+from aldaemon.learning.sampling import Embed
+from aldaemon.learning.trained import Trained
+from aldaemon.project import Project
+from aldaemon.records import Item, Label
+
+# A text, a list of tokens, a vector, or a record such as {"text": ...}.
+Input: TypeAlias = str | Sequence[str] | Sequence[float] | Mapping[str, Any] | Item
+
+_ITEMS_AT_ONCE = 4096
+
+
+class Predicted(NamedTuple):
+    label: Label
+    confidence: float
+
+
+def model_state(trained: Trained, space: FeatureSpace, setup: Setup, **about: int) -> State:
+    return {
+        "trained": trained.state(),
+        "space": space_state(space),
+        "space_name": setup.space,
+        "encoder": setup.encoder,
+        **about,
+    }
+
+
+def trained_encoder(features: Features, root: Path, digest: str | None) -> Embed | None:
+    """The sentence model with this digest. Another one would give wrong results without a sign."""
+    if digest is None:
+        return None
+    from aldaemon.embedding.encoder import Encoder
+
+    files = locate(features, root)
+    if files.digest != digest:
+        raise AldaemonError(
+            f"the sentence model in {files.folder} is not the one that the project was set up with"
+        )
+    return Encoder(files, features)
+
+
+def load_model(path: str | Path, which: Literal["last", "peak"] = "last") -> "Predictor":
+    """Load a model file, or from a project folder its last round's or its peak's model.
+
+    >>> load_model("tickets", "peak").predict(["I was charged twice"])  # doctest: +SKIP
+    ['billing']
+    """
+    path = Path(path)
+    if not path.is_dir():
+        in_project = (root for root in path.resolve().parents if Project(root).config.exists())
+        return Predictor(unpack(path), next(in_project, path.parent))
+    project = Project.at(path)
+    if not project.model(which).exists():
+        raise AldaemonError(
+            f"{project.root} has no {which} model yet: it needs labels of two classes"
+            + (", and a confidence set" if which == "peak" else "")
+        )
+    return Predictor(unpack(project.model(which)), project.root)
+
+
+class Predictor:
+    def __init__(self, state: State, root: Path) -> None:
+        self.trained = Trained.restore(state["trained"])
+        self._space = restore_space(state["space"])
+        self._encoder_digest, self._root = state["encoder"], root
+        self.recipe = self.trained.recipe
+        self.space_name: str = state["space_name"]
+        self.round: int = state["round"]
+        self.labelled: int = state["labelled"]
+
+    def predict(self, inputs: Iterable[Input]) -> list[Label]:
+        """A class for each input, or a tuple of labels or of spans."""
+        return [predicted.label for predicted in self.predict_with_confidence(inputs)]
+
+    def predict_with_confidence(self, inputs: Iterable[Input]) -> Iterator[Predicted]:
+        """Lazily, so that the inputs need not fit in memory. Confidence is no probability."""
+        if isinstance(inputs, str):
+            raise TypeError("give a list of texts, not one text")
+        items = map(_as_item, inputs)
+        while chunk := list(islice(items, _ITEMS_AT_ONCE)):
+            yield from map(Predicted, *self.trained.suggest(self.featurise(chunk)))
+
+    def featurise(self, items: Sequence[Item]) -> Block:
+        for item in items:
+            self.check(item)
+        embeddings = self._embed([item.display_text for item in items]) if self._embed else None
+        return self._space.transform(items, embeddings)
+
+    def check(self, item: Item) -> None:
+        """Raises BadRecord if the model cannot read this item."""
+        if not isinstance(self._space, VectorSpace):
+            if item.text is None and item.tokens is None:
+                raise BadRecord("this model reads texts or tokens, and the item has neither")
+        elif item.vector is None or len(item.vector) != len(self._space.centre):
+            got = len(item.vector) if item.vector else shown(item.display_text)
+            raise BadRecord(
+                f"this model reads vectors of {len(self._space.centre)} numbers, got {got}"
+            )
+
+    @cached_property
+    def _embed(self) -> Embed | None:
+        return trained_encoder(self.recipe.features, self._root, self._encoder_digest)
+
+
+def _as_item(given: Input) -> Item:
+    if isinstance(given, Item):
+        return given
+    if isinstance(given, str):
+        return Item("", text=given)
+    if isinstance(given, Mapping):
+        return Item("", *(given.get(key) for key in ("text", "tokens", "pos", "vector")))
+    if len(given) and isinstance(given[0], str):
+        return Item("", tokens=[str(token) for token in given])
+    return Item("", vector=np.asarray(given, float).tolist())

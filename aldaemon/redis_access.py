@@ -1,0 +1,53 @@
+"""Finding a project's Redis server and connecting to it."""
+
+import os
+import tempfile
+from hashlib import blake2b
+from pathlib import Path
+from urllib.parse import quote, urlsplit
+
+from redis import Redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from aldaemon.config import Settings
+from aldaemon.config.secrets import find_secret
+from aldaemon.errors import ConfigError
+from aldaemon.project import Project
+
+URL_VARIABLE = "ALDAEMON_REDIS_URL"
+_LONGEST_SOCKET_PATH = 100
+
+
+def configured_url(settings: Settings) -> str | None:
+    return settings.redis.url or find_secret(variable=URL_VARIABLE, credential="redis-url")
+
+
+def private_socket(project: Project) -> Path:
+    socket = project.state / "redis" / "redis.sock"
+    if len(bytes(socket)) <= _LONGEST_SOCKET_PATH:
+        return socket
+    name = blake2b(bytes(project.root), digest_size=8).hexdigest()
+    return Path(tempfile.gettempdir(), f"aldaemon-{os.getuid()}-{name}", "redis.sock")
+
+
+def redis_url(project: Project, settings: Settings) -> str:
+    return configured_url(settings) or f"unix://{quote(str(private_socket(project)))}"
+
+
+def connect(url: str, timeout: float = 3) -> Redis:
+    """A client that gives up quickly and never retries, since a retry may repeat a write."""
+    try:
+        return Redis.from_url(
+            url, socket_timeout=timeout, socket_connect_timeout=2, retry=Retry(NoBackoff(), 0)
+        )
+    except ValueError:
+        raise ConfigError(
+            "redis.url should look like redis://HOST:PORT/0, rediss://HOST:PORT/0 or unix:///PATH; "
+            "percent-encode any special characters in a password"
+        ) from None
+
+
+def without_secrets(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

@@ -1,0 +1,1 @@
+"""What a project looks like from outside: status, reports and metrics."""

@@ -1,0 +1,1 @@
+"""The daemon: intake, rounds, outbox and supervision."""

@@ -1,0 +1,56 @@
+"""What the parts of a running daemon share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import structlog
+
+from aldaemon.artifacts.store import Store
+from aldaemon.config import Settings
+from aldaemon.formats.reading import Reading
+from aldaemon.keys import Keys
+from aldaemon.learning.tasks import Task, task_for
+from aldaemon.ledger import Ledger
+from aldaemon.ledger.history import Loop
+from aldaemon.ledger.labels import Amount
+from aldaemon.project import Project
+from aldaemon.service.problems import Problems
+
+log = structlog.get_logger()
+
+
+@dataclass
+class Context:
+    project: Project
+    settings: Settings
+    ledger: Ledger
+    encoder: str | None  # the digest of the embedding model's files
+    problems: Problems
+    wake: Callable[[], None]  # from any thread: the main loop has something to do
+    keep_alive: Callable[[], None]  # called during long work, for systemd's watchdog
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.project.artifacts)
+
+    @cached_property
+    def task(self) -> Task:
+        return task_for(self.settings)
+
+    @cached_property
+    def reading(self) -> Reading:
+        return Reading.of(self.settings)
+
+    @cached_property
+    def keys(self) -> Keys:
+        return Keys(self.settings.name)
+
+    def measure(self, amount: Amount) -> int:
+        """An amount in the unit that batches are measured in."""
+        return amount.size if self.settings.selection.batch_words else amount.items
+
+    def start_era(self, loop: Loop, cause: str) -> None:
+        loop.start_era(cause)
+        if loop.round:
+            self.ledger.db.after_commit(lambda: log.info("curve_restarted", cause=cause))

@@ -1,0 +1,92 @@
+"""Which files in the watched folder may have changed. Events only hurry what scans would find."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from watchdog import events
+from watchdog.observers import Observer
+from watchdog.observers.api import BaseObserver
+
+from aldaemon.ledger.sources import Signature
+
+SCAN_SECONDS = 2.0
+
+_WRITES: list[type[events.FileSystemEvent]] = [
+    events.FileCreatedEvent,
+    events.FileModifiedEvent,
+    events.FileClosedEvent,
+    events.FileMovedEvent,
+]
+
+
+def signature_of(status: os.stat_result) -> Signature:
+    return Signature(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+class FolderWatch(events.FileSystemEventHandler):
+    def __init__(self, folder: Path, wake: Callable[[], None]) -> None:
+        self._folder, self._wake = folder, wake
+        self._touched: deque[tuple[str, bool]] = deque(maxlen=10_000)
+        self._observer: BaseObserver | None = None
+        self._watched_inode = 0
+        self._scanned = -SCAN_SECONDS
+
+    def on_any_event(self, event: events.FileSystemEvent) -> None:
+        self._touched.append(
+            (os.fsdecode(event.dest_path or event.src_path), bool(event.dest_path))
+        )
+        self._wake()
+
+    def touched(self) -> dict[Path, bool]:
+        """The files named by events since the last call, and whether each was renamed into place."""
+        named = dict(self._touched.popleft() for _ in range(len(self._touched)))
+        paths = {Path(name): renamed for name, renamed in named.items()}
+        return {path: renamed for path, renamed in paths.items() if self._is_visible(path)}
+
+    def scan(self) -> dict[Path, Signature] | None:
+        """Every file, if a scan is due."""
+        if time.monotonic() - self._scanned < SCAN_SECONDS:
+            return None
+        self._folder.mkdir(exist_ok=True)
+        self._keep_watching()
+        found = dict(self._walk(self._folder))
+        self._scanned = time.monotonic()
+        return found
+
+    def scan_soon(self) -> None:
+        self._scanned = -SCAN_SECONDS
+
+    def close(self) -> None:
+        if self._observer:
+            self._observer.stop()
+        self._observer = None
+
+    def _is_visible(self, path: Path) -> bool:
+        folders = path.relative_to(self._folder).parts[:-1]
+        return not any(name.startswith(".") for name in folders)
+
+    def _walk(self, folder: Path) -> Iterator[tuple[Path, Signature]]:
+        for entry in os.scandir(folder):
+            with suppress(FileNotFoundError):
+                if entry.is_dir(follow_symlinks=False):
+                    if not entry.name.startswith("."):
+                        yield from self._walk(Path(entry))
+                elif not entry.is_dir():
+                    yield Path(entry), signature_of(entry.stat(follow_symlinks=False))
+
+    def _keep_watching(self) -> None:
+        # A folder that is deleted and made again silences its watch without a word.
+        inode = self._folder.stat().st_ino
+        alive = self._observer and all(emitter.is_alive() for emitter in self._observer.emitters)
+        if alive and inode == self._watched_inode:
+            return
+        self.close()
+        with suppress(OSError):  # out of inotify watches: scans still find everything
+            observer = Observer()
+            observer.schedule(self, str(self._folder), recursive=True, event_filter=_WRITES)
+            observer.start()
+            self._observer, self._watched_inode = observer, inode

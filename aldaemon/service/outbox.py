@@ -1,0 +1,121 @@
+"""Delivering committed events, in order, to the outbound stream and to `batches/`."""
+
+import time
+from typing import Any
+
+import msgspec
+import structlog
+from redis import Redis, ResponseError
+
+from aldaemon.disk import write_file
+from aldaemon.formats.batches import render_batch
+from aldaemon.ledger.events import Event
+from aldaemon.service.context import Context
+
+log = structlog.get_logger()
+
+_RECONCILE_SECONDS = 1.0
+
+
+class StreamOutbox:
+    """Entry ids are `<seq>-0`, so Redis itself refuses a repeat, and tells how far it has got."""
+
+    def __init__(self, context: Context, redis: Redis) -> None:
+        self._context, self._redis = context, redis
+        self._events, self._key = context.ledger.events, context.keys.events
+        self._position: int | None = None
+        self._reconciled = 0.0
+
+    def step(self) -> None:
+        if self._position is not None and self._position >= self._events.last_seq():
+            if time.monotonic() - self._reconciled < _RECONCILE_SECONDS:
+                return
+        self._position = self._reconcile()
+        events = self._events.after(self._position)
+        if not events:
+            return
+        keep = self._context.settings.redis.keep_events
+        pipeline = self._redis.pipeline(transaction=False)
+        for event in events:
+            fields: Any = {"json": self._encoded(event)}
+            pipeline.xadd(self._key, fields, id=f"{event.seq}-0", maxlen=keep, approximate=False)
+        pipeline.execute()
+        with self._context.ledger.db.transaction():
+            self._events.mark_delivered(
+                "stream", max(events[-1].seq, self._events.delivered("stream"))
+            )
+            self._events.prune(keep)
+        self._position = events[-1].seq
+        self._context.wake()
+
+    def _encoded(self, event: Event) -> bytes:
+        return msgspec.json.encode(event.record(self._context.settings.name))
+
+    def _reconcile(self) -> int:
+        """Where the stream has got to. After a flush that is 0, and the kept events go again."""
+        try:
+            info: Any = self._redis.xinfo_stream(self._key)
+            position = int(info["last-generated-id"].partition(b"-")[0])
+        except ResponseError as error:
+            if "no such key" not in str(error):
+                raise
+            position = 0
+        self._reconciled = time.monotonic()
+        if position > (delivered := self._events.delivered("stream")):
+            self._move_past(delivered, position)
+        return position
+
+    def _move_past(self, delivered: int, position: int) -> None:
+        """The stream is ahead: we crashed before noting a delivery, or a backup was restored."""
+        with self._context.ledger.db.transaction():
+            for event in self._events.after(delivered, limit=-1):
+                if event.seq > position:
+                    break
+                held: Any = self._redis.xrange(self._key, f"{event.seq}-0", f"{event.seq}-0")
+                if not held or held[0][1].get(b"json") != self._encoded(event):
+                    self._events.renumber(event.seq, past=position)
+                    break
+            self._events.mark_delivered("stream", position)
+        log.info("stream_ahead", ledger_seq=delivered, stream_seq=position)
+
+
+class FolderOutbox:
+    def __init__(self, context: Context) -> None:
+        self._context, self._events = context, context.ledger.events
+        self._folder = context.project.batches
+        self._written = 0
+
+    def step(self) -> None:
+        """Write the files that programs wait for. `finish` does the rest, off the critical path."""
+        start = max(self._written, self._events.delivered("files"))
+        for event in self._events.after(start, limit=-1):
+            self._folder.mkdir(exist_ok=True)
+            record = event.record(self._context.settings.name)
+            if event.type == "batch":
+                lines = msgspec.json.Encoder().encode_lines(record["items"])
+                write_file(self._folder / f"{_batch_name(record['round'])}.jsonl", lines)
+            elif event.type == "stop":
+                write_file(
+                    self._folder / "stop.json", msgspec.json.format(msgspec.json.encode(record))
+                )
+            elif event.type == "resumed":
+                (self._folder / "stop.json").unlink(missing_ok=True)
+            self._written = event.seq
+
+    def finish(self) -> None:
+        if self._written <= (delivered := self._events.delivered("files")):
+            return
+        for kind in self._context.settings.files.batch_formats:
+            for event in self._events.after(delivered, limit=-1):
+                if event.type == "batch" and event.seq <= self._written:
+                    number = event.record("")["round"]
+                    offers = self._context.ledger.outstanding.offers(number)
+                    if offers := [offer for offer in offers if offer.round == number]:
+                        sheet = render_batch(offers, kind, self._context.reading)
+                        write_file(self._folder / f"{_batch_name(number)}.{kind}", sheet)
+        with self._context.ledger.db.transaction():
+            self._events.mark_delivered("files", self._written)
+
+
+def _batch_name(number: int) -> str:
+    return f"batch-{number:06d}"

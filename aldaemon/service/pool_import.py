@@ -1,0 +1,98 @@
+"""Reading files of items into the ledger, a little at a time, so that the daemon stays awake."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+import structlog
+
+from aldaemon.errors import AldaemonError, BadRecord, shown
+from aldaemon.formats.pools import read_pool
+from aldaemon.identity import stable_id
+from aldaemon.records import Item, Rejection
+from aldaemon.service.intake import Intake
+from aldaemon.service.matching import check_shape, chunks
+
+log = structlog.get_logger()
+
+_SECONDS_AT_ONCE = 2.0
+_SHOWN_CHARACTERS = 2000
+
+
+class PoolImport:
+    """One file's import. If it is cut short, doing it again finishes it."""
+
+    def __init__(self, intake: Intake, path: Path, source: str, *, in_pool: bool = True) -> None:
+        self._intake, self._context = intake, intake.context
+        self._ledger = self._context.ledger
+        self._path, self._source, self._in_pool = path, source, in_pool
+        self._chunks = chunks(self._entries())
+        self._refused: set[bytes] = set()
+        self._started = time.monotonic()
+        self._like = (
+            self._ledger.items.at_rows([0])[0].item if self._ledger.items.row_count() else None
+        )
+        self.read = self.added = 0
+        self.rows: set[int] = set()  # of a file that is not for the pool
+
+    def advance(self) -> bool:
+        """Go on inside the caller's transaction, and tell whether the file is finished."""
+        deadline = time.monotonic() + _SECONDS_AT_ONCE
+        for chunk in self._chunks:
+            self._store(chunk)
+            self._context.keep_alive()
+            if time.monotonic() > deadline:
+                return False
+        self._ledger.rejections.clear(self._source, keep=self._refused)
+        seconds = round(time.monotonic() - self._started, 3)
+        self._ledger.db.after_commit(
+            lambda: log.info(
+                "items_read", source=self._source, count=self.read, new=self.added, seconds=seconds
+            )
+        )
+        return True
+
+    def _entries(self) -> Iterator[tuple[int, Item] | Rejection]:
+        try:
+            yield from read_pool(self._path, self._context.reading)
+        except AldaemonError as error:
+            if not (self._in_pool or self._ledger.history.loop().round):
+                raise
+            yield Rejection(0, str(error))
+
+    def _store(self, chunk: list[tuple[int, Item] | Rejection]) -> None:
+        lines, items, rejections = [], [], []
+        for entry in chunk:
+            if isinstance(entry, Rejection):
+                rejections.append(entry)
+                continue
+            line, item = entry
+            self._like = self._like or item
+            try:
+                check_shape(item, self._like)
+            except BadRecord as error:
+                rejections.append(_refusal(line, item, str(error)))
+            else:
+                lines.append(line)
+                items.append(item)
+        added = self._ledger.items.add(items, in_pool=self._in_pool)
+        self.read, self.added = self.read + len(items), self.added + added.rows
+        clashing = [items[position] for position in added.clashes]
+        if self._in_pool:
+            for position, item in zip(added.clashes, clashing, strict=True):
+                cause = f"the id {shown(item.id)} already belongs to another text"
+                rejections.append(_refusal(lines[position], item, cause))
+        else:
+            # Such a file is often numbered from 1, as the pool is.
+            for item in clashing:
+                item.id = stable_id(item)
+            self._ledger.items.add(clashing, in_pool=False)
+            self.rows.update(
+                one.row for one in self._ledger.items.by_id(i.id for i in items).values()
+            )
+        self._refused |= self._intake.refusals.add(self._source, rejections)
+
+
+def _refusal(line: int, item: Item, cause: str) -> Rejection:
+    return Rejection(line, cause, msgspec.json.encode(item.record()).decode()[:_SHOWN_CHARACTERS])

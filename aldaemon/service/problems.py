@@ -1,0 +1,50 @@
+"""What is wrong right now. Each problem is logged when it starts and when it ends."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import structlog
+from redis import RedisError
+
+from aldaemon.errors import DamagedArtifact
+
+log = structlog.get_logger()
+
+_PAUSE_SECONDS = 0.5
+
+
+class Problems:
+    def __init__(self) -> None:
+        self.causes: dict[str, str] = {}
+        self._failed_at: dict[str, float] = {}
+
+    def set(self, part: str, cause: str | None) -> None:
+        if cause is None:
+            if self.causes.pop(part, None):
+                log.info("problem_cleared", part=part)
+        elif self.causes.get(part) != cause:
+            self.causes[part] = cause
+            log.error("problem", part=part, cause=cause)
+
+    def is_resting(self, part: str) -> bool:
+        """Whether a part failed so lately that trying again would only spin."""
+        return time.monotonic() - self._failed_at.get(part, -_PAUSE_SECONDS) < _PAUSE_SECONDS
+
+    @contextmanager
+    def surviving(self, part: str) -> Iterator[None]:
+        """Outlive a fault of the disk or Redis. The ledger has rolled back, so a retry is safe."""
+        try:
+            yield
+        except RedisError as error:
+            self._fail("redis", error)
+        except (OSError, sqlite3.OperationalError, DamagedArtifact) as error:
+            self._fail(part, error)
+        else:
+            self.set(part, None)
+
+    def _fail(self, part: str, error: Exception) -> None:
+        self._failed_at[part] = time.monotonic()
+        # The first cause stands: later ones differ in temporary names, and would flood the log.
+        self.set(part, self.causes.get(part, str(error)))

@@ -1,0 +1,105 @@
+"""A round's result, its decision and its events, in one transaction."""
+
+import time
+
+import structlog
+
+from aldaemon.artifacts.manifests import model_of
+from aldaemon.learning.curve import Point
+from aldaemon.learning.plan import Pick, RoundOutcome
+from aldaemon.learning.stopping import Verdict, decide
+from aldaemon.ledger.history import Loop
+from aldaemon.records import Offer
+from aldaemon.service.context import Context
+from aldaemon.service.publishing import publish_batch
+from aldaemon.service.round_plan import RoundPlan
+from aldaemon.service.stops import evidence_of, stop
+
+log = structlog.get_logger()
+
+
+def commit_round(context: Context, plan: RoundPlan, outcome: RoundOutcome) -> None:
+    ledger = context.ledger
+    with ledger.history.changing_loop() as loop:
+        loop.round += 1
+        loop.round_seq, loop.round_wanted, loop.seeding = plan.seq, False, not plan.can_learn
+        points, verdict = ledger.history.points(), Verdict()
+        if plan.can_learn and plan.sample_rows is None:
+            _note_model(context, loop, plan, outcome)
+        if plan.counts_as_point and outcome.evidence:
+            point = Point(loop.round, *plan.training, loop.era, outcome.evidence)
+            points = [*points, point]
+            verdict = _judge(context, loop, plan, points, outcome.decisions)
+        fields = {
+            "round": loop.round,
+            "labelled": plan.training.items,
+            "point": plan.counts_as_point,
+            "confidence": outcome.evidence.confidence if outcome.evidence else None,
+            "kappa": outcome.evidence.kappa if outcome.evidence else {},
+            "contradiction": outcome.evidence.contradiction if outcome.evidence else None,
+            "falls": loop.falls,
+            "features": "sample" if plan.sample_rows is not None else "pool",
+        }
+        ledger.db.after_commit(
+            lambda: log.info("round", **fields, seconds=round(time.monotonic() - plan.started, 4))
+        )
+        if verdict.settled and not loop.settled:
+            loop.settled = evidence_of(context, loop, points)
+            ledger.events.emit("settled", loop.settled)
+            ledger.db.after_commit(
+                lambda: log.info("settled", round=loop.round, labelled=plan.training.items)
+            )
+        all_trained_on = plan.seq == ledger.labels.last_seq()
+        finished = all_trained_on and not ledger.outstanding.awaited().items
+        if reason := verdict.stop or (plan.out_of if finished else None):
+            stop(context, loop, reason, evidence_of(context, loop, points))
+        else:
+            _send(context, loop, plan, outcome.picks)
+
+
+def _note_model(context: Context, loop: Loop, plan: RoundPlan, outcome: RoundOutcome) -> None:
+    if loop.classes and outcome.classes != loop.classes:
+        context.start_era(loop, "the set of labels changed")
+    loop.classes, loop.audit = outcome.classes, outcome.audit
+    loop.models["last"] = model_of(plan.order_name)
+
+
+def _judge(
+    context: Context, loop: Loop, plan: RoundPlan, points: list[Point], decisions: bytes
+) -> Verdict:
+    verdict = decide(points, context.settings.stopping)
+    if "half" in plan.references:
+        oldest_needed = min(point.round for point in plan.references.values())
+    else:
+        oldest_needed = 0 if plan.references else loop.round
+    context.ledger.history.add_point(points[-1], decisions, oldest_needed)
+    loop.point_seq, loop.falls, loop.peak_round = plan.seq, verdict.falls, verdict.peak_round
+    loop.models["point"] = loop.models["last"]
+    if verdict.peak_round == loop.round:
+        loop.models["peak"] = loop.models["last"]
+    return verdict
+
+
+def _send(context: Context, loop: Loop, plan: RoundPlan, picks: list[Pick]) -> None:
+    ledger = context.ledger
+    if plan.sample_rows is not None:
+        picks = [Pick(plan.sample_rows[p.row], p.suggestion, p.confidence) for p in picks]
+    # Spread evenly, so that a batch that is left unfinished holds its share of each.
+    stride = (len(picks) + len(plan.audit_rows)) / max(len(plan.audit_rows), 1)
+    for number, row in enumerate(plan.audit_rows):
+        picks.insert(int((number + 0.5) * stride), Pick(row))
+    # Answers keep coming while a round runs, and some were never asked for.
+    taken = ledger.outstanding.taken([pick.row for pick in picks])
+    picks = [pick for pick in picks if pick.row not in taken]
+    if (budget := context.settings.stopping.budget) is not None:
+        picks = picks[: max(budget - ledger.labels.count() - ledger.outstanding.awaited().items, 0)]
+    if not picks:
+        return
+    batch = []
+    for pick, stored in zip(picks, ledger.items.at_rows([pick.row for pick in picks]), strict=True):
+        offer = Offer(stored.item, loop.round, pick.suggestion, pick.confidence)
+        if pick.row in plan.audit_rows:
+            offer.purpose = "audit"
+        batch.append((stored, offer))
+    loop.batch_round = loop.round
+    publish_batch(context, loop.round, batch)

@@ -1,0 +1,160 @@
+"""One round at a time: see that it is due, have workers run it, and commit its outcome."""
+
+import time
+
+import structlog
+
+from aldaemon.artifacts.manifests import RoundOrder, model_of, outcome_of, shortlist_of
+from aldaemon.learning.plan import RoundOutcome
+from aldaemon.service.dispatcher import Dispatcher, Job
+from aldaemon.service.featurising import Featurising
+from aldaemon.service.intake import Intake
+from aldaemon.service.round_commit import commit_round
+from aldaemon.service.round_plan import RoundPlan, plan_round, sample_order, whole_pool_order
+from aldaemon.service.timing import Tally, is_round_due, may_be_mid_import
+
+log = structlog.get_logger()
+
+# Past these, a batch is drawn from a sample rather than keep annotators waiting for features.
+_PATIENCE_FOR_EMBEDDINGS_SECONDS = 3.0
+_MOST_ROWS_BEFORE_A_FIRST_BATCH = 200_000
+_LONGEST_BACKLOG_SECONDS = 30.0
+
+
+class Rounds:
+    def __init__(self, intake: Intake, dispatcher: Dispatcher) -> None:
+        self._intake, self._context, self._dispatcher = intake, intake.context, dispatcher
+        self._ledger, self._store = self._context.ledger, self._context.store
+        self.features = Featurising(self._context)
+        self.running: tuple[RoundPlan, RoundOrder] | None = None
+        self._due_since: float | None = None
+        self._deferred = (-1, 0.0)
+        self._setbacks = 0
+
+    @property
+    def is_due(self) -> bool:
+        return self._due_since is not None
+
+    def collect(self) -> None:
+        """Commit the round that is running, if its outcome has come."""
+        if self._setbacks != self._dispatcher.setbacks:
+            self._setbacks = self._dispatcher.setbacks
+            self.features.look_again()
+        if self.running is None:
+            return
+        plan, _ = self.running
+        loop, outcome = self._ledger.history.loop(), outcome_of(plan.order_name)
+        if loop.era != plan.era or loop.round + 1 != plan.request.round:
+            self.running = None  # overtaken by `add`, `resume` or a review
+        elif outcome in self._store:
+            self._dispatcher.note_made(outcome)
+            commit_round(self._context, plan, self._store.read(outcome, RoundOutcome))
+            self.running = None
+        elif self._is_failing(plan):
+            self.running = None
+
+    def advance(self, *, importing: bool, backlog: bool) -> None:
+        """Start a round if one is due, and have the jobs that are needed under way."""
+        self._end_leases()
+        if self.running is None and not importing:
+            if self.features.rows != self._ledger.items.row_count():
+                self.features = Featurising(self._context)
+            if self._should_start(backlog):
+                self._start()
+        background = self.features.jobs()
+        self._dispatcher.require([*self._round_jobs(), *background])
+
+    def _is_failing(self, plan: RoundPlan) -> bool:
+        """A round that fails may owe it to its labels or a damaged order: plan it afresh."""
+        return plan.order_name not in self._store or (
+            self._dispatcher.is_backing_off() and plan.seq != self._ledger.labels.last_seq()
+        )
+
+    def _end_leases(self) -> None:
+        settings, oldest = self._context.settings, self._ledger.outstanding.oldest_sent()
+        sent_before = time.time() - settings.rounds.lease_seconds
+        if settings.connector or oldest is None or oldest > sent_before:
+            return
+        with self._ledger.history.changing_loop() as loop:
+            count = self._ledger.outstanding.expire(sent_before)
+            loop.round_wanted = True
+        log.info("leases_ended", count=count)
+
+    def _should_start(self, backlog: bool) -> bool:
+        context, loop = self._context, self._ledger.history.loop()
+        if loop.stop:
+            self._due_since = None
+            return False
+        now = time.monotonic()
+        silence = now - self._intake.last_arrival
+        tally = Tally(
+            context.settings.selection.batch,
+            context.measure(self._ledger.labels.answered_since(loop.round_seq)),
+            context.measure(self._ledger.outstanding.awaited()),
+            context.measure(self._ledger.outstanding.awaited(since_round=loop.batch_round)),
+        )
+        if not (
+            loop.round_wanted or is_round_due(tally, silence, context.settings.rounds.quiet_seconds)
+        ):
+            self._due_since = None
+            return False
+        self._due_since = self._due_since or now
+        due_for = now - self._due_since
+        if backlog and due_for < _LONGEST_BACKLOG_SECONDS:
+            return False
+        return not may_be_mid_import(tally, silence, due_for)
+
+    def _start(self) -> None:
+        if self._waits_for_features():
+            return
+        plan = plan_round(self._context)
+        wants_batch = plan.request.wanted > 0 and plan.out_of is None
+        if plan.can_learn and self.features.is_ready:
+            order = whole_pool_order(self._context, plan, self.features)
+        elif not plan.can_learn and not wants_batch:
+            commit_round(self._context, plan, RoundOutcome([]))
+            self._due_since = None
+            self._context.wake()
+            return
+        elif not plan.can_learn or (wants_batch and self._may_use_a_sample()):
+            order = sample_order(self._context, plan, self.features)
+        else:
+            self._deferred = (plan.seq, time.monotonic())
+            return
+        self._store.write(plan.order_name, order)
+        self.running, self._due_since = (plan, order), None
+
+    def _waits_for_features(self) -> bool:
+        """Spares planning the same deferred round on every turn of the loop."""
+        seq, when = self._deferred
+        unchanged = seq == self._ledger.labels.last_seq() and time.monotonic() - when < 1
+        return unchanged and not self.features.is_ready
+
+    def _may_use_a_sample(self) -> bool:
+        if (
+            not self._ledger.history.loop().round
+            and self.features.rows > _MOST_ROWS_BEFORE_A_FIRST_BATCH
+        ):
+            return True
+        waited = time.monotonic() - (self._due_since or 0)
+        slow = self._context.settings.features.uses_embeddings
+        return slow and waited > _PATIENCE_FOR_EMBEDDINGS_SECONDS
+
+    def _round_jobs(self) -> list[Job]:
+        if self.running is None:
+            return []
+        plan, order = self.running
+        name = plan.order_name
+        if order.sample is not None:
+            return [Job("sample_round", outcome_of(name), name)]
+        if not self.features.is_ready:
+            return []
+        if not order.parts:
+            return [Job("whole_round", outcome_of(name), name)]
+        if model_of(name) not in self._store:
+            return [Job("train", model_of(name), name)]
+        scoring = [
+            Job("score_part", shortlist_of(name, n), name, n) for n in range(len(order.parts))
+        ]
+        unscored = [job for job in scoring if job.target not in self._store]
+        return unscored or [Job("conclude", outcome_of(name), name)]

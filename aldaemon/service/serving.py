@@ -1,0 +1,102 @@
+"""Starting the daemon and all that it needs, running it, and shutting it down in order."""
+
+import gc
+import os
+import select
+import signal
+from contextlib import ExitStack, suppress
+
+import structlog
+
+from aldaemon.errors import AldaemonError
+from aldaemon.ledger import Ledger
+from aldaemon.live import read_live
+from aldaemon.locking import try_lock
+from aldaemon.logs import configure_logs
+from aldaemon.notify import Notifier
+from aldaemon.project import Project
+from aldaemon.redis_access import configured_url, connect, redis_url, without_secrets
+from aldaemon.service.context import Context
+from aldaemon.service.daemon import Daemon
+from aldaemon.service.local_workers import LocalWorkers
+from aldaemon.service.private_redis import PrivateRedis
+from aldaemon.service.problems import Problems
+from aldaemon.service.redis_checks import check_name_is_free, check_server
+from aldaemon.service.roll_call import RollCall
+from aldaemon.service.startup import encoder_digest, project_settings, record_settings
+
+log = structlog.get_logger()
+
+_IDLE_SECONDS = 0.1
+
+
+class _Alarm:
+    """Wakes the main loop. A pipe, since a signal handler may take no lock."""
+
+    def __init__(self) -> None:
+        self._reader, self._writer = os.pipe()
+        os.set_blocking(self._writer, False)
+        self.ending = False
+
+    def wake(self) -> None:
+        with suppress(BlockingIOError):
+            os.write(self._writer, b".")
+
+    def end(self, *_: object) -> None:
+        self.ending = True
+        self.wake()
+
+    def wait(self, seconds: float) -> None:
+        if select.select([self._reader], [], [], seconds)[0]:
+            os.read(self._reader, 65_536)
+
+
+def serve(project: Project) -> None:
+    notifier, alarm = Notifier(), _Alarm()
+    with ExitStack() as closing:
+        context = _open(project, alarm, notifier, closing)
+        settings, problems = context.settings, context.problems
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, alarm.end)
+        url = redis_url(project, settings)
+        private = None if configured_url(settings) else PrivateRedis(project)
+        if private:
+            closing.callback(private.close)
+            private.start()
+        with connect(url) as redis:
+            check_server(redis, url, settings)
+            check_name_is_free(redis, settings)
+        roll_call = RollCall(connect(url), context.keys.workers, alarm.wake)
+        closing.callback(roll_call.close)
+        workers = LocalWorkers(project, settings.workers.count, roll_call)
+        closing.callback(workers.close)
+        daemon = Daemon(context, url, roll_call, workers, closing)
+        gc.freeze()
+        log.info("daemon_started", pid=os.getpid(), redis=without_secrets(url), task=settings.task)
+        notifier.ready()
+        while not alarm.ending:
+            if private and not problems.is_resting("private redis"):
+                with problems.surviving("private redis"):
+                    private.step()
+            daemon.turn()
+            notifier.status(daemon.summary())
+            alarm.wait(_IDLE_SECONDS)
+        notifier.stopping()
+    log.info("daemon_stopped")
+
+
+def _open(project: Project, alarm: _Alarm, notifier: Notifier, closing: ExitStack) -> Context:
+    project.make_folders()
+    if (lock := try_lock(project.lock, patience=1)) is None:
+        live = read_live(project)
+        holder = f" (process {live.pid})" if live and live.pid else ""
+        raise AldaemonError(f"another daemon{holder} is already running in {project.root}")
+    closing.enter_context(lock)
+    project.live.unlink(missing_ok=True)
+    ledger = closing.enter_context(Ledger(project.ledger, writable=True))
+    settings = project_settings(project, ledger)
+    configure_logs(project=settings.name)
+    encoder = encoder_digest(project, settings)
+    context = Context(project, settings, ledger, encoder, Problems(), alarm.wake, notifier.alive)
+    record_settings(context)
+    return context

@@ -1,0 +1,80 @@
+"""Settling a project's settings against what its ledger has recorded."""
+
+import secrets
+from pathlib import Path
+from typing import Any
+
+from aldaemon.artifacts.manifests import fingerprint
+from aldaemon.config import Recipe, Settings, load_settings
+from aldaemon.embedding.locate import locate
+from aldaemon.errors import AldaemonError, ConfigError
+from aldaemon.formats.pools import read_pool
+from aldaemon.formats.reading import Reading
+from aldaemon.learning.defaults import for_pool
+from aldaemon.ledger import Ledger
+from aldaemon.project import Project
+from aldaemon.records import Item, Rejection
+from aldaemon.service.context import Context
+
+
+def project_settings(project: Project, ledger: Ledger | None) -> Settings:
+    """The file's settings, over the defaults that held when the project first ran."""
+    defaults = ledger.db.fact("defaults", dict[str, Any]) if ledger else None
+    settings = load_settings(project.config, defaults)
+    recorded = ledger.db.fact("task", str) if ledger and ledger.labels.last_seq() else None
+    if recorded not in (None, settings.task):
+        raise ConfigError(
+            f'{project.config}: task should be "{recorded}", as it was for the labels that this '
+            f'project holds, got "{settings.task}"; start a new project for another task'
+        )
+    return for_pool(settings, _first_item(project, settings, ledger).content_kind)
+
+
+def encoder_digest(project: Project, settings: Settings) -> str | None:
+    features = settings.features
+    return locate(features, project.root).digest if features.uses_embeddings else None
+
+
+def record_settings(context: Context) -> None:
+    """Pin the defaults, and restart the curve if a change makes confidences incomparable."""
+    settings, ledger = context.settings, context.ledger
+    learning = {
+        "task": settings.task,
+        "seed": settings.seed,
+        "features": settings.features.model_dump(exclude_none=True),
+        "model": settings.model.model_dump(exclude_none=True),
+        "selection.strategy": settings.selection.strategy,
+        "confidence_set": settings.confidence_set,
+        "the embedding model": context.encoder,
+    }
+    basis = {key: fingerprint(value) for key, value in learning.items()}
+    with ledger.history.changing_loop() as loop:
+        before = ledger.db.fact("basis", dict[str, str])
+        if before is None:
+            ledger.db.set_fact("identity", secrets.token_hex(8))
+        elif changed := [key for key in basis if basis[key] != before.get(key)]:
+            context.start_era(loop, f"{', '.join(changed)} changed")
+            loop.round_wanted = True
+        if not loop.round:
+            defaults = Recipe(task=settings.task).model_dump(exclude_none=True, exclude={"task"})
+            defaults["features"]["kind"] = settings.features.kind
+            ledger.db.set_fact("defaults", defaults)
+        ledger.db.set_fact("basis", basis)
+        ledger.db.set_fact("task", settings.task)
+        ledger.db.set_fact("name", settings.name)
+        ledger.db.set_fact("recipe", settings.recipe().model_dump())
+
+
+def _first_item(project: Project, settings: Settings, ledger: Ledger | None) -> Item:
+    if ledger and ledger.items.row_count():
+        return ledger.items.at_rows([0])[0].item
+    return first_item_of(project.root / settings.pool, Reading.of(settings))
+
+
+def first_item_of(path: Path, reading: Reading) -> Item:
+    fault = None
+    for entry in read_pool(path, reading):
+        if not isinstance(entry, Rejection):
+            return entry[1]
+        fault = fault or f"line {entry.line}: {entry.cause}"
+    raise AldaemonError(f"{path} holds no usable item: {fault or 'it is empty'}")
