@@ -15,6 +15,8 @@ class Features(Section):
     # Put before each text. Absent: the prompt that the model's own settings name, if any.
     prefix: str | None = None
     max_tokens: int = Field(128, ge=8, le=8192)
+    # Keywords or a sentence for some labels, by which the first batches look for examples.
+    descriptions: dict[str, str] = Field(default_factory=dict)
 
     @property
     def uses_embeddings(self) -> bool:

@@ -3,7 +3,7 @@
 from typing import TypeVar
 
 from aldaemon.config import Recipe
-from aldaemon.errors import ConfigError
+from aldaemon.errors import ConfigError, shown
 
 RecipeT = TypeVar("RecipeT", bound=Recipe)
 
@@ -21,4 +21,24 @@ def for_pool(recipe: RecipeT, content_kind: str) -> RecipeT:
     if kind not in allowed:
         choices = " or ".join(f'"{choice}"' for choice in allowed)
         raise ConfigError(f'features.kind should be {choices} for {because}, got "{kind}"')
+    _check_descriptions(recipe, content_kind)
     return recipe.model_copy(update={"features": recipe.features.model_copy(update={"kind": kind})})
+
+
+def diversifies(recipe: Recipe) -> bool:
+    """Whether batches are spread over the pool. A span project's rows are tokens, not items."""
+    selection = recipe.selection
+    return selection.diversify and selection.strategy == "uncertainty" and recipe.task != "spans"
+
+
+def _check_descriptions(recipe: Recipe, content_kind: str) -> None:
+    for name in recipe.features.descriptions:
+        if content_kind == "vector" or not diversifies(recipe):
+            raise ConfigError(
+                "features.descriptions: only for classifying texts, "
+                'with selection.strategy = "uncertainty" and selection.diversify = true'
+            )
+        if recipe.labels and name not in recipe.labels:
+            raise ConfigError(
+                f"features.descriptions: {shown(name)} is not one of {shown(recipe.labels)}"
+            )

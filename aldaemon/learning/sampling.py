@@ -1,21 +1,21 @@
 """Rounds that need only a sample of the pool, so that no annotator waits for its features."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Sequence
 
 import numpy as np
 
 from aldaemon.config import Recipe
-from aldaemon.learning.arrays import Floats
 from aldaemon.learning.corpus import Corpus
+from aldaemon.learning.defaults import diversifies
 from aldaemon.learning.features import fit_space
 from aldaemon.learning.plan import Pick, RoundOutcome, RoundRequest
 from aldaemon.learning.round import conclude, train
+from aldaemon.learning.seeding import Embed, first_picks
 from aldaemon.learning.selection import batch_length
 from aldaemon.learning.tasks import task_for
 from aldaemon.records import Item
 
-Embed: TypeAlias = Callable[[Sequence[str]], Floats]
+__all__ = ["Embed", "sample_round"]
 
 
 def sample_round(
@@ -28,9 +28,22 @@ def sample_round(
     """
     task = task_for(recipe)
     if not task.can_learn(request.training.labels):
-        rows = np.setdiff1d(np.arange(len(items)), request.withheld)
-        length = batch_length(recipe, request, np.array([task.size(items[row]) for row in rows]))
-        return RoundOutcome([Pick(row) for row in rows[:length].tolist()])
+        return RoundOutcome([Pick(row) for row in _seed(recipe, items, request, embed)])
     quick = recipe.model_copy(update={"features": recipe.features.without_embeddings()})
     corpus = Corpus([fit_space(quick, items).transform(items)])
     return conclude(train(quick, corpus, request), None, corpus, request)
+
+
+def _seed(
+    recipe: Recipe, items: Sequence[Item], request: RoundRequest, embed: Embed | None
+) -> list[int]:
+    task = task_for(recipe)
+    rows = np.setdiff1d(np.arange(len(items)), request.withheld)
+    length = batch_length(recipe, request, np.array([task.size(items[row]) for row in rows]))
+    if not diversifies(recipe):
+        return [int(row) for row in rows[:length]]
+    seen = {name for label in request.training.labels for name in task.names(label)}
+    missing = [text for name, text in recipe.features.descriptions.items() if name not in seen]
+    candidates, known = ([items[row] for row in some] for some in (rows, request.withheld))
+    picks = first_picks(recipe, candidates, known, missing, length, embed)
+    return [int(rows[pick]) for pick in picks]

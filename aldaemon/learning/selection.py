@@ -9,8 +9,15 @@ from aldaemon.config import Recipe
 from aldaemon.learning.arrays import Floats, Ints
 from aldaemon.learning.compiled import in_parallel
 from aldaemon.learning.corpus import Block, Corpus
+from aldaemon.learning.coverage import cover, similarities
+from aldaemon.learning.defaults import diversifies
+from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.plan import Pick, RoundRequest
 from aldaemon.learning.trained import Trained
+
+_CHOICE = 10  # shortlisted items for each place in the batch
+_USUAL_SHORTLIST = 500
+_LARGEST_SPREAD = 2000
 
 
 @dataclass(frozen=True)
@@ -29,7 +36,7 @@ class Shortlist:
     def merge(cls, parts: Sequence["Shortlist"], request: RoundRequest) -> "Shortlist":
         rows = np.concatenate([part.rows for part in parts])
         priority = np.concatenate([part.priority for part in parts])
-        return cls.best_of(rows, priority, _length(request))
+        return cls.best_of(rows, priority, _with_choice(request.wanted))
 
 
 def shortlist(
@@ -38,7 +45,7 @@ def shortlist(
     """Score every item of these blocks, and keep the best that may be picked."""
     withheld = np.sort(np.array(request.withheld + request.confidence_rows, np.int64))
     edges = np.searchsorted(withheld, corpus.starts)
-    length = _length(request)
+    length = _with_choice(request.wanted) if diversifies(trained.recipe) else request.wanted
 
     def scan(number: int) -> Shortlist:
         start = int(corpus.starts[number])
@@ -54,6 +61,8 @@ def shortlist(
 def choose(trained: Trained, corpus: Corpus, request: RoundRequest, best: Shortlist) -> list[Pick]:
     block = corpus.take(best.rows)
     chosen = np.arange(batch_length(trained.recipe, request, block.sizes))
+    if diversifies(trained.recipe) and 0 < len(chosen) < len(block) <= 2 * _LARGEST_SPREAD:
+        chosen = _spread(block.matrix, best.priority, len(chosen))
     suggestions, confidences = trained.suggest(block.take(chosen))
     return list(map(Pick, best.rows[chosen].tolist(), suggestions, confidences))
 
@@ -66,8 +75,20 @@ def batch_length(recipe: Recipe, request: RoundRequest, sizes: Ints) -> int:
     return min(length, len(sizes), len(sizes) if request.most_items is None else request.most_items)
 
 
-def _length(request: RoundRequest) -> int:
-    return request.wanted
+def _with_choice(wanted: int) -> int:
+    """How long a shortlist a spread-out batch is chosen from. The work grows with its square."""
+    if wanted > _LARGEST_SPREAD:
+        return wanted
+    return max(min(_CHOICE * wanted, _USUAL_SHORTLIST), 2 * wanted)
+
+
+def _spread(matrix: Matrix, priority: Floats, count: int) -> Ints:
+    """Rows that between them stand for the shortlist, its most uncertain rows above all."""
+    if matrix.dense.shape[1]:  # embeddings alone do as well as with the words, and faster
+        matrix = Matrix.of(matrix.dense)
+    span = priority[-1] - priority[0]
+    worth = (priority[-1] - priority) / span if span else np.ones_like(priority)
+    return np.sort(cover(similarities(matrix), count, worth))
 
 
 def _priority(trained: Trained, block: Block, first_row: int, request: RoundRequest) -> Floats:

@@ -24,10 +24,11 @@ def fit_space(
         return TokenSpace.fit(sample)
     if recipe.features.kind == "vectors":
         return VectorSpace.fit(sample)
-    words = None if recipe.features.kind == "embeddings" else WordSpace.fit(sample)
-    if words and not recipe.features.uses_embeddings:
-        return words
+    if not recipe.features.uses_embeddings:
+        return WordSpace.fit(sample)
     assert embeddings is not None
+    # Embeddings know the rare words already; the common ones add the form of a text.
+    words = None if recipe.features.kind == "embeddings" else WordSpace.fit(sample, idf_power=0.5)
     return EmbeddingSpace.fit(embeddings, words)
 
 

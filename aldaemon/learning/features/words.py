@@ -11,32 +11,36 @@ from numpy.typing import NDArray
 from aldaemon.learning.arrays import Floats, Ints, State
 from aldaemon.learning.compiled import compiled
 from aldaemon.learning.corpus import Block
-from aldaemon.learning.features.terms import WIDTH, count_terms
+from aldaemon.learning.features.terms import WIDTH, WORDS, count_terms
 from aldaemon.learning.matrix import Matrix
 from aldaemon.records import Item
 
 _TEXTS_AT_ONCE = 4096
+_OVERFLOW = 1 << 15  # columns shared by the words that the sample did not have
 
 
 @dataclass
 class WordSpace:
-    """The terms in at least two sampled texts, commonest first so that weights stay in cache."""
+    """Every word, and the pairs in two or more sampled texts.
+
+    The commonest terms come first, so that their weights stay in cache.
+    """
 
     form: ClassVar[str] = "words"
 
     terms: NDArray[np.uint32]
-    idf: Floats
+    idf: Floats  # for each term, and last for the words that the sample did not have
 
     @classmethod
-    def fit(cls, items: Sequence[Item]) -> Self:
+    def fit(cls, items: Sequence[Item], idf_power: float = 1) -> Self:
         texts_with = np.zeros(WIDTH, np.int64)
         for start in range(0, len(items), _TEXTS_AT_ONCE):
             texts = [item.display_text for item in items[start : start + _TEXTS_AT_ONCE]]
             texts_with += np.bincount(count_terms(texts)[1], minlength=WIDTH)
-        terms = np.flatnonzero(texts_with >= 2)
+        terms = np.flatnonzero(texts_with > (np.arange(WIDTH) >= WORDS))
         terms = terms[np.argsort(-texts_with[terms], kind="stable")]
-        idf = 1 + np.log((1 + len(items)) / (1 + texts_with[terms]))
-        return cls(terms.astype(np.uint32), idf.astype(np.float32))
+        idf = 1 + np.log((1 + len(items)) / (1 + np.append(texts_with[terms], 0)))
+        return cls(terms.astype(np.uint32), (idf**idf_power).astype(np.float32))
 
     @classmethod
     def restore(cls, state: State) -> Self:
@@ -52,12 +56,13 @@ class WordSpace:
     def _rows(self, items: Sequence[Item]) -> Matrix:
         counted = count_terms([item.display_text for item in items])
         return Matrix.of_sparse(
-            *_weigh(*counted, self._columns, np.array(self.idf)), len(self.terms)
+            *_weigh(*counted, self._columns, np.array(self.idf)), len(self.terms) + _OVERFLOW
         )
 
     @cached_property
     def _columns(self) -> Ints:
         columns = np.full(WIDTH, -1, np.int32)
+        columns[:WORDS] = len(self.terms) + np.arange(WORDS) % _OVERFLOW
         columns[self.terms] = np.arange(len(self.terms))
         return columns
 
@@ -74,7 +79,8 @@ def _weigh(
         for entry in range(indptr[row], indptr[row + 1]):
             column, count = columns[terms[entry]], counts[entry]
             if column >= 0:
-                weight = idf[column] if count == 1 else idf[column] * (1 + np.log(count))
+                rarity = idf[min(column, len(idf) - 1)]
+                weight = rarity if count == 1 else rarity * (1 + np.log(count))
                 terms[used], counts[used] = column, weight
                 squares += counts[used] ** 2
                 used += 1
