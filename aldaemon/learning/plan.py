@@ -45,6 +45,7 @@ class Estimate(Struct):
     low: float
     high: float
     items: int
+    measure: str = "score"  # such as "accuracy" or "F1 of spam"
 
 
 class Evidence(Struct, omit_defaults=True):

@@ -6,30 +6,64 @@ import numpy as np
 from msgspec import Struct
 
 from aldaemon.config import Recipe
+from aldaemon.learning.arrays import Floats
 from aldaemon.learning.corpus import Block
 from aldaemon.learning.tasks import task_for
 from aldaemon.learning.trained import Trained
 from aldaemon.records import Label
 
 FOLDS = 10
+# Items are chosen for lying near the boundary, so many right labels are just on the wrong side.
+LEAST_DOUBT = 0.5
 
 
 class Doubt(Struct):
     index: int  # into the labels
     suggestion: Label
-    doubt: float  # higher is more doubted; comparable within one list only
+    doubt: float  # how far the model puts its own answer ahead: a margin, or a probability
 
 
 def doubts(recipe: Recipe, block: Block, labels: Sequence[Label]) -> list[Doubt]:
     """Most doubted first."""
     task = task_for(recipe)
-    folds = np.random.default_rng(recipe.seed).permutation(len(labels)) % FOLDS
-    found = []
+    no_committee = recipe.selection.model_copy(update={"strategy": "uncertainty"})
+    recipe = recipe.model_copy(update={"selection": no_committee})
+    # Dealt out in order of label, so that every fold's model sees most examples of each.
+    shuffled = np.random.default_rng(recipe.seed).permutation(len(labels)).tolist()
+    dealt = sorted(shuffled, key=lambda index: sorted(task.names(labels[index])))
+    found: list[Doubt] = []
     for fold in range(min(FOLDS, len(labels))):
-        held, rest = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
-        known = [labels[index] for index in rest]
+        held = dealt[fold::FOLDS]
+        rest = np.setdiff1d(dealt, held)
+        known = [labels[index] for index in rest.tolist()]
         if task.can_learn(known):
-            suggested = Trained.fit(recipe, block.take(rest), known).suggest(block.take(held))
-            found += map(Doubt, held.tolist(), *suggested)
-    disputed = [doubt for doubt in found if doubt.suggestion != labels[doubt.index]]
+            trained = Trained.fit(recipe, block.take(rest), known)
+            part = block.take(np.array(held))
+            leads = _leads(trained, part, [labels[index] for index in held])
+            found += map(Doubt, held, trained.suggest(part)[0], leads.tolist())
+    disputed = [
+        doubt
+        for doubt in found
+        if doubt.doubt >= LEAST_DOUBT and task.score([labels[doubt.index]], [doubt.suggestion]) < 1
+    ]
     return sorted(disputed, key=lambda doubt: (-doubt.doubt, doubt.index))
+
+
+def _leads(trained: Trained, block: Block, labels: Sequence[Label]) -> Floats:
+    """For each item, the widest lead of the model's answer over the given one.
+
+    A model cannot dispute a name that it has never seen.
+    """
+    members = trained.task.encode(block, labels, trained.classes)
+    scores = trained.classifier.scores(block.matrix)
+    values = scores.values
+    if trained.task.exclusive:
+        given = values[np.arange(len(values)), members.argmax(axis=1)]
+        by_unit = (values.max(axis=1) - given) * members.any(axis=1)
+    else:
+        # Yes against no: a margin m is a lead of 2m, as it is between two of many classes.
+        towards_yes = 2 * values - scores.probabilistic
+        by_unit = np.where(members, -towards_yes, towards_yes).max(axis=1)
+    leads = np.zeros(len(block), np.float32)
+    np.maximum.at(leads, np.repeat(np.arange(len(block)), block.sizes), by_unit)
+    return leads

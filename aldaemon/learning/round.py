@@ -1,6 +1,7 @@
 """One round: retrain, rescore, measure and choose. The daemon and the simulator both run this."""
 
 from aldaemon.config import Recipe
+from aldaemon.learning.audit import estimate
 from aldaemon.learning.corpus import Corpus
 from aldaemon.learning.evidence import measure
 from aldaemon.learning.plan import RoundOutcome, RoundRequest
@@ -28,4 +29,7 @@ def conclude(
         outcome.evidence, outcome.decisions = measure(
             trained, previous, corpus, request, least_sure
         )
+    if request.audit.rows:
+        predicted = trained.suggest(corpus.take(request.audit.rows))[0]
+        outcome.audit = estimate(trained.task, trained.classes, request.audit.labels, predicted)
     return outcome

@@ -73,5 +73,10 @@ class SingleLabel:
         counts = Counter(truth)
         if len(counts) != 2:
             return sum(a == b for a, b in zip(truth, predicted, strict=True)) / len(truth)
-        rarer = {min(sorted(counts, key=str, reverse=True), key=counts.__getitem__)}
+        rarer = {rarer_class(counts)}
         return micro_f1((rarer & {a} for a in truth), (rarer & {b} for b in predicted))
+
+
+def rarer_class(counts: Counter[Label]) -> Label:
+    """Among equals the last by name, as "yes" follows "no"."""
+    return min(sorted(counts, key=str, reverse=True), key=counts.__getitem__)

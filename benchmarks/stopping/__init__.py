@@ -1,0 +1,1 @@
+"""How many labels each stopping rule uses, and how much of the score it gives up."""
