@@ -10,6 +10,7 @@ from aldaemon.learning.arrays import Floats, Ints
 from aldaemon.learning.compiled import compiled
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.descent import squared_norms
+from aldaemon.learning.models.products import dot_rows
 
 _ROWS_AT_ONCE = 128
 
@@ -30,31 +31,27 @@ class Kernel:
     def table(self, matrix: Matrix) -> Floats:
         table = np.empty((len(matrix), len(self._norms)), np.float32)
         for rows, values in self._pieces(matrix):
-            table[rows] = values[: rows.stop - rows.start]
+            table[rows] = values
         return table
 
     def times(self, matrix: Matrix, coefficients: Floats) -> Floats:
         """`table(matrix) @ coefficients`, without holding the table."""
+        by_class = np.ascontiguousarray(coefficients.T)
         sums = np.empty((len(matrix), coefficients.shape[1]), np.float32)
         for rows, values in self._pieces(matrix):
-            sums[rows] = (values @ coefficients)[: rows.stop - rows.start]
+            sums[rows] = dot_rows(values, by_class)
         return sums
 
     def _pieces(self, matrix: Matrix) -> Iterator[tuple[slice, Floats]]:
-        # Every piece has one shape, so that BLAS rounds a row alike wherever a block is cut.
-        values = np.zeros((_ROWS_AT_ONCE, len(self._norms)), np.float32)
-        dense = np.zeros((_ROWS_AT_ONCE, matrix.dense.shape[1]), np.float32)
         norms = _norms(matrix)
         for start in range(0, len(matrix), _ROWS_AT_ONCE):
             rows = slice(start, min(start + _ROWS_AT_ONCE, len(matrix)))
-            dense[: rows.stop - start] = matrix.dense[rows]
-            np.matmul(dense, self._dense.T, out=values)
+            values = dot_rows(matrix.dense[rows], self._dense)
             entries = (matrix.indptr[start : rows.stop + 1], matrix.indices, matrix.values)
             _add_sparse_products(*entries, self._places, *self._index, values)
-            used = values[: rows.stop - start]
-            _to_exponents(used, norms[rows], self._norms, self._gamma)
-            np.exp(used, out=used)
-            used += 1
+            _to_exponents(values, norms[rows], self._norms, self._gamma)
+            np.exp(values, out=values)
+            values += 1
             yield rows, values
 
 

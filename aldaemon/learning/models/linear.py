@@ -11,6 +11,7 @@ from aldaemon.learning.arrays import Floats, Ints, State
 from aldaemon.learning.compiled import compiled
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.lanes import dot_row, lane_groups, lanes_for
+from aldaemon.learning.models.products import dot_rows
 from aldaemon.learning.scores import Link, Scores
 
 
@@ -54,10 +55,7 @@ class LinearModel:
 
     def scores(self, matrix: Matrix) -> Scores:
         classes = len(self.dense)
-        if matrix.dense.shape[1]:
-            margins = matrix.dense @ self.dense.T
-        else:
-            margins = np.zeros((len(matrix), classes), np.float32)
+        margins = dot_rows(matrix.dense, self.dense)
         starts = np.array([*(group.start for group in lane_groups(classes)), classes])
         rows = (matrix.indptr, matrix.indices, matrix.values)
         _add_margins(*rows, self._places, self._weights, starts, margins, lanes_for(classes))

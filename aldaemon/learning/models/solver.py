@@ -7,8 +7,10 @@ another and draws from one global random generator, so that threads would make i
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from aldaemon.learning.arrays import Flags, Floats, Ints
 from aldaemon.learning.compiled import compiled, in_parallel
@@ -23,6 +25,7 @@ from aldaemon.learning.models.descent import (
 )
 from aldaemon.learning.models.lanes import add_row, dot_row, lane_groups, lanes_for
 from aldaemon.learning.models.linear import LinearModel
+from aldaemon.learning.scores import Scores
 
 
 class LaneSVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -34,6 +37,8 @@ class LaneSVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.tol = tol
 
     def fit(self, X: Any, y: Any) -> Self:
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float32)
+        self.sparse_ = scipy.sparse.issparse(X)
         self.classes_, codes = np.unique(y, return_inverse=True)
         members = codes[:, None] == np.arange(len(self.classes_))
         return self.fit_members(Matrix.of(X), members, exclusive=True)
@@ -70,11 +75,19 @@ class LaneSVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        values = self.model_.scores(Matrix.of(X)).values
+        values = self._scores(X).values
         return values[:, 1] - values[:, 0] if len(self.classes_) == 2 else values
 
     def predict(self, X: Any) -> Any:
-        return self.classes_[self.model_.scores(Matrix.of(X)).best()[0]]
+        winners = self._scores(X).best()[0]
+        return self.classes_[winners]
+
+    def _scores(self, X: Any) -> Scores:
+        check_is_fitted(self)
+        X = validate_data(self, X, accept_sparse="csr", dtype=np.float32, reset=False)
+        if scipy.sparse.issparse(X) != self.sparse_:  # the weights lie where the training rows did
+            X = scipy.sparse.csr_array(X) if self.sparse_ else X.toarray()
+        return self.model_.scores(Matrix.of(X))
 
 
 @compiled

@@ -1,0 +1,103 @@
+"""The rules that Vlachos compares with, alone and combined."""
+
+import pytest
+
+from aldaemon.config import Recipe, validated
+from aldaemon.config.stopping import Stopping
+from aldaemon.errors import ConfigError
+from aldaemon.learning.curve import Point
+from aldaemon.learning.models import check_model
+from aldaemon.learning.plan import Evidence
+from aldaemon.learning.stopping import decide
+
+
+def curve(signals, confidences=None, kappa=0.9):
+    return [
+        Point(
+            number, 50 * number, 50 * number, 1, Evidence(confidence, {"previous": kappa}, 0, own)
+        )
+        for number, (own, confidence) in enumerate(
+            zip(signals, confidences or [1.0] * len(signals), strict=True), 1
+        )
+    ]
+
+
+def stops(points, **settings):
+    return [decide(points[: end + 1], Stopping(**settings)).stop for end in range(len(points))]
+
+
+def test_the_margin_is_empty_once_the_nearest_item_is_on_its_edge():
+    points = curve([{}, {"nearest_margin": 0.99}, {"nearest_margin": 1.0}])
+    assert stops(points, rules="empty-margin") == [None, None, "empty_margin"]
+    assert stops(points) == [None] * 3
+
+
+def test_low_entropy_needs_a_batch_that_is_both_certain_and_right():
+    batches = [(0.5, 0), (0.05, 1), (0.05, 0)]
+    points = curve([{"batch_entropy": each, "batch_errors": errors} for each, errors in batches])
+    assert stops(points, rules="low-entropy") == [None, None, "low_entropy"]
+    assert stops(points, rules="low-entropy", max_entropy=0.01) == [None] * 3
+
+
+def test_a_committee_stops_when_it_agrees():
+    points = curve([{"committee_agreement": kappa} for kappa in (0.9, 0.995)])
+    assert stops(points, rules="committee-agreement") == [None, "committee_agreement"]
+
+
+def test_stabilising_predictions_averages_the_last_three_kappas():
+    points = curve([{}, *({"stability": kappa} for kappa in (1, 1, 0.96, 1, 0.98, 0.995))])
+    assert stops(points, rules="stabilising-predictions") == [None] * 6 + [
+        "stabilising_predictions"
+    ]
+
+
+def test_a_new_era_starts_the_window_again():
+    points = curve([{"stability": 1}] * 6)
+    for point in points[2:]:
+        point.era = 2
+    assert [bool(stop) for stop in stops(points, rules="stabilising-predictions")] == [0] * 5 + [1]
+
+
+def test_the_guard_keeps_rivals_from_stopping_a_model_that_predicts_one_class():
+    points = curve([{"stability": 1, "nearest_margin": 1}] * 4, kappa=None)
+    for rule in ("stabilising-predictions", "empty-margin"):
+        assert stops(points, rules=rule) == [None] * 4
+        assert stops(points, rules=rule, guard=False)[-1] == rule.replace("-", "_")
+
+
+def test_rules_combine_by_any_or_all():
+    margins = [{"nearest_margin": margin} for margin in (0, 1, 0, 0, 1)]
+    points = curve(margins, [5, 4, 3, 2, 1])
+    both = {"rules": ["confidence", "empty-margin"], "guard": False}
+    assert stops(points, **both) == [None, "empty_margin", None, *["confidence_fell"] * 2]
+    assert stops(points, **both, combine="all") == [None] * 4 + ["confidence_fell"]
+    assert stops(points, rules="empty-margin", guard=False)[3] is None
+
+
+def test_a_change_of_parameters_is_no_fall_but_a_search_that_keeps_them_is():
+    points = curve([{}] * 4, [4, 3, 2, 1])
+    for point, rows in zip(points, (0, 0, 200, 200), strict=True):
+        point.evidence.tuning = {"c": 4.0, "rows": rows}
+    assert stops(points, guard=False)[-1] == "confidence_fell"
+    for point in points[2:]:
+        point.evidence.tuning["c"] = 1.0
+    verdict = decide(points, Stopping(guard=False))
+    assert (verdict.stop, verdict.falls, verdict.peak_round) == (None, 1, 3)
+
+
+@pytest.mark.parametrize(
+    ("rule", "settings", "why"),
+    [
+        ("empty-margin", {"model": {"kind": "maxent"}}, "reads an SVM's margin"),
+        ("empty-margin", {"selection": {"strategy": "random"}}, "least certain items"),
+        ("empty-margin", {"task": "spans"}, "sentence selection"),
+        ("low-entropy", {}, "needs probabilities"),
+        ("low-entropy", {"model": {"kind": "sklearn.svm.LinearSVC"}}, "no predict_proba"),
+        ("committee-agreement", {}, 'needs selection.strategy = "committee"'),
+        ("margin", {}, "should be 'confidence', 'empty-margin'"),
+    ],
+)
+def test_a_rule_that_cannot_work_is_refused_with_the_reason(rule, settings, why):
+    values = {"task": "single-label", "stopping": {"rules": [rule]}, **settings}
+    with pytest.raises(ConfigError, match=why):
+        check_model(validated(Recipe, values, source="test"))
