@@ -12,6 +12,8 @@ Weights: TypeAlias = dict[str, Annotated[float, Field(ge=0, le=1e6)]]
 
 class Selection(Section):
     strategy: Literal["uncertainty", "random", "committee"] = "uncertainty"
+    # With "uncertainty" on whole items: spread each batch, the first too, over the pool.
+    diversify: bool = True
     batch_size: int = Field(50, ge=1, le=100_000)
     batch_words: int | None = Field(None, ge=1, le=10_000_000)
     unit: Literal["sentence", "token"] = "sentence"
@@ -33,6 +35,8 @@ class Selection(Section):
         for key in ("min_mentions", "category_weights", "level_weights"):
             if getattr(self, key) and self.strategy == "uncertainty":
                 raise ValueError(f'selection.{key}: needs selection.strategy = "committee"')
+            if getattr(self, key) and self.unit == "token":
+                raise ValueError(f'selection.{key}: needs selection.unit = "sentence"')
         for name in self.category_weights:
             if labels and name not in labels:
                 raise ValueError(

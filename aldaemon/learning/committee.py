@@ -21,7 +21,7 @@ from aldaemon.learning.scores import Scores
 from aldaemon.learning.spans import tagging
 from aldaemon.learning.spans.decoding import best_paths
 from aldaemon.learning.spans.features import INSIDE, OUTSIDE, VIEWS
-from aldaemon.learning.tasks.spans import item_sums
+from aldaemon.learning.tasks.spans import item_means
 
 _MEMBER = Model(kind="maxent")
 _TIE_BREAK = 1e-4  # many items share an F-measure; among them the least confident goes first
@@ -104,7 +104,8 @@ def priority_of_scores(
     scores: Sequence[Scores], recipe: Recipe, block: Block, classes: Sequence[str]
 ) -> Floats:
     """Lowest first. Items with too few mentions come after all the others."""
-    settings, whole_items = recipe.selection, recipe.task != "spans" or _by_token(recipe)
+    settings = recipe.selection
+    whole_items = recipe.task != "spans" or settings.unit == "token"
     kinds = [(name, None) for name in classes] if whole_items else tagging.kinds_of(classes)
     weighing = Weighing.of(kinds, settings)
     if whole_items:
@@ -123,10 +124,6 @@ def priority_of_scores(
         mentions = opinions.found[:, :, weighing.weights > 0].sum(axis=2).max(axis=0)
         priority += 2 * (mentions < settings.min_mentions)
     return np.asarray(priority, np.float32)
-
-
-def _by_token(recipe: Recipe) -> bool:
-    return recipe.selection.unit == "token"
 
 
 def _on_spans(scores: Sequence[Scores], weights: Floats, block: Block) -> Opinions:
@@ -148,7 +145,7 @@ def _on_spans(scores: Sequence[Scores], weights: Floats, block: Block) -> Opinio
         if weights.min() < 1:
             in_question = np.where(decisions, decisions - 1, member.values[:, 1:].argmax(axis=1))
             doubt *= weights[in_question // tagging.POSITIONS]
-        confidence.append(1 - item_sums(doubt, block) / np.maximum(block.sizes, 1))
+        confidence.append(1 - item_means(doubt, block))
         found.append(tagging.mentions_of_classes(decisions))
     return Opinions(
         np.array(confidence, np.float32),

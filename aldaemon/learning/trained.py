@@ -1,7 +1,7 @@
 """One round's model, apart from its feature space."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from typing import Self
@@ -14,7 +14,7 @@ from aldaemon.learning.arrays import Floats, State
 from aldaemon.learning.committee import committee_priority, fit_committee
 from aldaemon.learning.corpus import Block
 from aldaemon.learning.matrix import Matrix
-from aldaemon.learning.models import classifier_state, fit_classifier, restore_classifier
+from aldaemon.learning.models import classifier_state, fit_classifier, restore_classifier, tuned
 from aldaemon.learning.models.classifier import Classifier
 from aldaemon.learning.tasks import Prediction, Task, task_for
 from aldaemon.records import Label
@@ -28,19 +28,35 @@ class Trained:
     classes: tuple[str, ...]
     classifier: Classifier
     committee: tuple[Classifier, ...] = ()
+    # What cross-validation chose, for the next round to keep.
+    tuning: dict[str, float] = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, recipe: Recipe, block: Block, labels: list[Label]) -> Self:
+    def fit(
+        cls,
+        recipe: Recipe,
+        block: Block,
+        labels: list[Label],
+        tuning: dict[str, float] | None = None,
+    ) -> Self:
         task = task_for(recipe)
         classes = task.classes(labels)
         members = task.encode(block, labels, classes)
+        model, tuning = tuned(
+            _model(recipe),
+            block.matrix,
+            members,
+            tuning,
+            exclusive=task.exclusive,
+            seed=recipe.seed,
+        )
         classifier = fit_classifier(
-            _model(recipe), block.matrix, members, exclusive=task.exclusive, seed=recipe.seed
+            model, block.matrix, members, exclusive=task.exclusive, seed=recipe.seed
         )
         if recipe.selection.strategy != "committee":
-            return cls(recipe, classes, classifier)
+            return cls(recipe, classes, classifier, (), tuning)
         committee = fit_committee(recipe, block, members, exclusive=task.exclusive)
-        return cls(recipe, classes, classifier, committee)
+        return cls(recipe, classes, classifier, committee, tuning)
 
     @classmethod
     def restore(cls, state: State) -> Self:
@@ -49,6 +65,7 @@ class Trained:
             tuple(state["classes"]),
             restore_classifier(state["classifier"]),
             tuple(map(restore_classifier, state["committee"])),
+            dict(state["tuning"]),
         )
 
     def state(self) -> State:
@@ -57,6 +74,7 @@ class Trained:
             "classes": self.classes,
             "classifier": classifier_state(self.classifier),
             "committee": [classifier_state(member) for member in self.committee],
+            "tuning": self.tuning,
         }
 
     @cached_property

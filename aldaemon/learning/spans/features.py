@@ -35,26 +35,33 @@ def _each(trait: Trait, *places: int) -> list[list[Part]]:
     return [[(trait, place)] for place in places]
 
 
-_TEMPLATES: list[list[Part]] = [
-    *(_at(Trait(number), 0) for number in range(Trait.POS)),
-    *_each(Trait.WORD, -2, -1, 1, 2),
-    *_each(Trait.SHAPE, -1, 1),
+# For selection by token: Vlachos's window of words and parts of speech, with spelling and case.
+_WINDOW: list[list[Part]] = [
+    *_each(Trait.WORD, -2, -1, 0, 1, 2),
+    *_each(Trait.POS, -2, -1, 0, 1, 2),
+    *_each(Trait.SHAPE, -1, 0, 1),
+    *(_at(affix, 0) for affix in (Trait.PREFIX_3, Trait.SUFFIX_2, Trait.SUFFIX_3)),
+    _at(Trait.POS, -1, 0),
+    _at(Trait.POS, 0, 1),
+    _at(Trait.SHAPE, -1, 0, 1),
+    [(Trait.USUAL_CASE, 0), (Trait.SHAPE, 0)],
+    [(Trait.PLACE, 0), (Trait.PLACE, 1), (Trait.LINE, 0), (Trait.SHAPE, 0)],
+]
+_FULL: list[list[Part]] = [
+    *_WINDOW,
+    _at(Trait.OUTLINE, 0),
+    *(_at(affix, 0) for affix in (Trait.PREFIX_1, Trait.PREFIX_2, Trait.PREFIX_4, Trait.PREFIX_5)),
+    *(_at(affix, 0) for affix in (Trait.SUFFIX_1, Trait.SUFFIX_4, Trait.SUFFIX_5)),
     *_each(Trait.SUFFIX_3, -1, 1),
     *_each(Trait.NARROW_CLASS, -1, 0, 1),
     *_each(Trait.BROAD_CLASS, -2, -1, 0, 1, 2),
-    *_each(Trait.POS, -2, -1, 0, 1, 2),
-    _at(Trait.POS, -1, 0),
-    _at(Trait.POS, 0, 1),
     _at(Trait.WORD, -1, 0),
     _at(Trait.WORD, 0, 1),
     _at(Trait.SHAPE, -2, -1, 0),
-    _at(Trait.SHAPE, -1, 0, 1),
     _at(Trait.SHAPE, 0, 1, 2),
     [(Trait.WORD, 0), (Trait.SHAPE, 0)],
     [(Trait.WORD, -1), (Trait.SHAPE, 0)],
     [(Trait.WORD, 1), (Trait.SHAPE, 0)],
-    [(Trait.USUAL_CASE, 0), (Trait.SHAPE, 0)],
-    [(Trait.PLACE, 0), (Trait.PLACE, 1), (Trait.LINE, 0), (Trait.SHAPE, 0)],
 ]
 
 
@@ -71,12 +78,13 @@ class TokenSpace:
     value: float
 
     @classmethod
-    def fit(cls, items: Sequence[Item]) -> Self:
+    def fit(cls, items: Sequence[Item], unit: str = "sentence") -> Self:
+        chosen = _WINDOW if unit == "token" else _FULL
         tokens = Tokens.of(next(_runs(items, _SAMPLE_CHARACTERS)))
         lexicon = Lexicon.fit(tokens)
         lexicon.describe(tokens)
-        templates = np.full((len(_TEMPLATES), max(map(len, _TEMPLATES)), 2), -1, np.int64)
-        for number, parts in enumerate(_TEMPLATES):
+        templates = np.full((len(chosen), max(map(len, chosen)), 2), -1, np.int64)
+        for number, parts in enumerate(chosen):
             templates[number, : len(parts)] = parts
         counts = _count(tokens.traits, tokens.offsets, templates)
         hashes = np.flatnonzero(counts >= 2)

@@ -72,7 +72,7 @@ class Spans:
     def item_confidence(self, prediction: Prediction, block: "Block") -> Floats:
         """1 - the mean doubt of the item's tokens, so that doubt is bought by the word."""
         doubt = np.square(np.maximum(1 - prediction.confidence, 0))
-        return (1 - item_sums(doubt, block) / np.maximum(block.sizes, 1)).astype(np.float32)
+        return 1 - item_means(doubt, block)
 
     def decode(self, prediction: Prediction, block: "Block", classes: Sequence[str]) -> list[Label]:
         mentions = tagging.mentions_of_classes(prediction.decisions)
@@ -97,10 +97,12 @@ def spans_in(label: Label) -> tuple[Span, ...]:
     return cast(tuple[Span, ...], label)
 
 
-def item_sums(values: NDArray[Any], block: "Block") -> NDArray[np.float64]:
-    """The sum of a value over each item's tokens."""
+def item_means(values: Floats, block: "Block") -> Floats:
+    """The mean of a value over each item's tokens; 0 for an item without any."""
     owners = np.repeat(np.arange(len(block)), block.sizes)
-    return np.bincount(owners, values, len(block)).astype(np.float64, copy=False)
+    return np.asarray(
+        np.bincount(owners, values, len(block)) / np.maximum(block.sizes, 1), np.float32
+    )
 
 
 def _in_order(spans: Iterable[Span]) -> tuple[Span, ...]:
