@@ -6,22 +6,37 @@ and reads the tags that it predicts for whole sentences as spans.
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from aldaemon.learning.arrays import Floats
+from numpy.typing import NDArray
+
+from aldaemon.learning.arrays import Flags, Floats
 from aldaemon.learning.spans.iob import spans_of_tags
 from aldaemon.learning.tasks.single_label import SingleLabel
 from aldaemon.learning.tasks.spans import Spans, item_means
 from aldaemon.learning.tasks.task import Prediction
-from aldaemon.records import Annotation, Item, Label, Span
+from aldaemon.records import Label, Span
 
 if TYPE_CHECKING:
     from aldaemon.learning.corpus import Block
+    from aldaemon.learning.scores import Scores
 
 
-class TokenTags(SingleLabel):
-    def check(self, annotation: Annotation, item: Item) -> Label:
-        return Spans().check(annotation, item)
+_TAGS = SingleLabel()
+
+
+class TokenTags(Spans):
+    def can_learn(self, labels: Sequence[Label]) -> bool:
+        return _TAGS.can_learn(labels)
+
+    def classes(self, labels: Sequence[Label]) -> tuple[str, ...]:
+        return _TAGS.classes(labels)
+
+    def encode(self, block: "Block", labels: Sequence[Label], classes: Sequence[str]) -> Flags:
+        return _TAGS.encode(block, labels, classes)
+
+    def predict(self, scores: "Scores", block: "Block", classes: Sequence[str]) -> Prediction:
+        return _TAGS.predict(scores, block, classes)
 
     def item_confidence(self, prediction: Prediction, block: "Block") -> Floats:
         return item_means(prediction.confidence, block)
@@ -38,5 +53,5 @@ class TokenTags(SingleLabel):
             for first, stop in pairwise(block.offsets.tolist())
         ]
 
-    def score(self, truth: Sequence[Label], predicted: Sequence[Label]) -> float:
-        return Spans().score(truth, predicted)
+    def agreement(self, ours: NDArray[Any], theirs: NDArray[Any]) -> float | None:
+        return _TAGS.agreement(ours, theirs)
