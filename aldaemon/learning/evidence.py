@@ -30,7 +30,7 @@ def measure(
     block = corpus.take(request.confidence_rows)
     prediction = trained.predict(block)
     decisions = prediction.decisions.ravel().astype(np.int16)
-    evidence = Evidence(confidence=float(prediction.confidence.mean(dtype=np.float64)))
+    evidence = Evidence(float(prediction.confidence.mean(dtype=np.float64)), tuning=trained.tuning)
     for name, packed in request.references.items():
         theirs = _unpack(packed)
         evidence.kappa[name] = trained.task.agreement(decisions, theirs)

@@ -9,6 +9,9 @@ from statistics import fmean
 from aldaemon.config.rules import RuleName, Rules
 from aldaemon.learning.curve import Point
 
+# The solvers leave support vectors, and so their near copies in the pool, this close to 1.
+_MARGIN_EDGE = 0.98
+
 # What each stop reason means, for messages.
 EXPLANATIONS = {
     "empty_margin": "no unlabelled item is left inside the SVM's margin",
@@ -41,7 +44,7 @@ def combined_stop(
 
 def _empty_margin(era: Sequence[Point], settings: Rules) -> bool:
     """Schohn and Cohn (2000)."""
-    return era[-1].evidence.signals.get("nearest_margin", 0) >= 1
+    return era[-1].evidence.signals.get("nearest_margin", 0) >= _MARGIN_EDGE
 
 
 def _low_entropy(era: Sequence[Point], settings: Rules) -> bool:

@@ -39,7 +39,7 @@ class Inputs:
     ) -> Self:
         """Records that a project would reject are left out, and `warn` is told of them."""
         settings = dict(assigned)
-        about_files = {key: settings.pop(key) for key in ("columns", "files") if key in settings}
+        about_files = {key: settings.pop(key, {}) for key in _FileSettings.model_fields}
         layout = validated(_FileSettings, about_files, source="--set")
         if "task" not in settings:
             settings["task"] = guess_task(train, layout.columns)
@@ -69,7 +69,7 @@ class _Reader:
 
     def __init__(self, recipe: Recipe, reading: Reading, warn: Callable[[str], None]) -> None:
         self._task, self._reading, self._warn = task_for(recipe), reading, warn
-        self._spellings = {name.strip().casefold(): name for name in recipe.labels or ()}
+        self._spellings = {name.casefold(): name for name in reversed(recipe.labels or ())}
         self._first: Item | None = None
 
     def examples(self, path: Path) -> Examples:
@@ -105,10 +105,11 @@ class _Reader:
     def _spelt(self, label: Label) -> Label:
         spellings = {}
         for name in self._task.names(label):
-            key = name.strip().casefold()
+            key = name.casefold()
             if self._reading.labels and key not in self._spellings:
                 raise BadRecord(f"{shown(name)} is not one of the labels")
-            spellings[name] = self._spellings.setdefault(key, name)
+            declared = name in (self._reading.labels or ())
+            spellings[name] = name if declared else self._spellings.setdefault(key, name)
         same = all(name == spelling for name, spelling in spellings.items())
         return label if same else self._task.renamed(label, spellings)
 

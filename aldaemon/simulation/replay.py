@@ -113,6 +113,7 @@ def replay(
             request.references = {name: decisions[at.round] for name, at in references.items()}
             request.fresh = labelled(fresh)
             request.previous_confidence = points[-1].confidence if points else None
+            request.tuning = points[-1].evidence.tuning if points else {}
             trained = train(recipe, corpus, request)
             outcome = conclude(trained, previous, corpus, request)
             picked = _within([pick.row for pick in outcome.picks], sizes, size, max_labels)

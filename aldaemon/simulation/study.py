@@ -15,6 +15,7 @@ from aldaemon.simulation.inputs import Inputs
 from aldaemon.simulation.recording import record
 from aldaemon.simulation.replay import Material
 from aldaemon.simulation.runs import Run, Step
+from aldaemon.simulation.tokens import by_token
 
 
 def run_all(
@@ -68,7 +69,7 @@ def _featurise(recipe: Recipe, inputs: Inputs, display: "_Display") -> Material:
     embed = (
         CachedEmbed(recipe.features, Path(), embedded) if recipe.features.uses_embeddings else None
     )
-    return Material.featurise(recipe, inputs.pool, inputs.test, embed)
+    return by_token(recipe, Material.featurise(recipe, inputs.pool, inputs.test, embed))
 
 
 def _at_random(recipe: Recipe) -> Recipe:

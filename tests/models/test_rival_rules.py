@@ -27,7 +27,7 @@ def stops(points, **settings):
 
 
 def test_the_margin_is_empty_once_the_nearest_item_is_on_its_edge():
-    points = curve([{}, {"nearest_margin": 0.99}, {"nearest_margin": 1.0}])
+    points = curve([{}, {"nearest_margin": 0.97}, {"nearest_margin": 0.99}])
     assert stops(points, rules="empty-margin") == [None, None, "empty_margin"]
     assert stops(points) == [None] * 3
 

@@ -23,7 +23,7 @@ def draw_due_rows(order: Ints, due: Ints, number: int, everything: bool) -> int:
 
 
 @compiled
-def rest_after(last_rest: int, still: bool) -> int:
+def rest_after(last_rest: int, still: bool | np.bool_) -> int:
     """A row is left out of as many passes as it has just sat still in, up to a limit."""
     return min(2 * last_rest + 1, 31) if still else 0
 

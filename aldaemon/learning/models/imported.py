@@ -102,7 +102,7 @@ class ImportedModel:
         if np.count_nonzero(sizes) < 2 or not rows.shape[1] or not abs(rows).sum():
             return None
         weighs = weights is not None and has_fit_parameter(blank, "sample_weight")
-        refusals = []
+        refusals: list[Exception] = []
         for least in _LEAST_CLASS_SIZES:
             if refusals and least <= sizes[codes].min():
                 continue

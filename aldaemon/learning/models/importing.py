@@ -26,7 +26,7 @@ def new_estimator(settings: Model, seed: int) -> Any:
     if not (inspect.isclass(made) and issubclass(made, BaseEstimator)):
         raise ConfigError(f"model.kind: {path} is not the class of a scikit-learn estimator")
     try:
-        estimator = made(**settings.params)
+        estimator: Any = made(**settings.params)
     except (TypeError, ValueError) as error:
         raise ConfigError(f"model.params: {_complaint(made, settings, error)}") from None
     if not is_classifier(estimator):

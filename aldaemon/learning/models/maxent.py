@@ -202,7 +202,7 @@ def _softmax(logits: Floats, used: Floats, out: Floats) -> None:
 
 
 @compiled
-def _decay(exponent: float) -> np.float32:
+def _decay(exponent: float | np.float32) -> np.float32:
     """exp() of a number below 0 to five digits, in a form that loops can vectorise."""
     x = max(np.float32(exponent), np.float32(-20)) * np.float32(1 / 32)
     y = np.float32(1 / 24) + x * (np.float32(1 / 120) + x * np.float32(1 / 720))
