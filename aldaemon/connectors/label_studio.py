@@ -3,7 +3,7 @@
 import html
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 from xml.etree import ElementTree
@@ -75,7 +75,7 @@ class LabelStudio:
         self._api = LabelStudioApi(connector, token)
         self._path = f"/api/projects/{connector.project}"
         self._asked = connector.question, task
-        self._ids: set[int] = set()
+        self._times: dict[int, datetime | None] = {}  # when each task changed, as last read
         self._newest: datetime | None = None
         self._quiet_from = 0.0  # reads that start after this have seen all up to `_newest`
         self._settled = False
@@ -94,24 +94,32 @@ class LabelStudio:
 
     def read(self, everything: bool) -> Changes:
         started, head = time.monotonic(), self._api.newest()
-        newest = head.tasks[0].updated_at if head.tasks else None
-        moved = newest != self._newest
+        newest, before = head.tasks[0].updated_at if head.tasks else None, self._newest
+        times = self._times
         # Time runs backwards when the tool is restored from a backup.
-        everything = everything or not self._newest or not newest or newest < self._newest
-        tasks: list[Task] = []
-        if everything or moved or not self._settled:
-            since = None if everything or not self._newest else self._newest - _OVERLAP
-            tasks = list(self._api.tasks(since))
-        ids = {task.id for task in tasks}
-        known = ids if everything else self._ids | ids if ids else self._ids
-        shrunk = not everything and len(known) != head.total
-        self._ids = self._api.task_ids() & known if shrunk else known
-        if moved:
-            self._newest = newest
+        if everything or not before or not newest or newest < before:
+            everything, times, tasks = True, {}, self._api.tasks(since=None)
+        elif newest != before or not self._settled:
+            tasks = self._changed(self._api.times(before - _OVERLAP))
+        else:
+            tasks = []
+        times = times | {task.id: task.updated_at for task in tasks} if tasks else times
+        miscounted = not everything and len(times) != head.total
+        if miscounted:
+            present = self._api.times(since=None)
+            missed = self._changed({key: present[key] for key in present.keys() - times.keys()})
+            times = {key: at for key, at in times.items() if key in present}
+            times |= {task.id: task.updated_at for task in missed}
+            tasks += missed
+        cards = [self._card(task) for task in tasks]
+        if newest != before:
             self._quiet_from = time.monotonic() + _OVERLAP.total_seconds()
-        self._settled = started > self._quiet_from
-        present = set(map(str, self._ids)) if everything or shrunk else None
-        return Changes([self._card(task) for task in tasks], present)
+        self._times, self._newest, self._settled = times, newest, started > self._quiet_from
+        return Changes(cards, set(map(str, times)) if everything or miscounted else None)
+
+    def _changed(self, times: Mapping[int, datetime]) -> list[Task]:
+        unseen = [at for key, at in times.items() if self._times.get(key) != at]
+        return self._api.tasks(since=min(unseen)) if unseen else []
 
     def send(self, parcels: Sequence[Parcel], crowded: bool) -> list[Card]:
         by_score = crowded or self._project.sampling == _BY_SCORE
@@ -120,7 +128,7 @@ class LabelStudio:
         made = self._api.call("POST", f"{self._path}/import", _Imported, tasks, query).task_ids
         if len(made) != len(parcels):
             return []  # an import that runs in the background; a later read finds its tasks
-        self._ids.update(made)
+        self._times |= dict.fromkeys(made)
         self._predicted |= any(task["predictions"] for task in tasks)
         return [
             parcel.card(key, queued=bool(task["predictions"]))

@@ -19,7 +19,7 @@ class Prediction(Struct):
 
 class Task(Struct):
     id: int
-    updated_at: datetime | None = None
+    updated_at: datetime
     data: dict[str, Any] = {}
     annotations: list[dict[str, Any]] = []
     predictions: list[Prediction] = []
@@ -69,19 +69,20 @@ class LabelStudioApi(Api):
         """The task that changed last, and the number of tasks."""
         return self._page([], "-tasks:updated_at", page_size=1, include="id,updated_at")
 
-    def tasks(self, since: datetime | None) -> Iterator[Task]:
-        filters = []
+    def tasks(self, since: datetime | None) -> list[Task]:
+        return list(self._all(since, page_size=200, fields="all", resolve_uri="false"))
+
+    def times(self, since: datetime | None) -> dict[int, datetime]:
+        """When each task last changed. This costs the tool far less than the tasks do."""
+        tasks = self._all(since, page_size=2000, include="id,updated_at")
+        return {task.id: task.updated_at for task in tasks}
+
+    def _all(self, since: datetime | None, **options: str | int) -> Iterator[Task]:
+        """Pages follow on by id. Numbered pages would shift under edits, and drop tasks."""
+        filters, last = [], 0
         if since:
             moment = since.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
             filters.append(_filter("updated_at", "greater_or_equal", "Datetime", moment))
-        return self._all(filters, page_size=200, fields="all", resolve_uri="false")
-
-    def task_ids(self) -> set[int]:
-        return {task.id for task in self._all([], page_size=2000, include="id")}
-
-    def _all(self, filters: list[dict[str, Any]], **options: str | int) -> Iterator[Task]:
-        """Pages follow on by id. Numbered pages would shift under edits, and drop tasks."""
-        last = 0
         while True:
             after = _filter("id", "greater", "Number", last)
             page = self._page([*filters, after], "tasks:id", **options)
