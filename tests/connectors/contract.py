@@ -5,7 +5,8 @@ import pytest
 from aldaemon.connectors import describe, existing_items
 from aldaemon.records import Item, Offer, Span
 from tests.connectors.desks import INSTRUCTIONS, LABELS
-from tests.connectors.driver import offer, until
+from tests.connectors.driver import offer
+from tests.support.waiting import wait_for
 
 EMOJI = "🎉🎉 Zoë Marchetti moved.\r\nThen Lyon, for good."
 EMOJI_SPANS = [(3, 16, "PER"), (30, 34, "LOC")]
@@ -166,7 +167,7 @@ class Contract:
 
     def test_a_wrong_token_is_named_and_not_shown(self, new_desk, attach):
         driver = attach(new_desk("single-label"), token="0123456789abcdef")
-        problem = until(lambda: driver.link.health.problem)
+        problem = wait_for(lambda: driver.link.health.problem)
         assert "refused the token" in problem and "0123456789abcdef" not in problem
 
     def test_a_project_for_another_task_is_refused(self, new_desk, attach):
@@ -174,7 +175,7 @@ class Contract:
         desk.task = "spans"
         driver = attach(desk)
         driver.link.want([offer("a")], None)
-        assert "has no spans question" in until(lambda: driver.link.health.problem)
+        assert "has no spans question" in wait_for(lambda: driver.link.health.problem)
         assert desk.cards() == []
 
 

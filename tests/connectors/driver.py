@@ -1,20 +1,11 @@
 """Drives a link as the daemon does, and keeps the latest snapshot of each item."""
 
-import time
-
 import pytest
 
 from aldaemon.config import Settings, validated
 from aldaemon.connectors.link import Link
 from aldaemon.records import Item, Offer, Span
-
-
-def until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.02)
-    return found
+from tests.support.waiting import wait_for
 
 
 def offer(name, suggestion=None, text=None, **more):
@@ -59,10 +50,7 @@ class Driver:
         """Wait for a whole cycle that began after this call, and ended well."""
         for _ in range(3):
             before = self.link.health.last_contact
-            try:
-                until(lambda: self.link.health.last_contact != before)  # noqa: B023
-            except AssertionError:
-                raise AssertionError(self.link.health) from None
+            self._wait(lambda before=before: self.link.health.last_contact != before)
         assert self.link.health.problem is None
 
     def want(self, offers, notice=None):
@@ -80,10 +68,13 @@ class Driver:
 
     def expect(self, item, *answers):
         wanted = sorted(answers, key=str)
+        self._wait(lambda: self.answers(item) == wanted)
+
+    def _wait(self, condition):
         try:
-            until(lambda: self.answers(item) == wanted)
-        except AssertionError:
-            assert self.answers(item) == wanted, self.link.health
+            wait_for(condition)
+        except AssertionError as error:
+            raise AssertionError(f"{error}\n{self.link.health}\n{self.snapshots}") from None
 
 
 @pytest.fixture

@@ -10,9 +10,10 @@ from aldaemon.config.connector import Connector
 from aldaemon.connectors import describe
 from aldaemon.errors import AldaemonError, ConfigError
 from aldaemon.records import Item, Offer
-from tests.connectors.driver import Driver, offer, until
+from tests.connectors.driver import Driver, offer
 from tests.connectors.mocks.label_studio import PERSONAL_TOKEN
 from tests.connectors.mocks.server import HANG_UP, MockServer, sample
+from tests.support.waiting import wait_for
 
 OFFERS = [offer(name, "pos") for name in "abcde"]
 every_tool = pytest.mark.parametrize("kind", ["label-studio", "doccano", "argilla"])
@@ -27,11 +28,11 @@ def items_in(desk):
 
 
 def problem_of(driver):
-    return until(lambda: driver.link.health.problem)
+    return wait_for(lambda: driver.link.health.problem)
 
 
 def all_arrive_once(driver, desk):
-    until(lambda: driver.link.health.waiting == len(OFFERS) and not driver.link.health.problem)
+    wait_for(lambda: driver.link.health.waiting == len(OFFERS) and not driver.link.health.problem)
     driver.settle()
     assert items_in(desk) == list("abcde")
 

@@ -3,7 +3,8 @@
 import pytest
 
 from tests.connectors import contract
-from tests.connectors.driver import offer, until
+from tests.connectors.driver import offer
+from tests.support.waiting import wait_for
 
 pytestmark = [pytest.mark.tools, pytest.mark.timeout(900)]
 
@@ -25,9 +26,9 @@ class TestLabelStudio(contract.KeepsAnnotatorsApart):
         driver.want(offers[:250])
         label_studio.kill()
         driver.link.want(offers, None)
-        until(lambda: "cannot reach" in (driver.link.health.problem or ""))
+        wait_for(lambda: "cannot reach" in (driver.link.health.problem or ""))
         label_studio.start()
-        until(lambda: driver.link.health.waiting == 260, seconds=180)
+        wait_for(lambda: driver.link.health.waiting == 260, seconds=180)
         driver.restart()
         driver.want(offers)
         assert [card.item for card in desk.cards()] == [each.item.id for each in offers]
