@@ -30,6 +30,7 @@ class RoundRequest(Struct):
     fresh: Labelled = field(default_factory=Labelled)
     previous_confidence: float | None = None
     audit: Labelled = field(default_factory=Labelled)
+    tuning: dict[str, float] = {}  # as in the last point's `Evidence`
 
 
 class Pick(Struct):
@@ -57,6 +58,7 @@ class Evidence(Struct, omit_defaults=True):
     contradiction: float | None = None
     # What the rules from other papers read.
     signals: dict[str, float] = {}
+    tuning: dict[str, float] = {}  # what cross-validation chose, and on how many "rows"
 
 
 class RoundOutcome(Struct):

@@ -10,7 +10,8 @@ from aldaemon.learning.trained import Trained
 
 
 def train(recipe: Recipe, corpus: Corpus, request: RoundRequest) -> Trained:
-    return Trained.fit(recipe, corpus.take(request.training.rows), request.training.labels)
+    block = corpus.take(request.training.rows)
+    return Trained.fit(recipe, block, request.training.labels, request.tuning)
 
 
 def conclude(

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from aldaemon.config import Recipe
-from aldaemon.learning.arrays import Floats, Ints
+from aldaemon.learning.arrays import Floats
 from aldaemon.learning.coverage import cover, similarities
 from aldaemon.learning.features import fit_space
 from aldaemon.learning.features.words import WordSpace
@@ -42,22 +42,22 @@ def first_picks(
     context = [*sought, *known[-_MOST_KNOWN:]]
     items = [_shortened(item) for item in (*context, *candidates[:SAMPLE_ITEMS])]
     each = max(count // (2 * len(sought)), 1) if sought else 0
-    order = np.arange(len(context), len(items))
+    by_words = np.zeros((0, len(items) - len(context)), np.float32)
     if sought:
-        # Only some candidates are embedded, so those with a label's keywords go to the front.
-        words = similarities(WordSpace.fit(items).transform(items).matrix)
-        front = _best_matches(words[: len(sought), order], 2 * each)
-        order = order[[*front, *np.setdiff1d(np.arange(len(order)), front)]]
-    items = [items[number] for number in (*range(len(context)), *order)]
+        words = WordSpace.fit(items).transform(items).matrix
+        by_words = similarities(words)[: len(sought), len(context) :]
+    # Only some candidates are embedded, so those with a label's keywords go to the front.
+    order = list(dict.fromkeys([*_best_matches(by_words, 2 * each), *range(by_words.shape[1])]))
+    items = items[: len(context)] + [items[len(context) + number] for number in order]
     similar = _similarities(recipe, items, len(context) + _LEAST_CHOICE * count, embed)
     to_candidates = similar[:, len(context) :]
-    picks = _best_matches(to_candidates[: len(sought)], each)
+    keywords = by_words[:, order[: to_candidates.shape[1]]]  # so they count twice
+    picks = _best_matches(to_candidates[: len(sought)] + keywords, each)
     taken = [*range(len(sought), len(context)), *(len(context) + pick for pick in picks)]
     among = np.ascontiguousarray(to_candidates[len(context) :])
     covered = to_candidates[taken].max(axis=0, initial=0)
     spread = cover(among, count, np.ones(len(among), np.float32), covered).tolist()
-    chosen: Ints = order[list(dict.fromkeys(picks + spread))[:count]] - len(context)
-    return [int(number) for number in chosen]
+    return [order[pick] for pick in dict.fromkeys(picks + spread)][:count]
 
 
 def _shortened(item: Item) -> Item:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from aldaemon.config.stopping import Stopping
 from aldaemon.learning.curve import Point, current_era
+from aldaemon.learning.retuning import since_retuning
 from aldaemon.learning.rival_rules import combined_stop
 
 # Mean confidence lies within this share of the exact solution's, so a smaller drop is no fall.
@@ -23,7 +24,7 @@ class Verdict(Struct):
 
 def decide(points: Sequence[Point], settings: Stopping) -> Verdict:
     """Judge the last point of the curve."""
-    era = current_era(points)
+    era = since_retuning(current_era(points))
     if not era:
         return Verdict()
     falls = count_falls(era)
