@@ -61,9 +61,7 @@ def curves(dataset: Dataset, recordings: Path) -> dict[str, list[float]]:
     def curve(name: str, method: Method, target: float = inf) -> list[float]:
         return mean_curve(recordings / f"{dataset.name} {name}.json", method, target)
 
-    featurise = cache(
-        lambda features: dataset.material(dataset.recipe(features={"kind": features}))
-    )
+    featurise = cache(lambda kind: dataset.material(dataset.recipe(features={"kind": kind})))
     material = featurise("words+embeddings")
     problems = {
         "its features": Problem.with_tfidf(dataset, material),

@@ -21,7 +21,7 @@ def fit_space(
 ) -> FeatureSpace:
     """`embeddings`, if the recipe asks for them, are those of the first items of the sample."""
     if recipe.task == "spans":
-        return TokenSpace.fit(sample)
+        return TokenSpace.fit(sample, recipe.selection.unit)
     if recipe.features.kind == "vectors":
         return VectorSpace.fit(sample)
     if not recipe.features.uses_embeddings:
