@@ -8,9 +8,11 @@ MAX_ID_LENGTH = 1000
 MAX_LABELS = 5000
 MAX_LABEL_LENGTH = 500
 MAX_STREAM_ENTRY_BYTES = 32 * MEBIBYTE
-# Lists and objects in one JSON record: each costs far more memory than the bytes that spell it.
+# Lists, objects or cells in one record. Each costs far more memory than the bytes that spell it.
 MAX_RECORD_PARTS = 500_000
 MAX_COLUMNS = 16_384
+# In CoNLL, where missing empty lines join sentences.
+MAX_SENTENCE_TOKENS = 100_000
 # Also the most that a gzipped annotation file may unpack to.
 MAX_ANNOTATION_FILE_BYTES = 256 * MEBIBYTE
 # Unpacked. A workbook's strings are all held in memory.

@@ -1,10 +1,14 @@
 """Reading annotations from the watched folder's files and from the inbound stream."""
 
 import io
+import os
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, TypeAlias
+
+import msgspec
 
 from aldaemon import limits
 from aldaemon.errors import BadRecord
@@ -25,18 +29,22 @@ from aldaemon.formats.sources import (
     kind_of,
     opened_text,
     rejection,
+    storable,
     unpacked,
     unpacked_limit,
 )
 from aldaemon.formats.tools import tool_annotations
+from aldaemon.formats.values import check_time
 from aldaemon.records import Annotation, Rejection
 
 Entries: TypeAlias = Iterator[tuple[int, Annotation] | Rejection]
 
 _UNFINISHED = (".tmp", ".temp", ".part", ".partial", ".crdownload", ".filepart", ".lock", ".swp")
 _LEFT_BEHIND = ("~", ".bak", ":zone.identifier")
-_CLUTTER = ("thumbs.db", "desktop.ini", "4913")  # Vim makes "4913" to see if it may write
+_CLUTTER = ("thumbs.db", "desktop.ini")
 _BRAT_SETTINGS = ("annotation.conf", "visual.conf", "tools.conf", "kb_shortcuts.conf")
+
+_split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 def is_annotation_file(path: Path) -> bool:
@@ -45,9 +53,10 @@ def is_annotation_file(path: Path) -> bool:
 
 def is_ignored_quietly(path: Path) -> bool:
     """Whether a file that we do not read is sure to hold no labels of its own."""
-    if _kind(path) is None and path.name.lower() in (*_CLUTTER, *_BRAT_SETTINGS):
+    if path.name.lower() in (*_CLUTTER, *_BRAT_SETTINGS):
         return True
-    return _is_temporary(path) or (kind_of(path) == "txt" and path.with_suffix(".ann").exists())
+    has_spans = (os.path.lexists(path.with_suffix(suffix)) for suffix in (".ann", ".ANN"))
+    return _is_temporary(path) or (kind_of(path) == "txt" and any(has_spans))
 
 
 def _is_temporary(path: Path) -> bool:
@@ -90,7 +99,7 @@ def _file_entries(path: Path, data: bytes, reading: Reading, settled: bool) -> E
         settled = True  # its checksum shows that it is whole
     if kind == "json":
         kind = _json_kind(path, data)
-    reader = _Reader(reading, path.name, cells=kind in TABLES)
+    reader = _Reader(reading, storable(path.name), cells=kind in TABLES)
     header = Header.of_annotations(reading.columns)
     for entry in file_records(_opened(path, data), kind, header, reading.files.encoding, settled):
         if isinstance(entry, Rejection):
@@ -146,6 +155,11 @@ def _stream_sources(payload: bytes) -> Iterator[str]:
     if payload[:64].removeprefix(b"\xef\xbb\xbf").lstrip()[:1] != b"[":
         yield payload.decode(errors="aldaemon.mark").removeprefix("\ufeff")
         return
+    if len(payload) <= limits.MEBIBYTE:  # the usual case, at several times the speed
+        with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
+            parts = _split_list(payload)
+            yield from (str(part, "utf-8", "aldaemon.mark") for part in parts)
+            return
     # Twice over, so that nothing of a broken list counts and none of it is held.
     with opened_text(io.BytesIO(payload), None) as text:
         deque(document_values(text), maxlen=0)
@@ -170,6 +184,8 @@ class _Reader:
             not plain
             and (found := tool_annotations(record, self.reading, self._file_name)) is not None
         ):
+            for annotation in found:
+                check_time(annotation.at)
             return found
         if annotation := fields.annotation(record):
             return [annotation]

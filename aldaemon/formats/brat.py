@@ -1,13 +1,22 @@
 """brat: spans in `name.ann`, over the text in `name.txt`."""
 
 import io
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from aldaemon.errors import BadRecord, shown
 from aldaemon.formats.reading import Reading
-from aldaemon.formats.sources import TOO_LONG, BadFile, check_line, lines_of, opened_text, rejection
+from aldaemon.formats.sources import (
+    TOO_LONG,
+    BadFile,
+    check_line,
+    lines_of,
+    opened_text,
+    rejection,
+    storable,
+)
 from aldaemon.formats.values import span_of
 from aldaemon.limits import MAX_RECORD_BYTES
 from aldaemon.records import Annotation, Rejection, Span
@@ -26,7 +35,8 @@ def brat_annotations(
     if len(data) > MAX_RECORD_BYTES:
         raise BadFile(TOO_LONG)
     encoding = reading.files.encoding
-    text = _document(path.with_suffix(".txt"), encoding)
+    capitals = path.with_suffix(".TXT")
+    text = _document(capitals if os.path.lexists(capitals) else path.with_suffix(".txt"), encoding)
     spans = []
     with opened_text(io.BytesIO(data), encoding) as file:
         for number, line in enumerate(lines_of(file), 1):
@@ -39,7 +49,7 @@ def brat_annotations(
                 return
     if spans or reading.files.confirmed:
         ordered = sorted(set(spans), key=lambda span: (span.start, span.end, span.label))
-        yield 1, Annotation(path.stem, spans=ordered, text=text)
+        yield 1, Annotation(storable(path.stem), spans=ordered, text=text)
     elif reading.files.confirmed is None:
         raise BadFile(
             "the file has no spans, and cannot say whether its text was reviewed; set "

@@ -6,19 +6,19 @@ from itertools import chain
 
 from aldaemon.errors import BadRecord, shown
 from aldaemon.formats.sources import Record, Records, check_line, rejection
-from aldaemon.limits import MAX_RECORD_BYTES
+from aldaemon.learning.spans.iob import spans_of_tags, tags_of_spans
+from aldaemon.limits import MAX_RECORD_BYTES, MAX_SENTENCE_TOKENS
 
-_TAG = re.compile(r"O|[BIESLU](-.+)?")
-_COMMENT = re.compile(r"# ?(\w+) = ?(.*)")
-_MOST_TOKENS = 100_000
+_TAG = re.compile(r"O|[BIESLU][-_].+")
+_COMMENT = re.compile(r"# ?(\w+) = ?([^\t]*)")
 
 
 def conll_records(lines: Iterable[str], encoding: str, settled: bool = True) -> Records:
     for number, block in _blocks(lines, settled):
         source = "\n".join(block)
         try:
-            if len(block) > _MOST_TOKENS:
-                raise BadRecord(f"the sentence is longer than the limit of {_MOST_TOKENS:,} tokens")
+            if len(block) > MAX_SENTENCE_TOKENS:
+                raise BadRecord(f"the sentence is over the limit of {MAX_SENTENCE_TOKENS:,} lines")
             check_line(source, encoding)
             if record := _sentence(block):
                 yield number, record
@@ -34,7 +34,7 @@ def _blocks(lines: Iterable[str], settled: bool) -> Iterator[tuple[int, list[str
         line = line.strip(" \t\r\n\ufeff")
         if line and not line.startswith("-DOCSTART-"):
             first = first if block else number
-            if size <= MAX_RECORD_BYTES and len(block) <= _MOST_TOKENS:
+            if size <= MAX_RECORD_BYTES and len(block) <= MAX_SENTENCE_TOKENS:
                 block.append(line)
                 size += len(line) + 1
         elif block:
@@ -46,7 +46,8 @@ def _sentence(block: list[str]) -> Record:
     record: Record = {}
     rows: list[list[str]] = []
     for line in block:
-        cells = re.split(r" *\t[\t ]*" if "\t" in line else " +", line)
+        cells = [cell.strip(" ") for cell in line.split("\t" if "\t" in line else " ", 200)]
+        cells = list(filter(None, cells))
         if not rows and (comment := _COMMENT.fullmatch(line)):
             if comment[1] in ("id", "sent_id"):
                 record["id"] = comment[2]
@@ -62,7 +63,7 @@ def _sentence(block: list[str]) -> Record:
     tokens, *others = (list(column) for column in zip(*rows, strict=True))
     record["tokens"] = tokens
     if others and (len(others) > 1 or any(map(_TAG.fullmatch, others[-1]))):
-        record["tags"] = _as_iob2(others.pop())
+        record["tags"] = tags_of_spans(spans_of_tags(others.pop()), len(tokens))
     if others and not set(others[0]) <= {"-X-", "_"}:
         record["pos"] = others[0]
     return record
@@ -73,15 +74,6 @@ def _is_token_line(cells: list[str]) -> bool:
     return bool(_TAG.fullmatch(cells[-1])) or cells[1:] == ["#"]
 
 
-def _as_iob2(tags: list[str]) -> list[str]:
-    """CoNLL files also come in IOB1, BIOES and BILOU, which all say the same."""
-    result, open_label = [], None
-    for tag in tags:
-        if tag != "O" and not (tag[0] in "BIESLU" and tag[1:2] == "-" and tag[2:]):
-            raise BadRecord(
-                f"the last column should hold tags such as O and B-PER, got {shown(tag)}"
-            )
-        goes_on = tag[0] in "IEL" and tag[2:] == open_label
-        result.append(tag if tag == "O" else f"{'I' if goes_on else 'B'}-{tag[2:]}")
-        open_label = tag[2:] if tag[0] in "BI" else None
-    return result
+def looks_like_conll(lines: Iterable[str]) -> bool:
+    rows = [line.split() for line in lines if line.strip() and not line.startswith("#")]
+    return bool(rows) and all(len(row) > 1 and _TAG.fullmatch(row[-1]) for row in rows)

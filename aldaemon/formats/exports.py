@@ -12,6 +12,7 @@ import msgspec
 from aldaemon.errors import AldaemonError, shown
 from aldaemon.formats.answers import ANSWER_FIELDS
 from aldaemon.formats.cells import labels_cell, name_cell, safe_cell
+from aldaemon.learning.spans.iob import tags_of_spans
 from aldaemon.records import Item, Label, Span, TaskName
 
 __all__ = ["safe_cell", "write_export"]
@@ -71,11 +72,7 @@ def _conll_sentence(item: Item, label: Label) -> str:
     tokens = item.tokens
     if tokens is None:
         tokens, spans = _tokenised(item.display_text, spans)
-    tags = ["O"] * len(tokens)
-    for span in spans:
-        tags[span.start : span.end] = [f"B-{span.label}"] + [f"I-{span.label}"] * (
-            span.end - span.start - 1
-        )
+    tags = tags_of_spans(spans, len(tokens))
     columns = [tokens, item.pos, tags] if item.pos else [tokens, tags]
     for cell in chain([item.id], *columns):
         if not cell.strip(" ") or cell != cell.strip(" ") or re.search(r"[\t\r\n]", cell):

@@ -13,6 +13,7 @@ from aldaemon.limits import MAX_NESTING, MAX_RECORD_BYTES, MAX_RECORD_PARTS
 
 TOO_DEEP = f"the record is nested deeper than the limit of {MAX_NESTING} levels"
 _TOO_MANY_PARTS = f"the record holds more than the limit of {MAX_RECORD_PARTS:,} lists and objects"
+_NOT_IN_LINES = "each line should hold a whole record; name a JSON document .json, not .jsonl"
 # The names under which APIs and people wrap a list of records.
 _WRAPPERS = ("tasks", "items", "records", "annotations", "data", "rows", "examples", "results")
 _SPACE = re.compile(r"[ \t\r\n]*")
@@ -64,7 +65,9 @@ def line_records(lines: Iterable[str]) -> Records:
             # Files that were joined end to end keep their byte-order marks.
             value = decoded(line if line[0] == "{" else line.lstrip("\ufeff"))
         except BadRecord as error:
-            if line.strip().strip("\ufeff\x1a") or len(line) > MAX_RECORD_BYTES:
+            if line.strip() in ("[", "{"):
+                yield rejection(number, _NOT_IN_LINES, line)
+            elif line.strip().strip("\ufeff\x1a") or len(line) > MAX_RECORD_BYTES:
                 yield rejection(number, error, line)
             continue
         if type(value) is dict:

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from aldaemon.errors import BadRecord
+from aldaemon.limits import MAX_COLUMNS
+
 Layout = TypeVar("Layout")
 
 
@@ -11,6 +14,8 @@ class Layouts(dict[tuple[str, ...], Layout]):
         self._work_out = work_out
 
     def __missing__(self, fields: tuple[str, ...]) -> Layout:
+        if len(fields) > MAX_COLUMNS:
+            raise BadRecord(f"the record has more than the limit of {MAX_COLUMNS:,} fields")
         # A file whose every record has other fields must not fill the memory.
         if len(self) >= 256 or len(fields) > 1000:
             self.clear()

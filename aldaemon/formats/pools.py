@@ -1,13 +1,16 @@
 """Reading pools of items, and labelled corpora."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
+from typing import IO
 
-from aldaemon.config.files import Columns
+from aldaemon.config.files import Columns, Files
 from aldaemon.errors import AldaemonError, BadRecord, shown
 from aldaemon.formats.answers import AnswerFields
 from aldaemon.formats.cells import list_in_cell, name_in_cell, unguarded
+from aldaemon.formats.conll import looks_like_conll
 from aldaemon.formats.content import ContentFields
 from aldaemon.formats.files import file_records
 from aldaemon.formats.layouts import Layouts
@@ -21,6 +24,7 @@ from aldaemon.formats.sources import (
     Records,
     is_packed,
     kind_of,
+    opened_text,
     rejection,
     unpacked,
     unpacked_limit,
@@ -36,7 +40,7 @@ _PATIENCE = 100
 
 def read_pool(path: Path, reading: Reading) -> Iterator[tuple[int, Item] | Rejection]:
     """Stream a file's items, each with its line. Raises AldaemonError for an unusable file."""
-    kind = _kind(path, labelled=False)
+    kind = _kind(path, reading)
     layouts = Layouts(lambda fields: _ItemFields(fields, reading, kind in TABLES))
     for entry in _records(path, kind, reading):
         if isinstance(entry, Rejection):
@@ -51,7 +55,7 @@ def read_pool(path: Path, reading: Reading) -> Iterator[tuple[int, Item] | Rejec
 
 def read_corpus(path: Path, reading: Reading) -> Iterator[tuple[int, Item, Annotation] | Rejection]:
     """Stream a labelled file's items, each with its line and its answer."""
-    kind = _kind(path, labelled=True)
+    kind = _kind(path, reading)
     layouts = Layouts(lambda fields: _CorpusFields(fields, reading, kind in TABLES))
     for entry in _records(path, kind, reading, labelled=True):
         if isinstance(entry, Rejection):
@@ -64,10 +68,11 @@ def read_corpus(path: Path, reading: Reading) -> Iterator[tuple[int, Item, Annot
             yield rejection(line, error, record)
 
 
-def guess_task(path: Path, columns: Columns) -> TaskName:
+def guess_task(path: Path, columns: Columns, files: Files | None = None) -> TaskName:
     """The task that a labelled file's first records are for."""
-    kind = _kind(path, labelled=True)
-    entries = islice(_records(path, kind, Reading("single-label", None, columns), True), _PATIENCE)
+    reading = Reading("single-label", columns=columns, files=files or Files())
+    kind = _kind(path, reading)
+    entries = islice(_records(path, kind, reading, labelled=True), _PATIENCE)
     found: set[TaskName] = set()
     for record in (entry[1] for entry in entries if not isinstance(entry, Rejection)):
         if field := find_field(record, columns.label, "spans", "labels", "label", "tags"):
@@ -88,7 +93,7 @@ def _task_of(field: str, record: Record, cells: bool) -> TaskName:
     return "spans" if tagged else "multi-label"
 
 
-def _kind(path: Path, labelled: bool) -> Kind:
+def _kind(path: Path, reading: Reading) -> Kind:
     kind = kind_of(path)
     if path.is_dir():
         raise AldaemonError(f"{path}: is a folder, not a file")
@@ -97,24 +102,34 @@ def _kind(path: Path, labelled: bool) -> Kind:
             f"{path}: unknown type of file; the name should end in .jsonl, .json, .csv, .tsv, "
             ".conll or .txt (each with or without .gz), .xlsx or .parquet"
         )
-    # The only labelled corpora that go by the name of plain text are CoNLL.
-    return "conll" if labelled and kind == "txt" else kind
+    if kind != "txt":
+        return kind
+    # Excel's tab-separated files and most CoNLL corpora go by this name too.
+    with _opened(path) as stream, opened_text(stream, reading.files.encoding) as text:
+        top = text.read(8192).splitlines()[:20] or [""]
+    if looks_like_conll(top):
+        return "conll"
+    has_header = "\t" in top[0] and Header.of_pool(reading.columns).score(top[0].split("\t"))
+    return "tsv" if has_header else "txt"
 
 
-def _records(path: Path, kind: Kind, reading: Reading, labelled: bool = False) -> Records:
-    header = Header.of_pool(reading.columns)
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
     try:
         with path.open("rb") as file:
-            stream = (
-                unpacked(file, unpacked_limit(path.stat().st_size)) if is_packed(path) else file
-            )
-            records = file_records(stream, kind, header, reading.files.encoding)
-            yield from _checked_start(records, kind, reading.columns, labelled)
-            yield from records
+            yield unpacked(file, unpacked_limit(path.stat().st_size)) if is_packed(path) else file
     except BadFile as error:
         raise AldaemonError(f"{path}: {error}") from None
     except OSError as error:
         raise AldaemonError(f"{path}: {error.strerror or error}") from None
+
+
+def _records(path: Path, kind: Kind, reading: Reading, labelled: bool = False) -> Records:
+    with _opened(path) as stream:
+        header = Header.of_pool(reading.columns)
+        records = file_records(stream, kind, header, reading.files.encoding)
+        yield from _checked_start(records, kind, reading.columns, labelled)
+        yield from records
 
 
 def _checked_start(records: Records, kind: Kind, columns: Columns, labelled: bool) -> Records:
@@ -155,7 +170,13 @@ class _ItemFields:
 
     def item(self, record: Record) -> Item:
         name = record[self._id] if self._id else ""
-        if type(name) is not str or not (name.isalnum() and len(name) <= MAX_ID_LENGTH):
+        if (
+            type(name) is str
+            and len(name) <= MAX_ID_LENGTH
+            and (name[:1].isalpha() or name.isdigit())
+        ):
+            name = name.rstrip()  # most ids, quickly
+        elif name != "":
             name = name_of(name_in_cell(name) if self._cells and type(name) is str else name, "id")
         item = Item(name)
         if self._others:

@@ -75,7 +75,12 @@ def rejection(line: int, cause: object, record: object = "") -> Rejection:
     kept = text[:KEPT_RECORD_LENGTH].rstrip("\r\n")
     if '"action"' in kept:
         kept = _WEBHOOK_TOKEN.sub(r"\1hidden", kept)
-    return Rejection(line, *(part.encode(errors="replace").decode() for part in (str(cause), kept)))
+    return Rejection(line, storable(str(cause)), storable(kept))
+
+
+def storable(text: str) -> str:
+    """Replace the surrogates that stand for undecodable bytes, in a line or in a file's name."""
+    return text.encode(errors="replace").decode()
 
 
 def unpacked_limit(packed_size: int) -> int:

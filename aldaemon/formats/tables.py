@@ -19,7 +19,7 @@ from aldaemon.formats.sources import (
     rejection,
     wrong_encoding,
 )
-from aldaemon.limits import MAX_COLUMNS, MAX_RECORD_BYTES
+from aldaemon.limits import MAX_COLUMNS, MAX_RECORD_BYTES, MAX_RECORD_PARTS
 
 HEADER_SEARCH_ROWS = 30
 _LONGEST_HEADER = 256 * 1024
@@ -28,21 +28,41 @@ _OPEN_QUOTE = "a quoted cell is never closed"
 csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES + 1))
 
 
-def column_names(cells: Sequence[str], header: Header) -> list[str]:
-    """One distinct name for each column, up to the last that has one."""
-    names = [cell.strip().lstrip("\ufeff") for cell in cells]
-    while not names[-1]:
-        names.pop()
-    if len(names) > MAX_COLUMNS:
-        raise BadFile(f"the table has more than the limit of {MAX_COLUMNS:,} columns")
-    distinct: dict[str, None] = {}
-    for number, name in enumerate(names, 1):
-        if name in distinct and folded(name) in header.known:
-            raise BadFile(f"two columns are named {shown(name)}; rename or remove one")
-        distinct[name if name and name not in distinct else f"{name or 'column'}_{number}"] = None
-    if len(distinct) < len(names):
-        raise BadFile(f"two columns have one name among {listed(names)}")
-    return list(distinct)
+class Table:
+    """Names the cells of the rows below a header."""
+
+    def __init__(self, headings: Sequence[str], header: Header) -> None:
+        given = [heading.strip().lstrip("\ufeff") for heading in headings]
+        while not given[-1]:
+            given.pop()
+        if len(given) > MAX_COLUMNS:
+            raise BadFile(f"the table has more than the limit of {MAX_COLUMNS:,} columns")
+        names: dict[str, bool] = {}
+        for number, heading in enumerate(given, 1):
+            if heading in names and folded(heading) in header.known:
+                raise BadFile(f"two columns are named {shown(heading)}; rename or remove one")
+            name = heading or f"column_{number}"
+            while name in names:
+                name = f"{name}_{number}"
+            names[name] = bool(heading)
+        self.names = list(names)
+        self.width = len(names)
+        self._unnamed = [name for name, is_named in names.items() if not is_named]
+
+    def record(self, cells: list[Any]) -> Record:
+        """Empty cells at a row's end may be left out, or be too many."""
+        if len(cells) != self.width:
+            if "".join(cells[self.width :]).strip():
+                raise BadRecord(
+                    f"the row has more cells than the header's {self.width}; "
+                    "name every column, and quote a cell that holds the separator"
+                )
+            cells = cells + [""] * (self.width - len(cells))
+        record = dict(zip(self.names, cells))  # noqa: B905 - a keyword would slow every row
+        for name in self._unnamed:
+            if record[name] == "":
+                del record[name]
+        return record
 
 
 def header_among(rows: Sequence[tuple[int, Sequence[str]]], header: Header) -> int | None:
@@ -65,16 +85,6 @@ def no_header(header: Header, rows: Sequence[Sequence[str]]) -> BadFile:
     return BadFile(f"{header.lack} (the columns are {listed(likeliest)})")
 
 
-def row_record(names: list[str], cells: list[Any]) -> Record:
-    """Name a row's cells. Empty cells at its end may be left out, or be too many."""
-    if any(cell != "" and not str(cell).isspace() for cell in cells[len(names) :]):
-        raise BadRecord(
-            f"the row has more cells than the header's {len(names)}; "
-            "name every column, and quote a cell that holds the separator"
-        )
-    return dict(zip(names, chain(cells, [""] * len(names)), strict=False))
-
-
 def table_records(
     lines: Iterator[str], usual_separator: str, header: Header, encoding: str, settled: bool = True
 ) -> Records:
@@ -82,11 +92,10 @@ def table_records(
     if not any(line.strip() for line in top):
         return
     place, separator, cells = _find_header(top, usual_separator, header, encoding)
-    names = column_names(cells, header)
-    width, first_name = len(names), cells[0]
+    table, first_name = Table(cells, header), cells[0]
     # "id, text" shows that the space after each separator is layout.
     spaced = len(cells) > 1 and f"{separator} " in top[place] and separator != "\t"
-    rows = _Rows(chain(top[place + 1 :], lines), separator, spaced, width, settled)
+    rows = _Rows(chain(top[place + 1 :], lines), separator, spaced, table.width, settled)
     for line, source, row in rows.read(first_line=place + 2):
         try:
             if isinstance(row, str):
@@ -97,8 +106,7 @@ def table_records(
                 continue
             if row[0].endswith(first_name) and [row[0].lstrip("\ufeff"), *row[1:]] == cells:
                 continue  # the header again, in files joined end to end
-            whole = len(row) == width
-            yield line, dict(zip(names, row, strict=False)) if whole else row_record(names, row)
+            yield line, table.record(row)
         except BadRecord as error:
             yield rejection(line, error, source)
 
@@ -191,17 +199,21 @@ class _Rows:
         """Give the row's first line, and further lines only while the row stays open."""
         held = self._held
         while True:
-            size, self._new_row = len(held[0]), False
-            yield held[0]
-            while not self._new_row:
+            line, size, cells, self._new_row = held[0], 0, 0, False
+            while True:
+                size, cells = size + len(line), cells + line.count(self._separator)
+                if size > MAX_RECORD_BYTES:
+                    raise BadRecord(f"{_OPEN_QUOTE}, or {TOO_LONG}")
+                if cells > MAX_RECORD_PARTS:
+                    raise BadRecord(f"{_OPEN_QUOTE}, or the row has far too many cells")
+                yield line
+                if self._new_row:
+                    break
                 line = self._again.popleft() if self._again else next(self._lines, "")
                 if not line:
                     self._ended = True
                     raise BadRecord(_OPEN_QUOTE)
                 held.append(line)
-                if (size := size + len(line)) > MAX_RECORD_BYTES:
-                    raise BadRecord(f"{_OPEN_QUOTE}, or {TOO_LONG}")
-                yield line
 
     def _is_bare_row(self, line: str) -> bool:
         """Many TSV files know no quoting: a line with a tab between all columns is a row."""

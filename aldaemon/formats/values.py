@@ -12,6 +12,7 @@ from aldaemon.records import Span
 _YES = frozenset(("true", "yes", "y", "x", "1", "1.0", "skip", "skipped", "✓", "✔"))
 _NO = frozenset(("", "false", "no", "n", "0", "0.0"))
 _LARGEST_OFFSET = 2**31 - 1
+_YEAR_9999 = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 _LARGEST_FLOAT32 = 3.4e38
 
 
@@ -59,11 +60,18 @@ def time_of(value: object) -> float | None:
         return None
     try:
         moment = datetime.fromisoformat(value.strip().upper() if isinstance(value, str) else "")
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     except (ValueError, OverflowError):
         raise BadRecord(
             f"at should be an ISO 8601 time such as 2026-03-01T09:30:00Z, got {shown(value)}"
         ) from None
+    check_time(seconds)
+    return seconds
+
+
+def check_time(seconds: float | None) -> None:
+    if seconds is not None and not 0 <= seconds < _YEAR_9999:
+        raise BadRecord("the annotation's time should lie between the years 1970 and 9998")
 
 
 def span_of(value: object) -> Span:
@@ -104,7 +112,9 @@ def words_of(value: object, field: str, cells: bool) -> list[str]:
 def vector_of(value: Any, cells: bool) -> list[float]:
     try:
         if cells and isinstance(value, str):
-            numbers = value.strip().strip("[]()").replace(",", " ").replace(";", " ").split()
+            # One separator only, so that decimal commas are refused and not misread.
+            separator = "," if "," in value else ";" if ";" in value else None
+            numbers = value.strip().strip("[]()").split(separator)
         elif isinstance(value, list) and set(map(type, value)) <= {int, float}:
             numbers = value
         else:

@@ -20,7 +20,7 @@ from aldaemon.formats.sources import (
     too_large_unpacked,
     unpacked_limit,
 )
-from aldaemon.formats.tables import HEADER_SEARCH_ROWS, column_names, header_among, no_header
+from aldaemon.formats.tables import HEADER_SEARCH_ROWS, Table, header_among, no_header
 
 _ROWS_IN_A_SHEET = 1_048_576
 # How a workbook spells the control characters that XML cannot hold.
@@ -83,15 +83,15 @@ def _book_records(book: openpyxl.Workbook, header: Header) -> Records:
     # Beside a real table, a sheet with one known heading is a list of labels or a note.
     real = [table for table in tables if header.score(table[0]) > 1]
     for cells, body in real or tables:
-        yield from _sheet_records(column_names(cells, header), body)
+        yield from _sheet_records(Table(cells, header), body)
 
 
-def _sheet_records(names: list[str], rows: Iterator[tuple[int, Sequence[Any]]]) -> Records:
-    padding = [""] * len(names)
+def _sheet_records(table: Table, rows: Iterator[tuple[int, Sequence[Any]]]) -> Records:
     for number, row in rows:
-        cells = [_value(cell) for cell in row[: len(names)]]
-        if any(str(cell).strip() for cell in cells) and cells != names:
-            yield number, dict(zip(names, chain(cells, padding), strict=False))
+        # Unlike in CSV, cells beside the table are no sign that its columns have slipped.
+        cells = [_value(cell) for cell in row[: table.width]]
+        if any(str(cell).strip() for cell in cells) and cells != table.names:
+            yield number, table.record(cells)
 
 
 def _value(cell: Any) -> Any:

@@ -75,6 +75,11 @@ def test_a_file_reads_the_same_however_it_was_saved(name, data):
     assert answers_in(name, data) == TWO
 
 
+def test_a_json_document_under_the_wrong_name_is_told_so():
+    _, rejections = annotations_in("a.jsonl", json.dumps(json.loads(LIST), indent=1))
+    assert "name a JSON document .json" in rejections[0].cause
+
+
 def test_columns_can_be_named():
     data = "id,Ticket,Body,label,Mood\n1,a,Hi,old,pos\n"
     columns = {"id": "ticket", "text": "body", "label": "mood"}
@@ -143,6 +148,7 @@ def test_records(task, record, annotation):
         ("single-label", {"id": "a", "spans": []}, "takes label"),
         ("single-label", {"id": "a", "skip": "perhaps"}, "true or false"),
         ("single-label", {"id": "a", "label": "x", "at": "1/2/2027"}, "ISO 8601"),
+        ("single-label", {"id": "a", "label": "x", "at": "0001-01-01T00:00+05"}, "1970"),
         ("single-label", {"id": "a", "label": "x" * 501}, "limit of 500"),
         ("multi-label", {"id": "a", "labels": ["x", ""]}, "empty"),
         ("spans", {"id": "a", "label": "x"}, "list of spans"),

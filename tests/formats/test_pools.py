@@ -50,6 +50,8 @@ def parquet(table, **options):
         ("p.csv", f"Tickets, March\n\n{CSV}\n,,\n"),
         ("p.csv.gz", gzip.compress(CSV.encode("utf-8-sig"))),
         ("p.tsv", 'ID\tText\tfrom\r\n7\t"Say ""hi"",\nZoë"\tmail\r\n8\tb\tweb'),
+        ("p.txt", 'id\ttext\tfrom\n7\t"Say ""hi"",\nZoë"\tmail\n8\tb\tweb'),
+        ("p.xlsx", workbook([[None, *row] for row in (ROWS[0], *map(dict.values, ROWS))])),
         ("p.parquet", parquet(pyarrow.Table.from_pylist(ROWS), row_group_size=1)),
         (
             "p.xlsx",
@@ -88,6 +90,11 @@ def test_ids_from_content_do_not_depend_on_format_or_order(tmp_path):
     assert lines[0].id != lines[1].id
 
 
+def test_conll_as_a_pool(tmp_path):
+    [item], [] = pool_in(tmp_path / "p.txt", "Lyon NNP B-LOC\n", "spans")
+    assert (item.tokens, item.pos) == (["Lyon"], ["NNP"])
+
+
 def test_named_columns_leave_no_field_that_hides_the_items_own(tmp_path):
     data = "id,text,Ticket,body\n1,title,T-1,Hi\n"
     [item], [] = pool_in(tmp_path / "p.csv", data, columns={"id": "ticket", "text": "body"})
@@ -117,7 +124,7 @@ def test_a_vector_is_just_a_field_when_features_come_from_text(tmp_path):
 
 
 def test_vectors_in_cells(tmp_path):
-    data = 'id,vector\na,"[1, 2.5]"\nb,[1. 2.5e0]\nc,1 2.5\nd,"[1, NaN]"\ne,1 1e39\nf,one\n'
+    data = 'id,vector\na,"[1, 2.5]"\nb,[1. 2.5e0]\nc,1 2.5\nd,"[1, NaN]"\ne,1 1e39\nf,"1,5 2"\n'
     items, rejections = pool_in(tmp_path / "p.csv", data)
     assert [item.vector for item in items] == [[1, 2.5]] * 3
     assert [(each.line, "finite" in each.cause) for each in rejections] == [

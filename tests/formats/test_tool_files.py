@@ -101,6 +101,13 @@ def test_label_studio_storage_of_whole_tasks():
     assert story == {1: ["pos", "neg"]}
 
 
+def test_label_studio_webhooks_cannot_say_what_was_deleted():
+    path = CAPTURES / "label-studio/single/webhooks.jsonl"
+    annotations, [rejection] = annotations_in(path, path.read_bytes())
+    assert [told(each) for each in annotations if each.id == "single-2"][-1] == "neg"
+    assert "deleted" in rejection.cause
+
+
 def test_a_rejected_webhook_keeps_its_secret():
     body = '{"action": "ANNOTATIONS_DELETED", "project": {"token": "s3cret"}}'
     _, rejections = annotations_in("hooks.jsonl", f"{body}\n{body[:-3]}\n")
