@@ -12,15 +12,15 @@ from aldaemon.learning.tasks import task_for
 from aldaemon.learning.trained import Trained
 from aldaemon.records import Label
 
-FOLDS = 10
+FOLDS = 5
 # Items are chosen for lying near the boundary, so many right labels are just on the wrong side.
-LEAST_DOUBT = 0.5
+LEAST_DOUBT = 0.75
 
 
 class Doubt(Struct):
     index: int  # into the labels
     suggestion: Label
-    doubt: float  # how far the model puts its own answer ahead: a margin, or a probability
+    doubt: float  # how far the model puts its own answer ahead of the label
 
 
 def doubts(recipe: Recipe, block: Block, labels: Sequence[Label]) -> list[Doubt]:
@@ -56,14 +56,13 @@ def _leads(trained: Trained, block: Block, labels: Sequence[Label]) -> Floats:
     """
     members = trained.task.encode(block, labels, trained.classes)
     scores = trained.classifier.scores(block.matrix)
-    values = scores.values
+    # Probabilities are stretched over -1 to 1, the span between an SVM's margins.
+    values = 2 * scores.values - 1 if scores.probabilistic else scores.values
     if trained.task.exclusive:
         given = values[np.arange(len(values)), members.argmax(axis=1)]
         by_unit = (values.max(axis=1) - given) * members.any(axis=1)
     else:
-        # Yes against no: a margin m is a lead of 2m, as it is between two of many classes.
-        towards_yes = 2 * values - scores.probabilistic
-        by_unit = np.where(members, -towards_yes, towards_yes).max(axis=1)
+        by_unit = np.where(members, -values, values).max(axis=1)
     leads = np.zeros(len(block), np.float32)
     np.maximum.at(leads, np.repeat(np.arange(len(block)), block.sizes), by_unit)
     return leads
