@@ -114,7 +114,7 @@ def _model(recipe: Recipe) -> Model:
     model = recipe.model
     if recipe.task != "spans" or recipe.selection.unit == "token" or model.kind != "linear-svm":
         return model
-    return model.model_copy(update={"loss": model.loss or "squared_hinge", "c": model.c or 2.0})
+    return model.model_copy(update={"loss": model.loss or "squared_hinge", "c": model.c or 3.0})
 
 
 def _parts(block: Block) -> Iterator[Block]:

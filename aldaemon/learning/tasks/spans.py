@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from aldaemon.learning.scores import Scores
 
 
+ITEM_COST = 3  # in words, on top of its own: without it, batches fill with fragments
+
+
 class Spans:
     exclusive: ClassVar[bool] = True
 
@@ -67,12 +70,12 @@ class Spans:
 
         assert block.offsets is not None
         decisions, leads = best_paths(scores, block.offsets)
-        return Prediction(decisions, scores.best()[1] if scores.probabilistic else leads)
+        # A token just outside every one-against-all margin leads by 2.
+        return Prediction(decisions, scores.best()[1] if scores.probabilistic else leads / 2)
 
     def item_confidence(self, prediction: Prediction, block: "Block") -> Floats:
-        """1 - the mean doubt of the item's tokens, so that doubt is bought by the word."""
-        doubt = np.square(np.maximum(1 - prediction.confidence, 0))
-        return 1 - item_means(doubt, block)
+        """1 - the doubt that the item holds for each word that it costs."""
+        return 1 - item_means(token_doubts(prediction), block, ITEM_COST)
 
     def decode(self, prediction: Prediction, block: "Block", classes: Sequence[str]) -> list[Label]:
         mentions = tagging.mentions_of_classes(prediction.decisions)
@@ -97,11 +100,15 @@ def spans_in(label: Label) -> tuple[Span, ...]:
     return cast(tuple[Span, ...], label)
 
 
-def item_means(values: Floats, block: "Block") -> Floats:
-    """The mean of a value over each item's tokens; 0 for an item without any."""
+def token_doubts(prediction: Prediction) -> Floats:
+    return np.square(np.maximum(1 - prediction.confidence, 0))
+
+
+def item_means(values: Floats, block: "Block", zeros: int = 0) -> Floats:
+    """The mean of a value over each item's tokens and so many zeros; 0 if there are neither."""
     owners = np.repeat(np.arange(len(block)), block.sizes)
     return np.asarray(
-        np.bincount(owners, values, len(block)) / np.maximum(block.sizes, 1), np.float32
+        np.bincount(owners, values, len(block)) / np.maximum(block.sizes + zeros, 1), np.float32
     )
 
 
