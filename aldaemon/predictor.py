@@ -26,6 +26,7 @@ from aldaemon.records import Item, Label
 # A text, a list of tokens, a vector, or a record such as {"text": ...}.
 Input: TypeAlias = str | Sequence[str] | Sequence[float] | Mapping[str, Any] | Item
 
+_CONTENT = ("text", "tokens", "pos", "vector")
 _ITEMS_AT_ONCE = 4096
 
 
@@ -127,7 +128,7 @@ def _as_item(given: Input) -> Item:
     if isinstance(given, str):
         return Item("", text=given)
     if isinstance(given, Mapping):
-        return Item("", *(given.get(key) for key in ("text", "tokens", "pos", "vector")))
+        return Item("", **{key: given[key] for key in _CONTENT if key in given})
     if len(given) and isinstance(given[0], str):
         return Item("", tokens=[str(token) for token in given])
     return Item("", vector=np.asarray(given, float).tolist())

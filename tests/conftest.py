@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.desk import Desk
 from tests.support.redis_server import RedisServer
 from tests.support.service import Service
 
@@ -30,3 +31,17 @@ def make_redis():
     yield make
     for server in servers:
         server.close()
+
+
+@pytest.fixture
+def make_desk(tmp_path):
+    """make_desk(items, **settings) is a project's intake alone, in this process."""
+    desks = []
+
+    def make(items, **settings):
+        desks.append(Desk(tmp_path / f"desk-{len(desks)}", items, **settings))
+        return desks[-1]
+
+    yield make
+    for desk in desks:
+        desk.close()

@@ -46,7 +46,8 @@ def resume(project: Project) -> None:
     budget = load_settings(project.config).stopping.budget
     if budget is not None and status.labelled >= budget:
         raise AldaemonError(
-            f"the budget of {budget:,} labels is spent; raise stopping.budget in {project.config} first"
+            f"the budget of {budget:,} labels is spent; first raise stopping.budget in "
+            f"{project.config}"
         )
     if (
         status.daemon

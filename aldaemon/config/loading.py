@@ -19,7 +19,8 @@ SectionT = TypeVar("SectionT", bound=Section)
 def load_settings(path: Path, defaults: Mapping[str, Any] | None = None) -> Settings:
     """Read a project's file. `defaults` stand in for this release's own."""
     try:
-        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        # With a final newline, an error on the last line names that line.
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig") + "\n")
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:

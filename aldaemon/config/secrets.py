@@ -11,8 +11,9 @@ def find_secret(*, variable: str, credential: str, file: Path | None = None) -> 
         if value := os.environ.get(variable, "").strip():
             return value
         folder = os.environ.get("CREDENTIALS_DIRECTORY")
-        if not folder or not (file := Path(folder, credential)).exists():
+        if not folder or not Path(folder, credential).exists():
             return None
+        file = Path(folder, credential)
     try:
         return file.read_text(encoding="utf-8-sig").strip() or None
     except (OSError, UnicodeDecodeError) as error:

@@ -60,4 +60,4 @@ def commented_config(values: Mapping[str, Any]) -> str:
 def _inline(value: Any) -> str:
     holder = tomlkit.inline_table()
     holder["value"] = value
-    return holder.item("value").as_string()
+    return holder.as_string().removeprefix("{value = ").removesuffix("}")

@@ -53,11 +53,11 @@ def annotate(
         for part, cause in status.daemon.problems.items() if status.daemon else ():
             raise AldaemonError(f"{part}: {cause}")
         # People take minutes over a batch. A script would use up the pool before it is embedded.
-        if unanswered and status.daemon and status.daemon.activity != "starting":
-            if status.daemon.featurised is None:
-                answers = ",".join(script.answers[item["id"]].as_json() for item in unanswered)
-                redis.xadd(keys.annotations, {"json": f"[{answers}]"})
-                unanswered = []
+        live = status.daemon
+        if unanswered and live and live.activity != "starting" and live.featurised is None:
+            answers = ",".join(script.answers[item["id"]].as_json() for item in unanswered)
+            redis.xadd(keys.annotations, {"json": f"[{answers}]"})
+            unanswered = []
 
 
 def _next_events(redis: Redis, keys: Keys, position: bytes) -> tuple[bytes, list[Any]]:

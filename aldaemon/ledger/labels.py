@@ -130,8 +130,8 @@ class Labels:
 
     def _labelled(self, condition: str) -> tuple[Labelled, Amount]:
         rows, labels, size = self._db.execute(
-            f"""SELECT json_group_array(row), group_concat(label), total(size)
-                FROM (SELECT row, label, size FROM resolved WHERE {condition} ORDER BY +row, item)"""
+            f"""SELECT json_group_array(row), group_concat(label), total(size) FROM (
+                SELECT row, label, size FROM resolved WHERE {condition} ORDER BY +row, item)"""
         ).fetchone()
         both = f'{{"rows": {rows}, "labels": [{labels or ""}]}}'
         labelled = msgspec.json.decode(both, type=Labelled)

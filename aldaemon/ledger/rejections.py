@@ -56,9 +56,11 @@ class Rejections:
         sql = "SELECT DISTINCT source FROM rejections WHERE source >= ?1 AND source < ?1 || x'ff'"
         return [source for (source,) in self._db.execute(sql, prefix)]
 
-    def of(self, source: str) -> list[tuple[int, Refused]]:
-        sql = "SELECT number, source, line, cause, record, at FROM rejections WHERE source = ?"
-        return [(row[0], Refused(*row[1:])) for row in self._db.execute(sql, source)]
+    def of(self, source: str) -> Iterator[tuple[int, Refused]]:
+        """In order of arrival. They may be removed on the way."""
+        sql = "SELECT source, line, cause, record, at FROM rejections WHERE number = ?"
+        numbers = self._db.numbers("SELECT number AS n FROM rejections WHERE source = ?", source)
+        return ((n, Refused(*self._db.execute(sql, n).fetchone())) for n in sorted(numbers))
 
     def newest(self, limit: int = -1) -> Iterator[Refused]:
         sql = "SELECT source, line, cause, record, at FROM rejections ORDER BY number DESC LIMIT ?"

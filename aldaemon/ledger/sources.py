@@ -69,8 +69,7 @@ class Sources:
         known = self._db.among("SELECT digest FROM stream_entries WHERE digest IN", digests)
         new = set(digests).difference(digest for (digest,) in known)
         self._db.execute_many("INSERT INTO stream_entries VALUES (NULL, ?)", zip(new))
-        self._db.execute(
-            "DELETE FROM stream_entries WHERE number <= (SELECT max(number) FROM stream_entries) - ?",
-            _REMEMBERED_STREAM_ENTRIES,
-        )
+        newest = self._db.value("SELECT max(number) FROM stream_entries")
+        forgotten = newest - _REMEMBERED_STREAM_ENTRIES
+        self._db.execute("DELETE FROM stream_entries WHERE number <= ?", forgotten)
         return new

@@ -57,7 +57,7 @@ class Dispatcher:
 
     def clear_queues(self) -> None:
         for queue in self._queues.values():
-            queue.empty()
+            queue.empty()  # type: ignore[no-untyped-call]
 
     def require(self, jobs: Iterable[Job]) -> None:
         """Have exactly these under way."""

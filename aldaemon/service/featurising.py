@@ -14,6 +14,7 @@ from aldaemon.artifacts.manifests import (
     fingerprint,
     shard_ranges,
 )
+from aldaemon.config import Recipe
 from aldaemon.learning.plan import SPACE_SAMPLE_ITEMS
 from aldaemon.limits import MEBIBYTE
 from aldaemon.service.context import Context
@@ -31,6 +32,12 @@ class _Space(Struct):
     settings: str
     rows: int
     largest_shard: int
+
+
+def space_settings(recipe: Recipe) -> dict[str, object]:
+    """The feature settings that bear on the features; descriptions only steer a cold start."""
+    unused = set() if recipe.features.uses_embeddings else {"encoder", "prefix", "max_tokens"}
+    return recipe.features.model_dump(exclude_none=True, exclude={"descriptions", *unused})
 
 
 class Featurising:
@@ -128,9 +135,7 @@ class Featurising:
     def _settled_space(self) -> _Space:
         context, ledger = self._context, self._context.ledger
         recipe = context.settings
-        settings = fingerprint(
-            recipe.task, recipe.seed, recipe.features.model_dump(exclude_none=True), context.encoder
-        )
+        settings = fingerprint(recipe.task, recipe.seed, space_settings(recipe), context.encoder)
         space = ledger.db.fact("space", _Space)
         outgrown = space and space.rows < SPACE_SAMPLE_ITEMS and self.rows > 2 * space.rows
         if space and space.settings == settings and not outgrown:

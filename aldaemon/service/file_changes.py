@@ -36,7 +36,7 @@ class FileChanges:
         return new
 
     def save(self) -> bool:
-        """Whether the file holds all that is remembered of it, so that its tail alone may be read."""
+        """Whether the file holds all that is remembered of it, so its tail alone may be read."""
         self._sources.set_seen(self._source, {one: self._now[one] for one in self._changed})
         if self._appended:
             return True

@@ -49,6 +49,9 @@ class FolderInbox:
         """Read files with refused records again, for their item or label may be known by now."""
         for source in self._ledger.rejections.sources(_PREFIX):
             self._bookmarks.pop(source, None)
+        self.scan_soon()
+
+    def scan_soon(self) -> None:
         self._watch.scan_soon()
         self._has_scanned = False
 

@@ -42,7 +42,7 @@ class FolderWatch(events.FileSystemEventHandler):
         self._wake()
 
     def touched(self) -> dict[Path, bool]:
-        """The files named by events since the last call, and whether each was renamed into place."""
+        """The files named by events since the last call, and whether each came by renaming."""
         named = dict(self._touched.popleft() for _ in range(len(self._touched)))
         paths = {Path(name): renamed for name, renamed in named.items()}
         return {path: renamed for path, renamed in paths.items() if self._is_visible(path)}

@@ -33,9 +33,8 @@ def check_shape(item: Item, like: Item) -> None:
     if (item.vector is None) != (like.vector is None):
         raise BadRecord(f"this item has {item.content_kind}, but the pool has {like.content_kind}")
     if item.vector is not None and len(item.vector) != len(like.vector or ()):
-        raise BadRecord(
-            f"the vector has {len(item.vector)} numbers, but the pool's have {len(like.vector or ())}"
-        )
+        expected = len(like.vector or ())
+        raise BadRecord(f"the vector has {len(item.vector)} numbers; the pool's have {expected}")
 
 
 class Matcher:

@@ -23,13 +23,13 @@ class StreamOutbox:
     def __init__(self, context: Context, redis: Redis) -> None:
         self._context, self._redis = context, redis
         self._events, self._key = context.ledger.events, context.keys.events
-        self._position: int | None = None
-        self._reconciled = 0.0
+        self._position = 0
+        self._reconciled = -_RECONCILE_SECONDS
 
     def step(self) -> None:
-        if self._position is not None and self._position >= self._events.last_seq():
-            if time.monotonic() - self._reconciled < _RECONCILE_SECONDS:
-                return
+        caught_up = self._position >= self._events.last_seq()
+        if caught_up and time.monotonic() - self._reconciled < _RECONCILE_SECONDS:
+            return
         self._position = self._reconcile()
         events = self._events.after(self._position)
         if not events:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from aldaemon.artifacts.manifests import fingerprint
 from aldaemon.ledger.history import Loop
 from aldaemon.service.folder_inbox import SETTLE_SECONDS
 from aldaemon.service.intake import Intake
@@ -79,7 +80,8 @@ class PoolKeeper:
             status = path.stat()
         except OSError:
             return  # the ledger holds the items
-        version = f"{settings.pool} {status.st_size} {status.st_mtime_ns} {settings.columns} {settings.files.encoding}"
+        how_read = (settings.columns.model_dump(), settings.files.encoding)
+        version = fingerprint(settings.pool, status.st_size, status.st_mtime_ns, *how_read)
         settled = at_start or abs(time.time() - status.st_ctime) > SETTLE_SECONDS
         if settled and version != self._ledger.db.fact("pool_file", str):
             self._queue.append(

@@ -69,7 +69,7 @@ class RollCall:
 
     def _listen(self) -> None:
         while not self._closing.is_set():
-            with suppress(RedisError), self._redis.pubsub() as subscription:  # type: ignore[no-untyped-call]
+            with suppress(RedisError), self._redis.pubsub() as subscription:
                 subscription.subscribe(self._channel)
                 self._follow(subscription)
             self._closing.wait(0.25)

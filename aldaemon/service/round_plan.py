@@ -118,6 +118,8 @@ def _audit_share(
 def _add_comparisons(context: Context, plan: RoundPlan) -> None:
     history, request = context.ledger.history, plan.request
     loop, points = history.loop(), history.points()
+    if points:
+        request.tuning = points[-1].evidence.tuning
     fresh, amount = context.ledger.labels.training(since=loop.point_seq)
     plan.counts_as_point = is_point(context.measure(amount), context.settings.selection.batch)
     same_classes = list(context.task.classes(request.training.labels)) == loop.classes

@@ -15,6 +15,7 @@ from aldaemon.ledger import Ledger
 from aldaemon.project import Project
 from aldaemon.records import Item, Rejection
 from aldaemon.service.context import Context
+from aldaemon.service.featurising import space_settings
 
 
 def project_settings(project: Project, ledger: Ledger | None) -> Settings:
@@ -41,7 +42,7 @@ def record_settings(context: Context) -> None:
     learning = {
         "task": settings.task,
         "seed": settings.seed,
-        "features": settings.features.model_dump(exclude_none=True),
+        "features": space_settings(settings),
         "model": settings.model.model_dump(exclude_none=True),
         "selection.strategy": settings.selection.strategy,
         "confidence_set": settings.confidence_set,

@@ -49,8 +49,6 @@ class ToolInbox:
 
     def _store(self, matcher: Matcher, snapshot: Snapshot) -> int:
         source = f"{_PREFIX}{snapshot.id}"
-        for annotation in snapshot.annotations:
-            annotation.id, annotation.text = snapshot.id, snapshot.text
         answers, rejections = split(matcher.match([(0, one) for one in snapshot.annotations]))
         rejections += [Rejection(0, problem) for problem in snapshot.problems]
         self._ledger.rejections.clear(source, self._intake.refusals.add(source, rejections))

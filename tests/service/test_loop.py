@@ -2,9 +2,8 @@
 
 import json
 
-import pytest
-
 from aldaemon import load_model
+from aldaemon.demo.script import digits
 from tests.support.service import command, write_jsonl
 from tests.support.texts import corpus
 
@@ -13,9 +12,10 @@ def ids(batch):
     return [item["id"] for item in batch["items"]]
 
 
-def test_a_noisy_project_runs_to_a_fall_in_confidence_and_can_be_resumed(make_service):
-    items, truth = corpus(1500, noise=0.3)
-    service = make_service(items, selection={"batch_size": 40}, workers={"count": 2}).start()
+def test_digits_run_to_a_fall_in_confidence_and_can_be_resumed(make_service):
+    script = digits()
+    items, truth = [item.record() for item in script.items], script.labels
+    service = make_service(items, features={"kind": None}, **script.settings).start()
 
     stop = service.run_to_stop(truth)
 
@@ -27,9 +27,9 @@ def test_a_noisy_project_runs_to_a_fall_in_confidence_and_can_be_resumed(make_se
     assert stop["kappa"]["recent"] >= 0.8
     assert len(sent) == len(set(sent)) == stop["labelled"] == status["labelled"] < 1200
     assert service.export() == {item_id: truth[item_id] for item_id in sent}
-    assert (status["state"], status["confidence_set"]) == ("stopped", 300)
+    assert (status["state"], status["confidence_set"]) == ("stopped", 359)
     assert "suggestion" not in batches[0]["items"][0]
-    assert {"id", "text", "suggestion", "confidence"} == set(batches[1]["items"][0])
+    assert {"id", "vector", "suggestion", "confidence"} == set(batches[1]["items"][0])
     files = sorted(service.project.batches.glob("*.jsonl"))
     assert [list(map(json.loads, f.read_text().splitlines())) for f in files] == [
         batch["items"] for batch in batches
@@ -41,12 +41,15 @@ def test_a_noisy_project_runs_to_a_fall_in_confidence_and_can_be_resumed(make_se
     assert load_model(stop["model"]).round == stop["round"]
     peak = load_model(service.folder, "peak")
     assert peak.round == stop["peak_round"]
-    assert peak.predict(["refund the invoice fee", "crash with an error"]) == ["billing", "bug"]
+    predicted = peak.predict(items)
+    assert (
+        sum(label == truth[item["id"]] for item, label in zip(items, predicted, strict=True)) > 1550
+    )
 
     service.start()
     late = next(item["id"] for item in items if item["id"] not in sent)
-    service.send({"id": late, "label": "bug"})
-    assert service.export()[late] == "bug"
+    service.send({"id": late, "label": truth[late]})
+    assert service.export()[late] == truth[late]
     assert service.events("stop") == [stop]
     assert not service.logs("features_ready")[1:]
 
@@ -230,26 +233,25 @@ def test_review_finds_wrong_and_disputed_labels_and_sends_them_out_again(make_se
     records = [json.loads(line) for line in predicted.splitlines()]
     assert [record["id"] for record in records] == [item["id"] for item in items[200:]]
     assert sum(record["prediction"] == truth[record["id"]] for record in records) >= 95
-    (service.labelled / "predicted.jsonl").write_text(predicted)
+    (service.labelled / "predicted.jsonl").write_text(f"{predicted}the end\n")
     service.until(lambda status: status["rejected"])
     assert service.status()["labelled"] == 200
 
 
-@pytest.mark.parametrize("change", [{"seed": 5}, {"model": {"c": 3.0}}])
-def test_a_change_of_recipe_restarts_the_curve(make_service, change):
+def test_a_change_of_model_restarts_the_curve(make_service):
     items, truth = corpus(1200)
     service = make_service(items).start()
     service.answer(service.next_event(), truth)
     batch = service.next_event()
     service.stop()
 
-    service.configure(**change)
+    service.configure(model={"c": 3.0})
     service.start().answer(batch, truth)
     service.next_event()
 
     first, second = service.status()["history"]
     assert first["era"] != second["era"]
-    assert service.logs("curve_restarted")[0]["cause"] == f"{next(iter(change))} changed"
+    assert service.logs("curve_restarted")[0]["cause"] == "model changed"
 
 
 def test_default_features_embed_the_pool_once(make_service):

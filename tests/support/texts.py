@@ -3,9 +3,9 @@
 import random
 
 TOPICS = {
-    "bug": ["crash", "error", "broken", "freeze", "exception", "glitch", "hang", "fault", "timeout", "corrupt"],
-    "billing": ["invoice", "charge", "refund", "payment", "price", "receipt", "card", "overdue", "tax", "fee"],
-    "delivery": ["parcel", "courier", "shipping", "late", "tracking", "address", "depot", "van", "box", "customs"],
+    "bug": ["crash", "error", "broken", "freeze", "exception", "glitch", "hang", "fault"],
+    "billing": ["invoice", "charge", "refund", "payment", "price", "receipt", "card", "fee"],
+    "delivery": ["parcel", "courier", "shipping", "late", "tracking", "depot", "van", "box"],
 }
 FILLER = [f"word{number}" for number in range(300)]
 

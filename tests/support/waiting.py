@@ -1,7 +1,8 @@
+import os
 import time
 
 # Generous, since no test asserts a time. It only ends a test that would otherwise hang.
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = float(os.environ.get("TEST_PATIENCE_SECONDS", 120))
 
 
 def wait_for(condition, what="a condition", seconds=PATIENCE_SECONDS):

@@ -1,0 +1,112 @@
+"""The commands that need no daemon."""
+
+import subprocess
+import sys
+
+import pytest
+
+from aldaemon.config import load_settings
+from tests.support.service import command
+
+
+@pytest.fixture
+def project(tmp_path):
+    pool = tmp_path / 'my "tickets".csv'
+    pool.write_text("Ref,Body\n1,it crashes\n2,refund me\n")
+    folder = tmp_path / "My Tickets"
+    columns = ("--id-column", "Ref", "--text-column", "Body")
+    options = ("--labels", "bug, billing", "--set", "stopping.budget=9")
+    assert not command(
+        "init", folder, "--pool", pool, "--task", "single-label", *columns, *options
+    ).exit_code
+    return folder
+
+
+def test_init_writes_a_project_whose_every_hint_is_valid(project):
+    config = project / "aldaemon.toml"
+    settings = load_settings(config)
+    assert (settings.name, settings.labels, settings.stopping.budget) == (
+        "My-Tickets",
+        ["bug", "billing"],
+        9,
+    )
+    assert (project / settings.pool).exists()
+    assert (project / "state").stat().st_mode & 0o077 == 0
+
+    config.write_text(config.read_text().replace("\n# ", "\n"))
+    assert load_settings(config).audit.items == 200
+
+
+def test_commands_work_before_the_first_run(project):
+    assert '"state":"new"' in command("status", project, "--json").stdout
+    assert command("export", project).stdout == ""
+    assert "nothing to resume" in command("resume", project).stdout
+    assert (
+        "when it next runs" in command("add", project, project.parent / 'my "tickets".csv').stdout
+    )
+    assert "no last model yet" in command("predict", project).stderr
+
+
+def test_mistakes_get_a_message_and_leave_nothing_behind(project, tmp_path):
+    (pool := tmp_path / "other.csv").write_text("Ref,Message\n1,hello\n")
+    (empty := tmp_path / "empty.jsonl").touch()
+    new = ("init", tmp_path / "new", "--task", "single-label")
+    for words, expected in [
+        ((*new, "--pool", pool), "Message"),
+        ((*new, "--pool", empty), "empty"),
+        (new, "--pool"),
+        (("init", project, "--pool", pool, "--task", "spans"), "exists already"),
+        (("add", project, pool), "Body"),
+        (("status", tmp_path), "has no aldaemon.toml"),
+        (("export", project, "-o", tmp_path / "no" / "such.csv"), "no folder"),
+    ]:
+        result = command(*words)
+        assert (result.exit_code > 0, expected in result.stderr) == (True, True), result.output
+    assert not (tmp_path / "new").exists()
+    assert not list((project / "state" / "requests").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("[stopping]\nfalls = 0", "stopping.falls should be greater than or equal to 1, got 0"),
+        ("[stopping]\nfals = 2", "stopping.fals is not a setting (did you mean falls?)"),
+        ('[selection]\nstrategy = "best"', "'uncertainty', 'random' or 'committee', got 'best'"),
+        ('[selection]\nunit = "token"', "selection.unit"),
+        ('[workers]\ncount = "2"', "workers.count should be a valid integer, got '2'"),
+        ('redis = "redis://:hunter2@host"', "redis should be a table, got a str"),
+        ("seed = ", "line 4"),
+    ],
+)
+def test_a_bad_config_names_the_key_what_is_allowed_and_what_it_got(project, line, expected):
+    start = '\ufeffname = "a"\r\ntask = "single-label"\r\npool = "p.csv"\r\n'
+    (project / "aldaemon.toml").write_text(start + line, encoding="utf-8")
+
+    assert expected in command("add", project, project / "aldaemon.toml").stderr
+
+
+@pytest.mark.parametrize(
+    ("module", "too_heavy"),
+    [
+        ("aldaemon.cli", {"numpy", "pydantic", "redis", "rich"}),
+        (
+            "aldaemon.service.serving",
+            {"sklearn", "scipy", "numba", "onnxruntime", "aldaemon_workers"},
+        ),
+    ],
+)
+def test_the_command_line_and_the_daemon_stay_light(module, too_heavy):
+    code = f"import sys, {module}; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
+
+    assert not too_heavy & set(loaded.stdout.split())
+
+
+def test_the_demo_stops_on_a_fall_in_confidence():
+    result = command("demo")
+
+    assert "Stop: confidence_fell." in result.stdout
+    assert "Labels saved:" in result.stdout
+    assert "had the whole pool been labelled" in result.stdout
