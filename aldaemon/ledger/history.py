@@ -23,7 +23,7 @@ class Loop(Struct):
     round_seq: int = 0
     point_seq: int = 0
     era: int = 0
-    era_cause: str | None = None
+    era_causes: dict[int, str] = {}
     classes: list[str] = []
     falls: int = 0
     peak_round: int | None = None
@@ -36,7 +36,11 @@ class Loop(Struct):
     def start_era(self, cause: str) -> None:
         """Forget the falls and the reference models: what follows cannot be compared with them."""
         self.era += 1
-        self.era_cause, self.falls, self.settled = cause, 0, None
+        self.era_causes[self.era], self.falls, self.settled = cause, 0, None
+
+    @property
+    def era_cause(self) -> str | None:
+        return self.era_causes.get(self.era)
 
 
 class History:
