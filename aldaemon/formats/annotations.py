@@ -184,8 +184,8 @@ class _Reader:
             not plain
             and (found := tool_annotations(record, self.reading, self._file_name)) is not None
         ):
-            for annotation in found:
-                check_time(annotation.at)
+            for each in found:
+                check_time(each.at)
             return found
         if annotation := fields.annotation(record):
             return [annotation]

@@ -1,6 +1,7 @@
 """Records from a Parquet file, a few mebibytes at a time."""
 
 from contextlib import suppress
+from itertools import islice
 from typing import IO, Any
 
 import msgspec
@@ -56,6 +57,10 @@ def _records(stream: IO[bytes]) -> Records:
                     yield rejection(line, TOO_LONG)
                 else:
                     yield line, msgspec.json.decode(source)
+    if line != file.metadata.num_rows:
+        raise BadFile(
+            f"the file is damaged: it has {line:,} of its {file.metadata.num_rows:,} rows"
+        )
 
 
 def _opened(stream: IO[bytes], **options: Any) -> Any:
@@ -74,8 +79,9 @@ def _largest_repeated_values(stream: IO[bytes], file: Any, group: int) -> int:
     if not names:
         return 0
     peek = _opened(stream, metadata=file.metadata, read_dictionary=names)
-    first = next(peek.iter_batches(1, row_groups=[group], columns=names, use_threads=False))
-    values = (column.dictionary.cast(arrow.large_binary()).to_pylist() for column in first.columns)
+    first = islice(peek.iter_batches(1, row_groups=[group], columns=names, use_threads=False), 1)
+    columns = (column for batch in first for column in batch.columns)
+    values = (column.dictionary.cast(arrow.large_binary()).to_pylist() for column in columns)
     return sum(max(map(len, column), default=0) for column in values)
 
 

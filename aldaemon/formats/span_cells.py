@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import msgspec
 
 from aldaemon.errors import BadRecord, shown
-from aldaemon.formats.cells import NO_ANSWER_APPLIES
+from aldaemon.formats.cells import NO_ANSWER_APPLIES, name_in_cell
 from aldaemon.formats.values import span_of
 from aldaemon.records import Span
 
@@ -23,8 +23,9 @@ def spans_cell(spans: Sequence[Span], text: str) -> str:
         which = f" #{starts.index(span.start) + 1}" if span.start in starts and starts[1:] else ""
         parts.append(f"{span.label}: {words}{which}")
     cell = "; ".join(parts) or NO_ANSWER_APPLIES
+    plain = all(name_in_cell(span.label) == span.label for span in spans)
     try:
-        if not cell.startswith("[") and spans_in_cell(cell, text) == list(spans):
+        if plain and not cell.startswith("[") and spans_in_cell(cell, text) == list(spans):
             return cell
     except BadRecord:
         pass

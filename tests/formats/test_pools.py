@@ -7,6 +7,7 @@ import io
 import json
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 
 import openpyxl
@@ -143,6 +144,14 @@ def test_parquet_values_become_what_json_can_hold(tmp_path):
     [item], [rejection] = pool_in(tmp_path / "p.parquet", parquet(pyarrow.table(columns)))
     extra = {"when": "1970-01-01 00:00:00.000000001", "price": "1.50", "score": None}
     assert (item, rejection.line) == (Item("a", vector=[0.5], extra=extra), 2)
+
+
+def test_a_damaged_parquet_file_never_loses_rows_in_silence(tmp_path):
+    whole = parquet(pyarrow.Table.from_pylist(ROWS))
+    for place in range(4, 400):
+        with suppress(AldaemonError):
+            damaged = whole[:place] + b"\x01" + whole[place + 1 :]
+            assert sum(map(len, pool_in(tmp_path / "p.parquet", damaged))) == len(ROWS)
 
 
 def test_workbook_values_become_what_json_can_hold(tmp_path):
