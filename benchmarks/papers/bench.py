@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from aldaemon.simulation import Run, load_runs, save_runs
+from benchmarks.tables import print_table
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,5 @@ class Bench:
         return run
 
     def table(self, title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-        print(f"\n### {title}\n")
-        for cells in (header, ["---"] * len(header), *rows):
-            print("|", " | ".join(map(str, cells)), "|", flush=True)
+        print(f"### {title}\n")
+        print_table(header, rows)

@@ -82,13 +82,16 @@ def test_the_linear_svm_takes_dense_rows_after_training_on_sparse_ones():
     [
         lambda *data: LaneSVC().fit_members(*data, exclusive=True).model_,
         lambda *data: fit_maxent(*data, exclusive=False, variance=10),
+        lambda *data: fit_maxent(*data, exclusive=True, variance=10),
         lambda *data: fit_gaussian(*data, exclusive=True, c=4, gamma=0.5),
     ],
 )
-def test_threads_change_no_bit(fit, monkeypatch):
-    matrix, _, codes = problem(40, "mixed")
-    found = []
-    for threads in (2, 1, 2):
+@pytest.mark.parametrize(("classes", "layout"), [(3, "sparse"), (40, "mixed")])
+def test_neither_threads_nor_addresses_change_a_bit(fit, classes, layout, monkeypatch):
+    matrix, _, codes = problem(classes, layout)
+    found, litter = [], []
+    for threads in (2, 1) * 10:
+        litter.append(np.zeros(3 * len(litter) + 1))  # so that arrays lie elsewhere each time
         monkeypatch.setattr(compiled, "thread_count", lambda threads=threads: threads)
         found.append(fit(matrix, one_hot(codes)).scores(matrix).values.tobytes())
     assert len(set(found)) == 1

@@ -217,7 +217,7 @@ def test_a_terminal_shows_progress_beside_clean_json(files):
     ) as process:
         os.close(theirs)
         shown = b""
-        with open(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
+        with os.fdopen(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
             while chunk := terminal.read(4096):
                 shown += chunk
         assert sizes(json.load(process.stdout)) == [20, 40]

@@ -4,11 +4,12 @@ import numpy as np
 
 from aldaemon.learning.arrays import Floats, Ints
 from aldaemon.learning.compiled import compiled
+from aldaemon.learning.models.exact import exact
 
 MAX_PASSES = 1000
 
 
-@compiled
+@exact
 def draw_due_rows(order: Ints, due: Ints, number: int, everything: bool) -> int:
     """Shuffle the rows that pass `number` visits into the start of `order`, and count them."""
     if number == 0:
@@ -22,33 +23,37 @@ def draw_due_rows(order: Ints, due: Ints, number: int, everything: bool) -> int:
     return visits
 
 
-@compiled
+@exact
 def rest_after(last_rest: int, still: bool | np.bool_) -> int:
     """A row is left out of as many passes as it has just sat still in, up to a limit."""
     return min(2 * last_rest + 1, 31) if still else 0
 
 
-@compiled
+@exact
 def squared_norms(indptr: Ints, values: Floats, dense: Floats) -> Floats:
     norms = np.ones(len(dense), np.float32)  # the bias is a feature of value 1
     for row in range(len(dense)):
         for entry in range(indptr[row], indptr[row + 1]):
             norms[row] += values[entry] ** 2
-        for column in range(dense.shape[1]):
-            norms[row] += dense[row, column] ** 2
+        norms[row] += _dot(dense, row, dense, row)
     return norms
 
 
-@compiled
+@exact
 def add_dense_margins(dense: Floats, row: int, weights: Floats, margins: Floats) -> None:
     for lane in range(len(weights)):
-        total = np.float32(0)
-        for column in range(dense.shape[1]):
-            total += weights[lane, column] * dense[row, column]
-        margins[lane] += total
+        margins[lane] += _dot(weights, lane, dense, row)
 
 
 @compiled
+def _dot(ours: Floats, our_row: int, theirs: Floats, their_row: int) -> np.float32:
+    found = np.float32(0)
+    for column in range(ours.shape[1]):
+        found += ours[our_row, column] * theirs[their_row, column]
+    return found
+
+
+@exact
 def add_dense_steps(dense: Floats, row: int, weights: Floats, steps: Floats) -> None:
     for lane in range(len(weights)):
         step = steps[lane]

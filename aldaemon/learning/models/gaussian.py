@@ -7,9 +7,10 @@ from typing import ClassVar, Self
 import numpy as np
 
 from aldaemon.learning.arrays import Flags, Floats, State
-from aldaemon.learning.compiled import compiled, in_parallel
+from aldaemon.learning.compiled import in_parallel
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.descent import MAX_PASSES, draw_due_rows
+from aldaemon.learning.models.exact import exact
 from aldaemon.learning.models.kernel import Kernel
 from aldaemon.learning.scores import Scores
 
@@ -69,11 +70,13 @@ def fit_gaussian(
             break
         movable = (violations > 0) | ((low < coefficients) & (coefficients < high))
         rows = generator.permutation(np.flatnonzero(movable.any(axis=1)))
+        # Solving one of several sets exactly is wasted work, since the others will move it.
+        enough = max(TOLERANCE, violations.max() / 10) if len(rows) > working_rows else TOLERANCE
         for part in map(np.sort, np.array_split(rows, -(-len(rows) // working_rows))):
             block = matrix.take(part)
             own = [np.ascontiguousarray(each[part].T) for each in (coefficients, gaps, low, high)]
             table = Kernel(block, gamma).table(block)
-            in_parallel(partial(_solve_class, table, own), range(members.shape[1]))
+            in_parallel(partial(_solve_class, table, own, float(enough)), range(members.shape[1]))
             del table
             change, coefficients[part] = own[0].T - coefficients[part], own[0].T
             gaps[part] = own[1].T
@@ -85,24 +88,28 @@ def fit_gaussian(
     return GaussianModel(matrix.take(support), coefficients[support], gamma, mirrored)
 
 
-def _solve_class(table: Floats, arrays: list[Floats], number: int) -> None:
-    _descend(table, *(array[number] for array in arrays))
+def _solve_class(table: Floats, arrays: list[Floats], tolerance: float, number: int) -> None:
+    _descend(table, *(array[number] for array in arrays), tolerance)
 
 
-@compiled
-def _descend(table: Floats, coefficients: Floats, gaps: Floats, low: Floats, high: Floats) -> None:
+@exact
+def _descend(
+    table: Floats, coefficients: Floats, gaps: Floats, low: Floats, high: Floats, tolerance: float
+) -> None:
     order, due = np.arange(len(gaps)), np.zeros(len(gaps), np.int32)
+    worst = np.float32(0)
     for number in range(MAX_PASSES):
-        worst = np.float32(0)
+        # A step costs a whole row of the table, so small ones wait for the large ones.
+        least, worst = max(worst / 3, tolerance / 2), np.float32(0)
         draw_due_rows(order, due, number, True)
         for row in order:
             curvature = table[row, row]
             moved = min(max(coefficients[row] + gaps[row] / curvature, low[row]), high[row])
             step = moved - coefficients[row]
             worst = max(worst, abs(step) * curvature)
-            if abs(step) * curvature > 0.2 * TOLERANCE:
+            if abs(step) * curvature > least:
                 coefficients[row] = moved
                 for other in range(len(gaps)):
                     gaps[other] -= step * table[row, other]
-        if worst < TOLERANCE:
+        if worst < tolerance:
             break

@@ -7,9 +7,9 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from aldaemon.learning.arrays import Floats, Ints
-from aldaemon.learning.compiled import compiled
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.descent import squared_norms
+from aldaemon.learning.models.exact import exact
 from aldaemon.learning.models.products import dot_rows
 
 _ROWS_AT_ONCE = 128
@@ -65,7 +65,7 @@ def _norms(matrix: Matrix) -> Floats:
     return squared_norms(matrix.indptr, matrix.values, matrix.dense) - np.float32(1)
 
 
-@compiled
+@exact
 def _add_sparse_products(
     indptr: Ints,
     indices: NDArray[np.uint32],
@@ -85,7 +85,7 @@ def _add_sparse_products(
                 out[holders[at]] += value * held[at]
 
 
-@compiled
+@exact
 def _to_exponents(products: Floats, ours: Floats, theirs: Floats, gamma: np.float32) -> None:
     for row in range(len(products)):
         for column in range(len(theirs)):

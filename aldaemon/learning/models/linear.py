@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aldaemon.learning.arrays import Floats, Ints, State
-from aldaemon.learning.compiled import compiled
 from aldaemon.learning.matrix import Matrix
+from aldaemon.learning.models.exact import exact
 from aldaemon.learning.models.lanes import dot_row, lane_groups, lanes_for
 from aldaemon.learning.models.products import dot_rows
 from aldaemon.learning.scores import Link, Scores
@@ -75,7 +75,7 @@ class LinearModel:
         return places
 
 
-@compiled
+@exact
 def _add_margins(
     indptr: Ints,
     indices: NDArray[np.uint32],

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aldaemon.learning.arrays import Flags, Floats, Ints
-from aldaemon.learning.compiled import compiled, in_parallel
+from aldaemon.learning.compiled import in_parallel
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.descent import (
     MAX_PASSES,
@@ -20,6 +20,7 @@ from aldaemon.learning.models.descent import (
     rest_after,
     squared_norms,
 )
+from aldaemon.learning.models.exact import exact, total, total_size
 from aldaemon.learning.models.lanes import add_row, dot_row, lane_groups, lanes_for
 from aldaemon.learning.models.linear import LinearModel
 
@@ -71,7 +72,7 @@ def _in_lanes(table: Flags | Floats, groups: list[slice], width: int) -> Floats:
     return spread
 
 
-@compiled
+@exact
 def _ascend(
     indptr: Ints,
     indices: NDArray[np.uint32],
@@ -91,7 +92,7 @@ def _ascend(
     norms = squared_norms(indptr, values, dense)
     logits, steps = np.zeros((groups, width), np.float32), np.zeros((groups, width), np.float32)
     bias = np.zeros(groups * width, np.float32)
-    used, targets = np.zeros_like(bias), np.zeros_like(bias)
+    used, scratch = np.zeros_like(bias), np.zeros((3, len(bias)), np.float32)
     all_logits, all_steps = logits.reshape(-1), steps.reshape(-1)
     for group in range(groups):
         used[group * width : group * width + starts[group + 1] - starts[group]] = 1
@@ -111,13 +112,12 @@ def _ascend(
                 all_logits[lane] += bias[lane]
             if joint:
                 cost = costs[row, 0]
-                _step_together(all_logits, shares[row], cost, norms[row], used, targets, all_steps)
+                _step_together(all_logits, shares[row], cost, norms[row], used, scratch, all_steps)
             else:
                 _step_each(all_logits, shares[row], costs[row], norms[row], all_steps)
-            moved = _ZERO
             for lane in range(len(bias)):
                 bias[lane] += all_steps[lane]
-                moved += abs(all_steps[lane]) * norms[row]
+            moved = total_size(all_steps) * norms[row]
             for group in range(groups):
                 add_row(sparse_weights[group], indices, values, first, last, steps[group], lanes)
                 if dense.shape[1]:
@@ -133,7 +133,7 @@ def _ascend(
     return number
 
 
-@compiled
+@exact
 def _step_each(logits: Floats, shares: Floats, costs: Floats, norm: float, steps: Floats) -> None:
     """Move each share towards its probability, by the steepest slope between them, never past."""
     for lane in range(len(logits)):
@@ -147,61 +147,53 @@ def _step_each(logits: Floats, shares: Floats, costs: Floats, norm: float, steps
         steps[lane], shares[lane] = costs[lane] * (shares[lane] - share), share
 
 
-@compiled
+@exact
 def _step_together(
     logits: Floats,
     shares: Floats,
     cost: float,
     norm: float,
     used: Floats,
-    targets: Floats,
+    scratch: Floats,
     steps: Floats,
 ) -> None:
     """Newton's method on shares = softmax(logits - cost * norm * change of shares)."""
     reach = np.float32(cost * norm)
+    targets, proposed, slopes = scratch[0], scratch[1], scratch[2]
     for lane in range(len(logits)):
         steps[lane] = 0
     for _ in range(30):
-        _softmax(logits, used, targets)
-        scale, total = _ONE, _ONE
+        _relative_odds(logits, used, targets)
+        scale = _ONE / total(targets)
         for _ in range(30):  # for the scale of the targets that makes the new shares sum to 1
-            total, slope = _ZERO, _ZERO
             for lane in range(len(logits)):
                 damping = _ONE / (_ONE + reach * scale * targets[lane])
-                share = targets[lane] * (_ONE + reach * shares[lane]) * damping
-                total += scale * share
-                slope += share * damping
-            if abs(total - _ONE) * reach < 1e-3:
+                proposed[lane] = scale * targets[lane] * (_ONE + reach * shares[lane]) * damping
+                slopes[lane] = proposed[lane] * damping
+            mass = total(proposed)
+            if abs(mass - _ONE) * reach < 1e-3:
                 break
-            scale, last = max(scale + (_ONE - total) / slope, np.float32(0.1) * scale), scale
-        else:
-            scale = last
-        moved = _ZERO
+            scale *= max(_ONE + (_ONE - mass) / total(slopes), np.float32(0.1))
         for lane in range(len(logits)):
-            target = scale * targets[lane]
-            share = target * (_ONE + reach * shares[lane]) / ((_ONE + reach * target) * total)
-            change, shares[lane] = shares[lane] - share, share
-            steps[lane] += np.float32(cost) * change
-            logits[lane] += reach * change
-            moved += abs(change)
-        if moved * reach < 0.5:
+            share = proposed[lane] * (_ONE / mass)
+            slopes[lane], shares[lane] = shares[lane] - share, share
+        for lane in range(len(logits)):
+            steps[lane] += np.float32(cost) * slopes[lane]
+            logits[lane] += reach * slopes[lane]
+        if total_size(slopes) * reach < 0.5:
             break
 
 
-@compiled
-def _softmax(logits: Floats, used: Floats, out: Floats) -> None:
+@exact
+def _relative_odds(logits: Floats, used: Floats, out: Floats) -> None:
     top = logits[0]
     for lane in range(len(logits)):
         top = max(top, logits[lane] if used[lane] else top)
-    total = _ZERO
     for lane in range(len(logits)):
         out[lane] = used[lane] * _decay(min(logits[lane] - top, _ZERO))
-        total += out[lane]
-    for lane in range(len(logits)):
-        out[lane] *= _ONE / total
 
 
-@compiled
+@exact
 def _decay(exponent: float | np.float32) -> np.float32:
     """exp() of a number below 0 to five digits, in a form that loops can vectorise."""
     x = max(np.float32(exponent), np.float32(-20)) * np.float32(1 / 32)

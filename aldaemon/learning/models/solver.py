@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from aldaemon.learning.arrays import Flags, Floats, Ints
-from aldaemon.learning.compiled import compiled, in_parallel
+from aldaemon.learning.compiled import in_parallel
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.descent import (
     MAX_PASSES,
@@ -23,6 +23,7 @@ from aldaemon.learning.models.descent import (
     rest_after,
     squared_norms,
 )
+from aldaemon.learning.models.exact import exact, total_size
 from aldaemon.learning.models.lanes import add_row, dot_row, lane_groups, lanes_for
 from aldaemon.learning.models.linear import LinearModel
 from aldaemon.learning.scores import Scores
@@ -90,7 +91,7 @@ class LaneSVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.model_.scores(Matrix.of(X))
 
 
-@compiled
+@exact
 def _descend(
     indptr: Ints,
     indices: NDArray[np.uint32],
@@ -109,7 +110,7 @@ def _descend(
     alphas = np.zeros_like(signs)
     norms = squared_norms(indptr, values, dense)
     margins, steps = np.zeros(len(lanes), np.float32), np.zeros(len(lanes), np.float32)
-    bias = np.zeros(len(lanes), np.float32)
+    bias, slack = np.zeros(len(lanes), np.float32), np.zeros(len(lanes), np.float32)
     due, rests, order = np.zeros(count, np.int32), np.zeros(count, np.int32), np.arange(count)
     everything = True
     for number in range(MAX_PASSES):
@@ -119,7 +120,6 @@ def _descend(
             dot_row(sparse_weights, indices, values, indptr[row], indptr[row + 1], margins, lanes)
             if dense.shape[1]:
                 add_dense_margins(dense, row, dense_weights, margins)
-            violation = np.float32(0)
             for lane in range(margins.shape[0]):
                 alpha, curvature = alphas[row, lane], norms[row] + diagonal[row, lane]
                 slope = signs[row, lane] * (margins[lane] + bias[lane]) - np.float32(1)
@@ -128,7 +128,8 @@ def _descend(
                 alphas[row, lane] = moved
                 steps[lane] = (moved - alpha) * signs[row, lane]
                 bias[lane] += steps[lane]
-                violation += abs(moved - alpha) * curvature
+                slack[lane] = (moved - alpha) * curvature
+            violation = total_size(slack)
             if violation > 0:
                 add_row(sparse_weights, indices, values, indptr[row], indptr[row + 1], steps, lanes)
                 if dense.shape[1]:
