@@ -1,0 +1,1 @@
+"""Speed, memory and growth, through the real daemon."""
