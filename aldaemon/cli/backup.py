@@ -1,0 +1,23 @@
+"""`backup`."""
+
+from pathlib import Path
+
+import click
+
+from aldaemon.project import Project
+
+
+@click.command()
+@click.argument("project", metavar="DIR", callback=lambda _, __, folder: Project.at(folder))
+@click.argument("destination", metavar="DEST", type=click.Path(path_type=Path))
+def backup(project: Project, destination: Path) -> None:
+    """Copy the project to the new folder DEST, even while it runs.
+
+    DEST is itself a project. To restore it, put it in DIR's place and start the daemon.
+    """
+    from aldaemon.backup import back_up
+
+    made = back_up(project, destination)
+    for sentence in made.left_out:
+        click.echo(f"Not copied: {sentence.encode(errors='replace').decode()}", err=True)
+    click.echo(f"Wrote {destination}: round {made.round}, {made.labelled:,} labels.")
