@@ -1,11 +1,11 @@
 """Live annotation tools. The daemon drives `link.Link`; these calls serve `init` and `doctor`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
 from aldaemon.config.connector import Connector
-from aldaemon.connectors.tool import Tool, ToolProject
+from aldaemon.connectors.tool import Access, Tool, ToolError, ToolProject
 from aldaemon.records import Item, TaskName
 
 __all__ = ["ToolProject", "connect", "describe", "existing_items"]
@@ -13,21 +13,26 @@ __all__ = ["ToolProject", "connect", "describe", "existing_items"]
 _ITEM_FIELDS = ("id", "text", "tokens", "pos", "vector")
 
 
-def connect(connector: Connector, root: Path, task: TaskName | None) -> Tool:
+def connect(
+    connector: Connector,
+    root: Path,
+    task: TaskName | None,
+    pause: Callable[[ToolError, int], bool] | None = None,
+) -> Tool:
     """Find the token and prepare a client. Nothing is sent yet."""
     from aldaemon.connectors.argilla import Argilla
     from aldaemon.connectors.doccano import Doccano
     from aldaemon.connectors.http import find_token
     from aldaemon.connectors.label_studio import LabelStudio
 
-    token = find_token(connector, root)
+    access = Access(find_token(connector, root), pause)
     match connector.kind:
         case "label-studio":
-            return LabelStudio(connector, token, task)
+            return LabelStudio(connector, access, task)
         case "doccano":
-            return Doccano(connector, token, task)
+            return Doccano(connector, access, task)
         case "argilla":
-            return Argilla(connector, token, task)
+            return Argilla(connector, access, task)
 
 
 def describe(connector: Connector, root: Path, task: TaskName | None = None) -> ToolProject:

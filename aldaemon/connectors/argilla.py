@@ -12,6 +12,7 @@ from aldaemon.config.files import Files
 from aldaemon.connectors.http import Api
 from aldaemon.connectors.notice import in_markdown
 from aldaemon.connectors.tool import (
+    Access,
     Card,
     Changes,
     NotFound,
@@ -77,9 +78,9 @@ class _Records(Struct):
 class Argilla:
     parcels_per_send = 100
 
-    def __init__(self, connector: Connector, token: str, task: TaskName | None) -> None:
-        self._api = Api("Argilla", connector, token)
-        self._api.headers["X-Argilla-Api-Key"] = token
+    def __init__(self, connector: Connector, access: Access, task: TaskName | None) -> None:
+        self._api = Api("Argilla", connector, access)
+        self._api.headers["X-Argilla-Api-Key"] = access.token
         self._name = str(connector.project)
         self._asked = connector.question, task
         self._known: set[str] = set()

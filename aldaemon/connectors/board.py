@@ -46,7 +46,7 @@ class Board:
     def crowded(self, offers: Sequence[Offer]) -> bool:
         """Whether annotators could be given a card that is no offer of ours, for want of order."""
         ours = self._keys_of(offers)
-        return len(self._unchosen) > len(ours & self._unchosen)
+        return bool(offers) and len(self._unchosen) > len(ours & self._unchosen)
 
     def put(self, card: Card) -> None:
         card.fields = {}

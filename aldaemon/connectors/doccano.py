@@ -12,6 +12,7 @@ from aldaemon.connectors.doccano_reading import Example, PerUserReader, Reader, 
 from aldaemon.connectors.http import Api
 from aldaemon.connectors.notice import in_markdown
 from aldaemon.connectors.tool import (
+    Access,
     Card,
     Changes,
     Parcel,
@@ -46,9 +47,9 @@ class _LabelType(Struct):
 class Doccano:
     parcels_per_send = 1
 
-    def __init__(self, connector: Connector, token: str, task: TaskName | None) -> None:
-        self._api = Api("doccano", connector, token)
-        self._api.headers["Authorization"] = f"Token {token}"
+    def __init__(self, connector: Connector, access: Access, task: TaskName | None) -> None:
+        self._api = Api("doccano", connector, access)
+        self._api.headers["Authorization"] = f"Token {access.token}"
         self._path = f"/v1/projects/{connector.project}"
         self._task = task
         self._suggest = connector.suggestions
@@ -91,9 +92,10 @@ class Doccano:
             meta[payloads.REVIEW_ROUND] = parcel.review
         body = {"text": parcel.item.display_text, "meta": meta, "score": _score(parcel)}
         example = self._api.call("POST", f"{self._path}/examples", Example, body)
+        self._add_suggestion(example, parcel)
+        # Last, so that after any failure the reader finds the example and reports it as new.
         assert self._reader is not None
         self._reader.sent(example)
-        self._add_suggestion(example, parcel)
         return [example.card()]
 
     def promote(self, card: Card, parcel: Parcel) -> None:
@@ -132,7 +134,7 @@ class Doccano:
         path = f"{self._path}/examples/{example.id}/{self._labels_path}"
         for label in labels:
             with suppress(Refused):  # such as a span that overlaps another
-                self._api.request("POST", path, label)
+                self._api.request_once("POST", path, label)
 
 
 def _score(parcel: Parcel) -> float:

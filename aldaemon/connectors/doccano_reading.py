@@ -141,7 +141,7 @@ class SharedReader(Reader):
         fresh = [each.id for each in changed if each.is_confirmed]
         confirmed = [
             key
-            for key in dict.fromkeys([*self._confirmed, *fresh])
+            for key in dict.fromkeys([*self._confirmed, *fresh, *examples])
             if key in examples and examples[key].is_confirmed
         ]
         stale = dict(self._stale)

@@ -11,7 +11,7 @@ import msgspec
 
 from aldaemon.config.connector import Connector
 from aldaemon.config.secrets import find_secret
-from aldaemon.connectors.tool import NotFound, Refused, ToolError
+from aldaemon.connectors.tool import Access, NotFound, Passing, RateLimited, Refused, ToolError
 from aldaemon.errors import ConfigError
 
 T = TypeVar("T")
@@ -42,10 +42,10 @@ def find_token(connector: Connector, root: Path) -> str:
 class Api:
     """Requests go to the configured address alone: redirects and links are never followed."""
 
-    def __init__(self, name: str, connector: Connector, token: str) -> None:
+    def __init__(self, name: str, connector: Connector, access: Access) -> None:
         self._name = name
         self._url = connector.url
-        self._token = token
+        self._token, self._pause = access.token, access.pause
         self.headers: dict[str, str] = {}
         self._client = httpx.Client(timeout=connector.timeout_seconds, follow_redirects=False)
 
@@ -80,6 +80,23 @@ class Api:
         body: object = None,
         query: Mapping[str, str | int] | None = None,
     ) -> bytes:
+        failures = 0
+        while True:
+            try:
+                return self.request_once(method, path, body, query)
+            except Passing as error:
+                repeatable = method == "GET" or isinstance(error, RateLimited)
+                if not (repeatable and self._pause and self._pause(error, failures)):
+                    raise
+                failures += 1
+
+    def request_once(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        query: Mapping[str, str | int] | None = None,
+    ) -> bytes:
         headers = {"Accept": "application/json", "Content-Type": "application/json"} | self.headers
         content = None if body is None else msgspec.json.encode(body)
         try:
@@ -87,13 +104,13 @@ class Api:
                 method, self._url + path, content=content, params=query or None, headers=headers
             )
         except _NEVER_ARRIVED as error:
-            raise ToolError(f"cannot reach {self._name} at {self._url}: {error}") from None
+            raise Passing(f"cannot reach {self._name} at {self._url}: {error}") from None
         except httpx.TimeoutException:
             message = f"{self._name} did not answer within connector.timeout_seconds"
-            raise ToolError(message, in_doubt=True) from None
+            raise Passing(message, in_doubt=True) from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             message = f"the connection to {self._name} broke ({type(error).__name__})"
-            raise ToolError(message, in_doubt=True) from None
+            raise Passing(message, in_doubt=True) from None
         if not response.is_success:
             raise self._failure(response, path)
         return response.content
@@ -112,10 +129,10 @@ class Api:
         if status == 404:
             return NotFound(f"{self._url}{path} is not there; check connector.url and .project")
         if status == 429:
-            return ToolError(f"{name} is limiting our requests", wait=_retry_after(response))
+            return RateLimited(f"{name} is limiting our requests", wait=_retry_after(response))
         if status in (400, 409, 413, 422):
             return Refused(f"{name} refused a request ({status}): {self._detail(response)}")
-        return ToolError(
+        return Passing(
             f"{name} answered {status} {response.reason_phrase} to {path}",
             wait=_retry_after(response),
             in_doubt=status in (502, 504),  # a proxy gave up, which the tool may not have

@@ -16,10 +16,12 @@ from aldaemon.config.files import Columns
 from aldaemon.connectors.label_studio_api import LabelStudioApi, Task
 from aldaemon.connectors.notice import HEADING
 from aldaemon.connectors.tool import (
+    Access,
     Card,
     Changes,
     Parcel,
     Question,
+    Refused,
     ToolError,
     ToolProject,
     choose_question,
@@ -71,8 +73,8 @@ class _Imported(Struct):
 class LabelStudio:
     parcels_per_send = 100
 
-    def __init__(self, connector: Connector, token: str, task: TaskName | None) -> None:
-        self._api = LabelStudioApi(connector, token)
+    def __init__(self, connector: Connector, access: Access, task: TaskName | None) -> None:
+        self._api = LabelStudioApi(connector, access)
         self._path = f"/api/projects/{connector.project}"
         self._asked = connector.question, task
         self._times: dict[int, datetime | None] = {}  # when each task changed, as last read
@@ -147,7 +149,11 @@ class LabelStudio:
             return
         self.open()  # someone may have edited the instructions since we last looked
         if change := self._settings_to_change(notice, crowded):
-            self._api.request("PATCH", f"{self._path}/", change)
+            try:
+                self._api.request("PATCH", f"{self._path}/", change)
+            except Refused:
+                self._predicted = False  # our version is refused once its predictions are deleted
+                raise
             log.info("tool_project_changed", settings=sorted(change))
             self.open()
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from aldaemon.config.connector import Connector
 from aldaemon.connectors.http import Api, Unauthorised
-from aldaemon.connectors.tool import Refused
+from aldaemon.connectors.tool import Access, Refused
 
 
 class Prediction(Struct):
@@ -35,8 +35,9 @@ class _Access(Struct):
 
 
 class LabelStudioApi(Api):
-    def __init__(self, connector: Connector, token: str) -> None:
-        super().__init__("Label Studio", connector, token)
+    def __init__(self, connector: Connector, access: Access) -> None:
+        super().__init__("Label Studio", connector, access)
+        token = access.token
         self._project = connector.project
         # A personal access token is a JWT, and only buys short-lived tokens.
         self._personal = token if token.count(".") == 2 else None

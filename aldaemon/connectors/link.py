@@ -13,7 +13,7 @@ from aldaemon.config import Settings
 from aldaemon.connectors import connect
 from aldaemon.connectors.board import Board, Snapshot
 from aldaemon.connectors.notes import Note
-from aldaemon.connectors.sender import Sender
+from aldaemon.connectors.sender import Sender, name_of
 from aldaemon.connectors.tool import Card, ToolError, ToolProject
 from aldaemon.project import Project
 from aldaemon.records import Offer
@@ -24,7 +24,8 @@ log = structlog.get_logger()
 
 _REOPEN_SECONDS = 60
 _READ_EVERYTHING_SECONDS = 600
-_LONGEST_BACKOFF_SECONDS = 30
+_LONGEST_BACKOFF_SECONDS = 15
+_RETRIES = 3
 
 
 class Health(Struct, frozen=True):
@@ -42,7 +43,7 @@ class Link:
     def __init__(self, settings: Settings, root: Path, wake: Callable[[], None]) -> None:
         assert settings.connector is not None
         connector, folder = settings.connector, Project(root).state
-        self._tool = connect(connector, root, settings.task)
+        self._tool = connect(connector, root, settings.task, self._pause)
         self._board = Board(Note(folder / "tool-answers.json", connector, list[Card]))
         sending = Note(folder / "tool-sending.json", connector, dict[str, float])
         self._sender = Sender(self._tool, self._board, connector, sending)
@@ -77,7 +78,8 @@ class Link:
         with self._lock:
             before, self._wanted = self._wanted, (tuple(offers), notice)
         # Offers that only became fewer leave nothing to do, and are not worth a request.
-        if before is None or before[1] != notice or not _names(offers) <= _names(before[0]):
+        known = set(map(name_of, before[0])) if before else set()
+        if before is None or before[1] != notice or not known.issuperset(map(name_of, offers)):
             self._stirred.set()
 
     def news(self) -> list[Snapshot]:
@@ -86,21 +88,27 @@ class Link:
         return list(taken.values())
 
     def _run(self) -> None:
-        backoff = 0.0
+        failures = 0
         while not self._closing.is_set():
             self._stirred.clear()
             try:
                 problem = self._step()
             except Exception as error:  # whatever it was, this thread must go on
                 self._project = None
-                self._report(problem=self._explained(error))
-                backoff = max(self._poll_seconds, min(2 * backoff, _LONGEST_BACKOFF_SECONDS))
-                self._closing.wait(max(backoff, error.wait if isinstance(error, ToolError) else 0))
+                self._pause(error, failures)
+                failures += 1
             else:
-                backoff = 0
+                failures = 0
                 self._report(problem)
                 self._stirred.wait(self._poll_seconds)
         self._tool.close()
+
+    def _pause(self, error: Exception, failures: int) -> bool:
+        """Report a failure and wait. Returns whether the same request is worth another try."""
+        self._report(self._explained(error))
+        backoff = min(self._poll_seconds * 2 ** min(failures, 16), _LONGEST_BACKOFF_SECONDS)
+        asked = error.wait if isinstance(error, ToolError) else 0
+        return not self._closing.wait(max(backoff, asked)) and failures < _RETRIES
 
     def _step(self) -> str | None:
         if self._project is None or time.monotonic() >= self._reopen_at:
@@ -158,7 +166,3 @@ class Link:
                 log.info("tool_recovered")
         if self.health != before:
             self._wake()
-
-
-def _names(offers: Sequence[Offer]) -> set[tuple[str, int]]:
-    return {(offer.item.id, offer.round) for offer in offers}

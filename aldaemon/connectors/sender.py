@@ -1,7 +1,7 @@
 """Putting offers into the tool, each once, although no tool's import is safe to repeat."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import structlog
 from msgspec.structs import replace
@@ -16,6 +16,11 @@ from aldaemon.records import Offer
 log = structlog.get_logger()
 
 _RETRY_REFUSED_SECONDS = 60
+_STUCK_SECONDS = 60
+
+
+def name_of(offer: Offer) -> Hashable:
+    return offer.item.id, offer.round, offer.purpose
 
 
 class Sender:
@@ -37,14 +42,26 @@ class Sender:
         self._held = {item: min(until, latest) for item, until in (note.read() or {}).items()}
         self._refusals: dict[str, str] = {}
         # A card may be answered and deleted before the daemon has withdrawn its offer.
-        self._delivered: set[tuple[str, int]] = set()
+        self._delivered: set[Hashable] = set()
+        self._answered_at: dict[Hashable, float] = {}
 
     def problem(self, offers: Sequence[Offer]) -> str | None:
-        refused = [offer.item.id for offer in offers if offer.item.id in self._refusals]
-        if not refused:
-            return None
-        first = refused[0]
-        return f"{len(refused)} item(s) not sent, such as {shown(first)}: {self._refusals[first]}"
+        """Name the offers that no annotator will come to."""
+        if refused := [offer.item.id for offer in offers if offer.item.id in self._refusals]:
+            cause = self._refusals[refused[0]]
+            return f"{len(refused)} item(s) not sent, such as {shown(refused[0])}: {cause}"
+        now = time.monotonic()
+        answered = [
+            offer for offer in offers if (card := self._board.find(offer)) and card.answered
+        ]
+        since = {name: self._answered_at.get(name, now) for name in map(name_of, answered)}
+        self._answered_at = since
+        if stuck := [each for each in answered if now - since[name_of(each)] > _STUCK_SECONDS]:
+            return (
+                f"{len(stuck)} item(s), such as {shown(stuck[0].item.id)}, have only an answer "
+                "that was rejected or retracted: edit or delete that answer in the tool"
+            )
+        return None
 
     def deliver(self, offers: Sequence[Offer], project: ToolProject) -> Iterator[None]:
         """Send what the tool lacks, pausing after each request so that the caller may give up."""
@@ -54,7 +71,7 @@ class Sender:
         missing = []
         for place, offer in enumerate(offers):
             card = self._board.find(offer)
-            name = offer.item.id, offer.round
+            name = name_of(offer)
             if card:
                 self._delivered.add(name)
             settled = card.answered or card.queued if card else name in self._delivered

@@ -19,12 +19,30 @@ class ToolError(AldaemonError):
         self.in_doubt = in_doubt  # the request may yet take effect
 
 
+class Passing(ToolError):
+    """The tool is down, slow or overloaded, and the same request may well succeed later."""
+
+
+class RateLimited(Passing):
+    """The tool has not acted on the request."""
+
+
 class Refused(ToolError):
     """The tool is well, and will not take what was sent."""
 
 
 class NotFound(ToolError):
     """The tool has no such project, task or page."""
+
+
+class Access(Struct):
+    token: str
+    # Told of each passing failure, and how many came before it. It waits and returns True to have
+    # the request made again, so that a long read goes on from where it was.
+    pause: Callable[[ToolError, int], bool] | None = None
+
+    def __repr__(self) -> str:
+        return "Access()"
 
 
 class ToolProject(Struct, frozen=True):

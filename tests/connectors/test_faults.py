@@ -1,5 +1,6 @@
 """A tool that is down, slow, rate-limiting or wrong loses nothing and is sent nothing twice."""
 
+import random
 import threading
 import time
 
@@ -7,7 +8,8 @@ import pytest
 
 from aldaemon.config import validated
 from aldaemon.config.connector import Connector
-from aldaemon.connectors import describe
+from aldaemon.connectors import describe, sender
+from aldaemon.connectors.tool import id_of_text
 from aldaemon.errors import AldaemonError, ConfigError
 from aldaemon.records import Item, Offer
 from tests.connectors.driver import Driver, offer
@@ -122,21 +124,62 @@ def test_a_tool_that_asks_for_a_pause_gets_it(mock_desk, attach, retry_after):
 
 
 @every_tool
-def test_failures_in_the_middle_of_a_read_lose_no_answer(mock_desk, attach, kind):
+@pytest.mark.parametrize("failure", [(503, {}), (429, {}, {"Retry-After": "soon"})])
+def test_a_tool_that_fails_a_third_of_requests_is_still_served(mock_desk, attach, kind, failure):
     desk = mock_desk(kind)
-    desk.server.largest_page = 100
-    driver = attach(desk, poll_seconds=0.01)
-    driver.want(OFFERS)
-    cards = desk.cards()
-    driver.close()
-    for card in cards:
+    desk.add([f"Old {n}." for n in range(7)])
+    for card in desk.cards():
         desk.answer(card, ["neg"])
-    desk.server.requests.clear()
-    faults = iter([(503, {}), HANG_UP, (429, {}, {"Retry-After": "soon"}), (502, b"")])
-    desk.server.fault = lambda _: len(desk.server.requests) % 7 == 0 and next(faults, None)
-    driver.start()
-    for name in "abcde":
-        driver.expect(name, "neg")
+    rng = random.Random(0)
+    desk.server.fault = lambda request: rng.choice([None, None, failure])
+    driver = attach(desk, poll_seconds=0.002)
+    driver.link.want(OFFERS, None)
+    for n in range(7):
+        driver.expect(id_of_text(f"Old {n}."), "neg")
+    wait_for(lambda: driver.link.health.waiting == len(OFFERS))
+    driver.close()
+    desk.server.fault = None
+    assert [card.item for card in desk.cards()[7:]] == list("abcde")
+
+
+def test_a_doccano_example_whose_suggestion_failed_is_not_sent_again(mock_desk, attach):
+    desk = mock_desk("doccano")
+    once = iter([(429, {})])
+    desk.server.fault = lambda request: request.path.endswith("/categories") and next(once, None)
+    driver = attach(desk)
+    driver.link.want(OFFERS, None)
+    all_arrive_once(driver, desk)
+
+
+def test_an_answer_that_leaves_its_item_outstanding_is_named(mock_desk, attach, monkeypatch):
+    desk = mock_desk("doccano")
+    driver = attach(desk)
+    driver.want([offer("a")])
+    monkeypatch.setattr(sender, "_STUCK_SECONDS", 0.1)
+    desk.answer(desk.card("a"), ["pos"])
+    assert "'a', have only an answer" in problem_of(driver)
+
+
+def test_a_review_in_the_round_of_the_first_offer_is_sent(mock_desk, attach):
+    desk = mock_desk("label-studio")
+    driver = attach(desk)
+    driver.want([offer("a")])
+    desk.answer(desk.card("a"), ["pos"])
+    driver.want([offer("a", purpose="review")])
+    assert items_in(desk) == ["a", "a"]
+
+
+def test_the_notice_shows_although_our_predictions_were_deleted(mock_desk, attach):
+    desk = mock_desk("label-studio")
+    driver = attach(desk)
+    driver.want([offer("a", "pos")])
+    desk.server.tasks[desk.card("a").key]["predictions"] = []
+    desk.server.project["model_version"] = ""
+    driver.link.want([], "Done.")
+    wait_for(lambda: "Done." in desk.instructions())
+    assert desk.settings()["show_instruction"]
+    driver.want([])
+    assert not desk.settings()["show_instruction"]
 
 
 @every_tool
