@@ -1,7 +1,6 @@
 """Records from a Parquet file, a few mebibytes at a time."""
 
 from contextlib import suppress
-from itertools import islice
 from typing import IO, Any
 
 import msgspec
@@ -29,7 +28,7 @@ def parquet_records(stream: IO[bytes]) -> Records:
     """A record's line is its row, counted from 1."""
     try:
         yield from _records(stream)
-    except (arrow.ArrowException, OSError, ValueError, TypeError, OverflowError) as error:
+    except (arrow.ArrowException, OSError, ValueError, TypeError, KeyError, OverflowError) as error:
         raise BadFile(f"not a usable Parquet file: {str(error)[:200]}") from None
 
 
@@ -37,15 +36,14 @@ def _records(stream: IO[bytes]) -> Records:
     limit = unpacked_limit(stream.seek(0, 2))
     file = _opened(stream)
     groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
-    if sum(map(_least_size, groups)) > limit:
+    if sum(group.total_byte_size for group in groups) > limit:
         raise too_large_unpacked(limit)
     line = size = 0
     for number, group in enumerate(groups):
         if not group.num_rows:
             continue
-        if (row_size := _least_size(group) // group.num_rows) > MAX_RECORD_BYTES:
-            raise BadFile(f"from row {line + 1} on, {TOO_LONG}")
-        row_size += _largest_repeated_values(stream, file, number)
+        if (row_size := _row_size(stream, file, number)) > MAX_RECORD_BYTES:
+            raise BadFile(f"at row {line + 1} or after it, {TOO_LONG}")
         rows = min(max(_BATCH_BYTES // (row_size + 1), 1), 4096)
         for batch in file.iter_batches(rows, row_groups=[number], use_threads=False):
             if (size := size + batch.nbytes) > limit:
@@ -67,22 +65,21 @@ def _opened(stream: IO[bytes], **options: Any) -> Any:
     return pyarrow.parquet.ParquetFile(stream, buffer_size=MEBIBYTE, pre_buffer=False, **options)
 
 
-def _least_size(group: Any) -> int:
-    """A run of equal values takes no room in the file, but each takes some once it is read."""
-    columns = map(group.column, range(group.num_columns))
-    return sum(max(column.total_uncompressed_size, column.num_values) for column in columns)
-
-
-def _largest_repeated_values(stream: IO[bytes], file: Any, group: int) -> int:
-    """A string is stored once however many rows have it, so sizes in the file tell too little."""
+def _row_size(stream: IO[bytes], file: Any, number: int) -> int:
+    """The memory that a row of this group may take. Repeated values take no room in the file."""
+    group = file.metadata.row_group(number)
+    if (size := group.total_byte_size // group.num_rows) > MAX_RECORD_BYTES:
+        return int(size)
     names = [field.name for field in file.schema_arrow if _holds_bytes(field.type)]
-    if not names:
-        return 0
     peek = _opened(stream, metadata=file.metadata, read_dictionary=names)
-    first = islice(peek.iter_batches(1, row_groups=[group], columns=names, use_threads=False), 1)
-    columns = (column for batch in first for column in batch.columns)
-    values = (column.dictionary.cast(arrow.large_binary()).to_pylist() for column in columns)
-    return sum(max(map(len, column), default=0) for column in values)
+    # Reading comes first: it raises on damaged metadata, where group.column() aborts the process.
+    first = next(peek.iter_batches(1, row_groups=[number], use_threads=False), None)
+    if first is None:
+        raise BadFile("the file is damaged: a group of its rows is missing")
+    values = sum(group.column(place).num_values for place in range(group.num_columns))
+    strings = (first[name].dictionary.cast(arrow.large_binary()).to_pylist() for name in names)
+    longest = sum(max(map(len, column), default=0) for column in strings)
+    return int(max(size, 8 * values // group.num_rows, longest))
 
 
 def _holds_bytes(kind: Any) -> bool:

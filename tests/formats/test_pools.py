@@ -148,7 +148,7 @@ def test_parquet_values_become_what_json_can_hold(tmp_path):
 
 def test_a_damaged_parquet_file_never_loses_rows_in_silence(tmp_path):
     whole = parquet(pyarrow.Table.from_pylist(ROWS))
-    for place in range(4, 400):
+    for place in range(4, len(whole)):
         with suppress(AldaemonError):
             damaged = whole[:place] + b"\x01" + whole[place + 1 :]
             assert sum(map(len, pool_in(tmp_path / "p.parquet", damaged))) == len(ROWS)
