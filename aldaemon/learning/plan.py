@@ -55,6 +55,7 @@ class Evidence(Struct, omit_defaults=True):
     confidence: float
     # Agreement with each reference model: "previous", "recent" (at 80%) and "half" (at 50%).
     kappa: dict[str, float | None] = {}
+    change: dict[str, float] = {}  # the score expected to have been gained since each of them
     contradiction: float | None = None
     # What the rules from other papers read.
     signals: dict[str, float] = {}

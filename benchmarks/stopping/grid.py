@@ -8,12 +8,12 @@ from pathlib import Path
 
 from aldaemon.config import Recipe
 from aldaemon.simulation import Material, Run, load_runs, record, save_runs
-from benchmarks.corpora import Dataset, load
+from benchmarks.corpora import SPAN_CORPORA, Dataset, load
 from benchmarks.noise import with_noise
 
 BATCHES = ("10", "50", "1%")
 NOISE = (0.0, 0.1)
-MOST_TEST = 3000
+MOST_TEST, MOST_TEST_SENTENCES = 3000, 700
 # The most pool items for each of BATCHES, so that every run can go on to the end of its pool.
 _POOLS = {
     "trec6": (3000, 6000, 3000),
@@ -21,11 +21,12 @@ _POOLS = {
     "mr": (4000, 9000, 9000),
     "dblp_titles": (2500, 8000, 12_000),
     "tweet_emoji": (1500, 4000, 3000),
-    "20newsgroups": (1200, 3500, 3000),
-    "reuters21578": (1200, 3500, 3000),
+    "20newsgroups": (1000, 3500, 2000),
+    "reuters21578": (1000, 3500, 2000),
+    "conll2000": (400, 1200, 500),
+    "conll2003": (800, 2500, 1500),
+    "gum_mentions": (400, 1200, 500),
 }
-_SPAN_POOLS = (800, 2500, 2000)
-_SPAN_TEST = 1000
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Case:
     seed: int
 
     def prepare(self, corpora: Path) -> tuple[Recipe, Material]:
-        most = _POOLS.get(self.corpus, _SPAN_POOLS)[BATCHES.index(self.batch)]
+        most = _POOLS[self.corpus][BATCHES.index(self.batch)]
         dataset, material = _featurised(corpora, self.corpus, most)
         size = round(len(dataset.pool) / 100) if self.batch == "1%" else int(self.batch)
         recipe = dataset.recipe(seed=self.seed, selection={"batch_size": size})
@@ -59,5 +60,5 @@ def cases(corpora: Sequence[str], seeds: Sequence[int]) -> Iterator[Case]:
 
 @lru_cache(maxsize=1)
 def _featurised(corpora: Path, name: str, most: int) -> tuple[Dataset, Material]:
-    dataset = load(corpora, name, most, MOST_TEST if name in _POOLS else _SPAN_TEST)
+    dataset = load(corpora, name, most, MOST_TEST_SENTENCES if name in SPAN_CORPORA else MOST_TEST)
     return dataset, dataset.material(dataset.recipe())
