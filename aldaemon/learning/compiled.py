@@ -15,7 +15,16 @@ Out = TypeVar("Out")
 
 def compiled(function: FunctionT) -> FunctionT:
     """Compile a loop on first use, keep the machine code on disk, and release the GIL."""
-    options = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+    return cast(FunctionT, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def summing(function: FunctionT) -> FunctionT:
+    """As `compiled`, and free to reorder a sum so as to vectorise it.
+
+    Only for loops that store nothing. One that also stores gets a vector and a scalar version,
+    chosen by where the arrays happen to lie, and the two round differently.
+    """
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
     return cast(FunctionT, numba.njit(cache=True, **options)(function))
 
 

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +14,8 @@ from aldaemon.errors import AldaemonError
 Value = TypeVar("Value")
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
-_MOST_PARAMETERS = 5000
+_MOST_PARAMETERS = 4096
+_ROWS_AT_ONCE = 128
 
 
 class Database:
@@ -41,7 +43,7 @@ class Database:
         if writable:
             self.execute("PRAGMA journal_mode = WAL")
             self.execute("PRAGMA synchronous = FULL")
-            self.execute("PRAGMA cache_size = -98304")  # KiB
+            self.execute("PRAGMA cache_size = -65536")  # KiB
             self.execute("PRAGMA journal_size_limit = 67108864")
             for number, script in enumerate(MIGRATIONS[version:], version + 1):
                 self.connection.executescript(
@@ -80,6 +82,19 @@ class Database:
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         self.connection.executemany(sql, rows)
+
+    def insert(self, table: str, rows: Sequence[Sequence[Any]]) -> None:
+        """Many rows to a statement, which takes half the time of a statement each."""
+        if not rows:
+            return
+        one = f"({'?,' * (len(rows[0]) - 1)}?)"
+        # OR FAIL spares a journal for each statement; the transaction rolls back anyway.
+        start, whole = f"INSERT OR FAIL INTO {table} VALUES ", len(rows) - len(rows) % _ROWS_AT_ONCE
+        groups = (rows[at : at + _ROWS_AT_ONCE] for at in range(0, whole, _ROWS_AT_ONCE))
+        if whole:
+            flat = (list(chain.from_iterable(group)) for group in groups)
+            self.execute_many(start + ",".join([one] * _ROWS_AT_ONCE), flat)
+        self.execute_many(start + one, rows[whole:])
 
     def value(self, sql: str, *parameters: Any) -> Any:
         row = self.execute(sql, *parameters).fetchone()

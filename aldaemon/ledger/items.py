@@ -14,13 +14,12 @@ Role: TypeAlias = Literal["confidence", "audit"]
 
 decode_item = msgspec.json.Decoder(Item).decode
 _encode = msgspec.json.Encoder().encode
-_STORED = "SELECT items.item, items.row, digest, body FROM"
+_STORED = "items.item, items.row, body"
 
 
 class Stored(NamedTuple):
     number: int
     row: int
-    digest: bytes
     body: bytes
 
     @property
@@ -47,16 +46,19 @@ class Items:
 
     def add(self, items: Sequence[Item], *, in_pool: bool) -> Added:
         """Store the items whose id is new. Adding the same items again changes nothing."""
-        digests = [content_digest(item) for item in items]
+        digests = [content_digest(item) or 0 for item in items]
         row_of_id = dict(
-            self._db.among("SELECT id, row FROM items WHERE id IN", (i.id for i in items))
+            self._db.among("SELECT id, row FROM items WHERE id IN", [i.id for i in items])
         )
-        row_of = dict(self._db.among("SELECT digest, row FROM contents WHERE digest IN", digests))
+        # In order, so that each page of a large index is visited once.
+        row_of = dict(
+            self._db.among("SELECT digest, row FROM digests WHERE digest IN", sorted(digests))
+        )
         known_rows = list(row_of.values())
         first_row = self.row_count()
         number = self._db.value("SELECT coalesce(max(item), 0) FROM items")
-        contents: list[tuple[int, bytes | None, int]] = []
-        stored, clashes = [], []
+        contents: list[tuple[int, int]] = []
+        new_digests, stored, clashes = [], [], []
         for position, (item, digest) in enumerate(zip(items, digests, strict=True)):
             row = row_of.get(digest)
             if item.id in row_of_id:
@@ -66,28 +68,30 @@ class Items:
             number += 1
             if row is None:
                 row = row_of[digest] = first_row + len(contents)
-                contents.append((row, digest, number))
+                contents.append((row, number))
+                new_digests.append(digest)
             row_of_id[item.id] = row
             stored.append((number, item.id, row, _encode(item)))
-        self._db.execute_many("INSERT INTO contents VALUES (?, ?, ?)", contents)
-        self._db.execute_many("INSERT INTO items VALUES (?, ?, ?, ?)", stored)
+        self._db.insert("contents", contents)
+        self._db.insert("digests", [(digest, row_of[digest]) for digest in sorted(new_digests)])
+        self._db.insert("items", stored)
         if not in_pool:
-            self._db.execute_many("INSERT INTO outside VALUES (?)", (c[:1] for c in contents))
+            self._db.insert("outside", [content[:1] for content in contents])
             return Added(0, clashes)
         joined = list(self._db.among("SELECT row FROM outside WHERE row IN", known_rows))
         self._db.execute_many("DELETE FROM outside WHERE row = ?", joined)
         return Added(len(contents) + len(joined), clashes)
 
     def by_id(self, ids: Iterable[str]) -> dict[str, Stored]:
-        sql = "SELECT id, items.item, row, digest, body FROM items JOIN contents USING (row)"
-        return {row[0]: Stored(*row[1:]) for row in self._db.among(f"{sql} WHERE id IN", ids)}
+        found = self._db.among(f"SELECT id, {_STORED} FROM items WHERE id IN", ids)
+        return {row[0]: Stored(*row[1:]) for row in found}
 
-    def by_digest(self, digests: Iterable[bytes]) -> dict[bytes, Stored]:
-        sql = f"{_STORED} contents JOIN items USING (item) WHERE digest IN"
-        return {row[2]: Stored(*row) for row in self._db.among(sql, digests)}
+    def with_digest(self, digest: int) -> Stored | None:
+        row = self._db.value("SELECT row FROM digests WHERE digest = ?", digest)
+        return None if row is None else self.at_rows([row])[0]
 
     def at_rows(self, rows: Sequence[int]) -> list[Stored]:
-        sql = f"{_STORED} contents JOIN items USING (item) WHERE contents.row IN"
+        sql = f"SELECT {_STORED} FROM contents JOIN items USING (item) WHERE contents.row IN"
         found = {row[1]: Stored(*row) for row in self._db.among(sql, rows)}
         return [found[row] for row in rows]
 
@@ -95,9 +99,6 @@ class Items:
         sql = """SELECT body FROM contents JOIN items USING (item)
                  WHERE contents.row >= ? AND contents.row < ? ORDER BY contents.row"""
         return [body for (body,) in self._db.execute(sql, start, stop)]
-
-    def digest_at(self, row: int) -> bytes:
-        return bytes(self._db.value("SELECT digest FROM contents WHERE row = ?", row))
 
     def unlabelled(self) -> Iterator[Item]:
         """Every pool item without a label of its own, twins and the confidence set included."""

@@ -53,7 +53,7 @@ class Featurising:
 
         def key(start: int, stop: int) -> str:
             # Rows are numbered anew after a restore from backup, so their numbers name nothing.
-            return fingerprint(identity, start, ledger.items.digest_at(stop - 1))
+            return fingerprint(identity, start, ledger.items.bodies(stop - 1, stop))
 
         self.setup = Setup(
             context.settings.recipe().model_dump(),

@@ -90,9 +90,9 @@ class Matcher:
     def _find(self, annotation: Annotation) -> Stored | None:
         named = self._by_id.get(annotation.id) if annotation.id is not None else None
         digest = content_digest(annotation)
-        if digest is None or (named and named.digest == digest):
+        if digest is None or (named and content_digest(named.item) == digest):
             return named
-        holder = self._items.by_digest([digest]).get(digest)
+        holder = self._items.with_digest(digest)
         if named is None or (holder and self._prefer_text):
             return holder
         if holder or not _resembles(annotation, named.item):

@@ -1,8 +1,9 @@
 """Reading files of items into the ledger, a little at a time, so that the daemon stays awake."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TypeAlias
 
 import msgspec
 import structlog
@@ -10,14 +11,18 @@ import structlog
 from aldaemon.errors import AldaemonError, BadRecord, shown
 from aldaemon.formats.pools import read_pool
 from aldaemon.identity import stable_id
+from aldaemon.limits import MEBIBYTE
 from aldaemon.records import Item, Rejection
 from aldaemon.service.intake import Intake
-from aldaemon.service.matching import check_shape, chunks
+from aldaemon.service.matching import check_shape
 
 log = structlog.get_logger()
 
-_SECONDS_AT_ONCE = 2.0
+_FEWEST_SECONDS, _MOST_SECONDS = 2.0, 15.0
+_CHUNK_BYTES = 48 * MEBIBYTE
 _SHOWN_CHARACTERS = 2000
+
+_Entry: TypeAlias = tuple[int, Item] | Rejection
 
 
 class PoolImport:
@@ -27,7 +32,7 @@ class PoolImport:
         self._intake, self._context = intake, intake.context
         self._ledger = self._context.ledger
         self._path, self._source, self._in_pool = path, source, in_pool
-        self._chunks = chunks(self._entries())
+        self._chunks = _light_chunks(self._entries())
         self._refused: set[bytes] = set()
         self._started = time.monotonic()
         self._like = (
@@ -38,7 +43,9 @@ class PoolImport:
 
     def advance(self) -> bool:
         """Go on inside the caller's transaction, and tell whether the file is finished."""
-        deadline = time.monotonic() + _SECONDS_AT_ONCE
+        # Each commit rewrites much of the index, so a long import commits ever more rarely.
+        now = time.monotonic()
+        deadline = now + min(max((now - self._started) / 2, _FEWEST_SECONDS), _MOST_SECONDS)
         for chunk in self._chunks:
             self._store(chunk)
             self._context.keep_alive()
@@ -53,7 +60,7 @@ class PoolImport:
         )
         return True
 
-    def _entries(self) -> Iterator[tuple[int, Item] | Rejection]:
+    def _entries(self) -> Iterator[_Entry]:
         try:
             yield from read_pool(self._path, self._context.reading)
         except AldaemonError as error:
@@ -61,7 +68,7 @@ class PoolImport:
                 raise
             yield Rejection(0, str(error))
 
-    def _store(self, chunk: list[tuple[int, Item] | Rejection]) -> None:
+    def _store(self, chunk: list[_Entry]) -> None:
         lines, items, rejections = [], [], []
         for entry in chunk:
             if isinstance(entry, Rejection):
@@ -92,6 +99,24 @@ class PoolImport:
                 one.row for one in self._ledger.items.by_id(i.id for i in items).values()
             )
         self._refused |= self._intake.refusals.add(self._source, rejections)
+
+
+def _light_chunks(entries: Iterable[_Entry]) -> Iterator[list[_Entry]]:
+    """As many at a time as take a fixed amount of memory, whatever the items' size."""
+    chunk: list[_Entry] = []
+    weight = 0
+    for entry in entries:
+        chunk.append(entry)
+        if isinstance(entry, Rejection):
+            weight += 1000 + 2 * len(entry.record)
+        else:
+            item = entry[1]
+            weight += 1000 + 3 * len(item.text or "") + 80 * len(item.vector or item.tokens or ())
+            weight += 4 * len(msgspec.json.encode(item.extra)) if item.extra else 0
+        if weight > _CHUNK_BYTES:
+            yield chunk
+            chunk, weight = [], 0
+    yield chunk
 
 
 def _refusal(line: int, item: Item, cause: str) -> Rejection:

@@ -2,7 +2,8 @@
 CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
 
 -- One row for each distinct content, numbered from 0 without gaps, with the item that is sent for it.
-CREATE TABLE contents (row INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, item INTEGER NOT NULL);
+CREATE TABLE contents (row INTEGER PRIMARY KEY, item INTEGER NOT NULL);
+CREATE TABLE digests (digest INTEGER PRIMARY KEY, row INTEGER NOT NULL);
 CREATE TABLE items (
     item INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, row INTEGER NOT NULL, body BLOB NOT NULL
 );
