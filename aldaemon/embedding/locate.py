@@ -90,6 +90,12 @@ def locate(features: Features, root: Path) -> EncoderFiles:
         ) from error
 
 
+def needs_download(features: Features, root: Path) -> bool:
+    name = features.encoder
+    is_folder = (root / Path(name).expanduser()).is_dir()
+    return not is_folder and bool(_HUB_NAME.fullmatch(name)) and _cached(name) is None
+
+
 def _in_folder(folder: Path) -> EncoderFiles | None:
     weights = _best_weights([name for name in (TOKENIZER, *WEIGHTS) if (folder / name).is_file()])
     return EncoderFiles(folder, folder / weights) if weights else None

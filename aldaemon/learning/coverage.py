@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aldaemon.learning.arrays import Floats, Ints
-from aldaemon.learning.compiled import compiled
+from aldaemon.learning.compiled import compiled, summing
 from aldaemon.learning.matrix import Matrix
 
 
@@ -46,7 +46,7 @@ def _greedy(similar: Floats, count: int, worth: Floats, covered: Floats) -> Ints
     return picks
 
 
-@compiled
+@summing
 def _gain(similar: Floats, worth: Floats, covered: Floats) -> np.float32:
     gain = np.float32(0)
     for item in range(len(covered)):

@@ -9,6 +9,16 @@ from aldaemon.learning.plan import Evidence
 REFERENCE_AGE = 3
 REFERENCE_SHARES = {"recent": 0.8, "half": 0.5}
 
+# Mean confidence lies within this share of the exact solution's, so a smaller drop is no fall.
+SOLVER_NOISE = 5e-4
+GUARD_KAPPA = 0.9  # with the recent model: past the early swings
+# The advice: the expected gain in score over the recent model, and kappa from round to round.
+SETTLED_CHANGE = 0.0075
+STEADY_KAPPA = 0.985
+# The stop without falls: kappa with the half model, or the advice and the gain over that model.
+SETTLED_KAPPA = 0.99
+FINAL_CHANGE = 0.01
+
 
 class Point(Struct):
     round: int
@@ -45,3 +55,20 @@ def reference_points(earlier: Sequence[Point], size: int) -> dict[str, Point]:
                 references[name] = point
                 break
     return references
+
+
+def count_falls(era: Sequence[Point]) -> int:
+    falls = 0
+    while falls + 1 < len(era):
+        before, after = era[-falls - 2].confidence, era[-falls - 1].confidence
+        if before - after <= SOLVER_NOISE * before:
+            break
+        falls += 1
+    return falls
+
+
+def steadiness(era: Sequence[Point]) -> float | None:
+    """The mean kappa of the last few points, each with the one before it."""
+    kappas = [point.evidence.kappa.get("previous") for point in era[-REFERENCE_AGE:]]
+    known = [kappa for kappa in kappas if kappa is not None]
+    return sum(known) / len(known) if len(known) == REFERENCE_AGE else None

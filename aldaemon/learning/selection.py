@@ -13,6 +13,7 @@ from aldaemon.learning.coverage import cover, similarities
 from aldaemon.learning.defaults import diversifies
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.plan import Pick, RoundRequest
+from aldaemon.learning.spans.variety import varied_batch, varies
 from aldaemon.learning.trained import Trained
 
 _CHOICE = 10  # shortlisted items for each place in the batch
@@ -45,7 +46,8 @@ def shortlist(
     """Score every item of these blocks, and keep the best that may be picked."""
     withheld = np.sort(np.array(request.withheld + request.confidence_rows, np.int64))
     edges = np.searchsorted(withheld, corpus.starts)
-    length = _with_choice(request.wanted) if diversifies(trained.recipe) else request.wanted
+    has_choice = diversifies(trained.recipe) or varies(trained.recipe)
+    length = _with_choice(request.wanted) if has_choice else request.wanted
 
     def scan(number: int) -> Shortlist:
         start = int(corpus.starts[number])
@@ -59,10 +61,17 @@ def shortlist(
 
 
 def choose(trained: Trained, corpus: Corpus, request: RoundRequest, best: Shortlist) -> list[Pick]:
-    block = corpus.take(best.rows)
-    chosen = np.arange(batch_length(trained.recipe, request, block.sizes))
-    if diversifies(trained.recipe) and 0 < len(chosen) < len(block) <= 2 * _LARGEST_SPREAD:
-        chosen = _spread(block.matrix, best.priority, len(chosen))
+    recipe, length = trained.recipe, len(best.rows)
+    if diversifies(recipe):
+        # In a small pool a long shortlist would reach items that the model is sure of.
+        free = len(corpus) - len(request.withheld) - len(request.confidence_rows)
+        length = max(free // _CHOICE, 2 * request.wanted)
+    block = corpus.take(best.rows[:length])
+    chosen: Ints = np.arange(batch_length(recipe, request, block.sizes))
+    if varies(recipe):
+        chosen = varied_batch(trained, block, request, len(chosen))
+    elif diversifies(recipe) and 0 < len(chosen) < len(block) <= 2 * _LARGEST_SPREAD:
+        chosen = _spread(block.matrix, best.priority[:length], len(chosen))
     suggestions, confidences = trained.suggest(block.take(chosen))
     return list(map(Pick, best.rows[chosen].tolist(), suggestions, confidences))
 

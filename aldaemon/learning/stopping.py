@@ -5,14 +5,19 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from aldaemon.config.stopping import Stopping
-from aldaemon.learning.curve import Point, current_era
+from aldaemon.learning.curve import (
+    FINAL_CHANGE,
+    GUARD_KAPPA,
+    SETTLED_CHANGE,
+    SETTLED_KAPPA,
+    STEADY_KAPPA,
+    Point,
+    count_falls,
+    current_era,
+    steadiness,
+)
 from aldaemon.learning.retuning import since_retuning
 from aldaemon.learning.rival_rules import combined_stop
-
-# Mean confidence lies within this share of the exact solution's, so a smaller drop is no fall.
-SOLVER_NOISE = 5e-4
-GUARD_KAPPA = 0.8
-SETTLED_KAPPA = 0.99
 
 
 class Verdict(Struct):
@@ -33,23 +38,16 @@ def decide(points: Sequence[Point], settings: Stopping) -> Verdict:
     if not settings.guard:
         verdict.stop = "confidence_fell" if fell else None
     else:
-        verdict.settled = _agrees(era[-1], "recent", SETTLED_KAPPA)
+        verdict.settled = _has_settled(era)
         if fell and _agrees(era[-1], "recent", GUARD_KAPPA):
             verdict.stop = "confidence_fell"
-        elif _agrees(era[-1], "half", SETTLED_KAPPA) or (verdict.settled and settings.when_settled):
+        elif _agrees(era[-1], "half", SETTLED_KAPPA) or (
+            verdict.settled
+            and (settings.when_settled or _gained_at_most(era[-1], "half", FINAL_CHANGE))
+        ):
             verdict.stop = "settled"
     verdict.stop = combined_stop(era, settings, verdict.stop, guard=settings.guard)
     return verdict
-
-
-def count_falls(era: Sequence[Point]) -> int:
-    falls = 0
-    while falls + 1 < len(era):
-        before, after = era[-falls - 2].confidence, era[-falls - 1].confidence
-        if before - after <= SOLVER_NOISE * before:
-            break
-        falls += 1
-    return falls
 
 
 def peak(era: Sequence[Point], settings: Stopping) -> Point:
@@ -68,6 +66,18 @@ def peak(era: Sequence[Point], settings: Stopping) -> Point:
         elif point.confidence > best.confidence:
             best = point
     return best
+
+
+def _has_settled(era: Sequence[Point]) -> bool:
+    """Little was gained from the last fifth of the labels, and the last rounds were calm."""
+    point, steady = era[-1], steadiness(era)
+    if steady is None or not _agrees(point, "recent", GUARD_KAPPA):
+        return False
+    return steady >= STEADY_KAPPA and _gained_at_most(point, "recent", SETTLED_CHANGE)
+
+
+def _gained_at_most(point: Point, reference: str, most: float) -> bool:
+    return point.evidence.change.get(reference, 1) <= most
 
 
 def _agrees(point: Point, reference: str, least: float) -> bool:
