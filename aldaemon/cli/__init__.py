@@ -7,7 +7,18 @@ from typing import Any
 
 import click
 
-from aldaemon.cli import demo, export, init, predict, requests, review, run, simulate, status
+from aldaemon.cli import (
+    backup,
+    demo,
+    export,
+    init,
+    predict,
+    requests,
+    review,
+    run,
+    simulate,
+    status,
+)
 from aldaemon.errors import AldaemonError
 
 
@@ -52,5 +63,6 @@ for _command in (
     predict.predict,
     review.review,
     simulate.simulate,
+    backup.backup,
 ):
     main.add_command(_command)
