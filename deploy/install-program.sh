@@ -1,0 +1,22 @@
+#!/bin/sh
+# Make or update a virtual environment with this checkout and the exact versions in uv.lock.
+#
+#   install-program.sh PYTHON FOLDER
+set -eu
+[ $# = 2 ] || { echo "usage: install-program.sh PYTHON FOLDER" >&2 && exit 2; }
+checkout=$(dirname "$(dirname "$(realpath "$0")")")
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+"$1" -m venv "$scratch/tools"
+"$scratch/tools/bin/pip" install --quiet --no-cache-dir uv
+
+# Built from a copy, so that the build leaves nothing of root's in the checkout.
+mkdir "$scratch/source"
+(cd "$checkout" &&
+    cp -R pyproject.toml uv.lock README.md LICENSE aldaemon workers "$scratch/source")
+
+# Bytecode is compiled now because the service cannot write to FOLDER.
+UV_PROJECT_ENVIRONMENT=$(realpath -m "$2") "$scratch/tools/bin/uv" sync \
+    --project "$scratch/source" --python "$1" --frozen --no-default-groups --extra parquet \
+    --no-editable --reinstall-package aldaemon --compile-bytecode --no-cache

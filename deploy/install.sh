@@ -1,0 +1,67 @@
+#!/bin/sh
+# Install or upgrade aldaemon on a Debian host, from the checkout that this script lies in.
+#
+#   install.sh                 the program, its user, its units and its Redis server
+#   install.sh --worker-host   the same without Redis
+set -eu
+here=$(dirname "$(realpath "$0")")
+# shellcheck source=deploy/common.sh
+. "$here/common.sh"
+
+case "$*" in
+"") with_redis=yes ;;
+--worker-host) with_redis= ;;
+*) fail "usage: install.sh [--worker-host]" ;;
+esac
+need_root
+umask 022
+checkout=$(dirname "$here")
+
+install_packages() {
+    apt-get update
+    DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
+        acl ca-certificates python3-venv systemd ${with_redis:+redis-server}
+}
+
+add_user() {
+    getent passwd aldaemon >/dev/null ||
+        useradd --system --user-group --home-dir "$PROJECTS" --shell /usr/sbin/nologin aldaemon
+    install -d -m 711 "$PROJECTS"
+    install -d -m 750 -g aldaemon "$SECRETS"
+    install -d -m 700 -o aldaemon -g aldaemon /var/cache/aldaemon /var/backups/aldaemon
+    # So that commands run by hand find the sentence model that the service downloaded.
+    ln -sfn /var/cache/aldaemon "$PROJECTS/.cache"
+}
+
+install_program() {
+    # Running processes import and compile lazily, so none may outlive its files.
+    running=$(if_booted list-units --plain --no-legend --state=active,activating \
+        'aldaemon@*' 'aldaemon-worker*' | cut -d " " -f 1)
+    # shellcheck disable=SC2086
+    [ -z "$running" ] || systemctl stop $running
+    "$here/install-program.sh" /usr/bin/python3 /opt/aldaemon
+    ln -sf /opt/aldaemon/bin/aldaemon /usr/local/bin/aldaemon
+    install -m 644 "$checkout"/systemd/*.service /etc/systemd/system/
+    if_booted daemon-reload
+    # shellcheck disable=SC2086
+    [ -z "$running" ] || systemctl start $running
+}
+
+set_up_redis() {
+    install -d -m 750 -o redis -g redis /var/lib/redis/aldaemon
+    [ -e /etc/redis/redis-aldaemon.conf ] ||
+        install -m 640 -g redis "$here/redis/aldaemon.conf" /etc/redis/redis-aldaemon.conf
+    [ -e "$ACL" ] || echo "user default off" | install -m 640 -g redis /dev/stdin "$ACL"
+    for role in service worker; do
+        [ -s "$SECRETS/$role.redis-url" ] ||
+            (umask 077 && redis_user "$ACL" 127.0.0.1 "$role" "$role" >"$SECRETS/$role.redis-url")
+    done
+    systemctl enable "$REDIS"
+    if_booted start "$REDIS"
+}
+
+install_packages
+add_user
+[ -z "$with_redis" ] || set_up_redis
+install_program
+echo "Installed $(/opt/aldaemon/bin/aldaemon --version)."
