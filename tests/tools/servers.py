@@ -12,6 +12,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from aldaemon.service.private_redis import find_server
 from tests.connectors.mocks.server import MockServer
 
 PASSWORD = secrets.token_hex(12)
@@ -133,7 +134,7 @@ def argilla(folder):
     python = [installed("argilla") / "bin/python", "-m", "argilla_server"]
     with ExitStack() as stack:
         search = stack.enter_context(_SearchEngine())
-        redis = ["redis-server", "--bind", "127.0.0.1", "--port", redis_port, "--save", ""]
+        redis = [find_server(), "--bind", "127.0.0.1", "--port", redis_port, "--save", ""]
         stack.enter_context(Process(redis, folder, {}))
         environment = {
             "HF_HUB_DISABLE_TELEMETRY": "1",

@@ -44,6 +44,7 @@ def read(record: Mapping[str, Any], reading: Reading, file_name: str) -> list[An
         raise BadRecord(
             "a doccano export does not say which rows are finished, and shows suggestions as "
             'labels: export with "Export only approved documents" and set files.confirmed = true'
+            "; if this file is not doccano's, rename its Comments column"
         )
     text = shaped(record["text"], str, "doccano text")
     blank = Annotation(
