@@ -55,8 +55,9 @@ class Rounds:
 
     def advance(self, *, importing: bool, backlog: bool) -> None:
         """Start a round if one is due, and have the jobs that are needed under way."""
-        self._end_leases()
         if self.running is None and not importing:
+            # Not during a round, whose plan would take the returned items for used up.
+            self._end_leases()
             if self.features.rows != self._ledger.items.row_count():
                 self.features = Featurising(self._context)
             if self._should_start(backlog):
