@@ -14,6 +14,8 @@ def status(project: Project, as_json: bool, rejected: bool) -> None:
     """Show where the project stands, and what it is waiting for."""
     from aldaemon.ledger import Ledger
     from aldaemon.reporting.status import read_status
+    from aldaemon.reporting.status_text import status_text
+    from aldaemon.reporting.styling import show
 
     if rejected:
         with Ledger(project.ledger) as ledger:
@@ -22,4 +24,4 @@ def status(project: Project, as_json: bool, rejected: bool) -> None:
     elif as_json:
         echo_json(read_status(project))
     else:
-        click.echo(read_status(project))
+        show(status_text(read_status(project)))

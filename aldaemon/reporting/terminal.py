@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
+from aldaemon.reporting.styling import printable
+
 _BARS = "▁▂▃▄▅▆▇█"
 
 
 def plain(text: str, style: str = "") -> Text:
     """No markup is read, and no control character reaches the terminal."""
-    return Text("".join(c if c.isprintable() else " " for c in text), style)
+    return Text(printable(text), style)
 
 
 def sparkline(values: Sequence[float], width: int) -> str:

@@ -1,0 +1,87 @@
+"""`doctor`: the daemon's own checks and a few more, run without changing anything."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from functools import partial
+
+from msgspec.structs import replace
+
+from aldaemon.config import Settings, load_settings
+from aldaemon.doctor import learning, services, storage
+from aldaemon.doctor.finding import Finding, Patient
+from aldaemon.errors import AldaemonError, ConfigError
+from aldaemon.ledger import Ledger
+from aldaemon.live import read_live
+from aldaemon.project import Project
+from aldaemon.reporting.status import Status, read_status
+from aldaemon.service.startup import project_settings
+
+_FAILURES = (AldaemonError, OSError, sqlite3.Error)
+
+_FOLDER_CHECKS = {
+    "permissions": storage.check_permissions,
+    "disk": storage.check_disk,
+    "ledger": storage.check_ledger,
+}
+_PROJECT_CHECKS = {
+    "pool": learning.check_pool,
+    "features": learning.check_features,
+    "model": learning.check_classifier,
+    "redis": services.check_redis,
+    "daemon": services.check_daemon,
+    "workers": services.check_workers,
+    "connector": services.check_connector,
+    "http": services.check_http,
+}
+
+
+def examine(project: Project) -> Iterator[Finding]:
+    """Every check runs whatever the others find, but most need a config that can be read."""
+    patient = None
+    try:
+        settings = load_settings(project.config)
+    except AldaemonError as error:
+        for line in str(error).splitlines():
+            yield Finding("fault", line, "Mend it and run doctor again for the rest.", "config")
+    else:
+        settings, finding = _as_the_daemon_reads(project, settings)
+        yield replace(finding, check="config")
+        patient = Patient(project, settings, _status(project, settings))
+    for name, folder_check in _FOLDER_CHECKS.items():
+        yield from _run(name, partial(folder_check, project))
+    if patient:
+        for name, project_check in _PROJECT_CHECKS.items():
+            yield from _run(name, partial(project_check, patient))
+
+
+def _run(name: str, check: Callable[[], Iterator[Finding]]) -> Iterator[Finding]:
+    try:
+        for finding in check():
+            yield replace(finding, check=name)
+    except _FAILURES as error:
+        yield Finding("fault", str(error), check=name)
+
+
+def _as_the_daemon_reads(project: Project, written: Settings) -> tuple[Settings, Finding]:
+    """With the defaults that the ledger has pinned, and those that depend on the pool."""
+    valid = Finding("ok", f'"{written.name}", {written.task}')
+    with ExitStack() as closing:
+        ledger = None
+        with suppress(*_FAILURES):
+            ledger = closing.enter_context(Ledger(project.ledger))
+        try:
+            return project_settings(project, ledger), valid
+        except _FAILURES as error:
+            # The pool and the ledger have checks of their own, which say more.
+            wrong_setting = isinstance(error, ConfigError)
+            return written, Finding("fault", str(error)) if wrong_setting else valid
+
+
+def _status(project: Project, settings: Settings) -> Status:
+    with suppress(*_FAILURES):
+        return read_status(project)
+    status = Status(project=settings.name)
+    with suppress(OSError):
+        status.daemon = read_live(project)
+    return status

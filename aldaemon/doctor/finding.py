@@ -1,0 +1,24 @@
+"""What a check is given, and what it finds."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec import Struct
+
+from aldaemon.config import Settings
+from aldaemon.project import Project
+from aldaemon.reporting.status import Status
+
+
+class Finding(Struct):
+    level: Literal["ok", "warning", "fault"]  # a fault keeps the project from working
+    message: str
+    remedy: str | None = None  # where the message does not already say it
+    check: str = ""
+
+
+@dataclass(frozen=True)
+class Patient:
+    project: Project
+    settings: Settings
+    status: Status

@@ -1,0 +1,120 @@
+"""Checks of what is learnt from, and with what."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from aldaemon.doctor.finding import Finding, Patient
+from aldaemon.embedding.locate import locate, needs_download
+from aldaemon.errors import AldaemonError, BadRecord, shown
+from aldaemon.formats.pools import read_pool
+from aldaemon.formats.reading import Reading
+from aldaemon.identity import content_digest
+from aldaemon.records import Item, Rejection
+from aldaemon.reporting.wording import counted
+from aldaemon.service.matching import check_shape
+from aldaemon.service.reserves import CONFIDENCE_SHARE, FEWEST_CONFIDENCE_ITEMS
+
+_ENOUGH_FOR_A_CONFIDENCE_SET = CONFIDENCE_SHARE * FEWEST_CONFIDENCE_ITEMS
+
+
+@dataclass
+class _Survey:
+    digests: dict[str, bytes] = field(default_factory=dict)
+    bad: int = 0
+    first_fault: str = "it is empty"
+    like: Item | None = None
+
+    def read(self, path: Path, reading: Reading) -> None:
+        for entry in read_pool(path, reading):
+            if isinstance(entry, Rejection):
+                self._refuse(entry.line, entry.cause)
+                continue
+            line, item = entry
+            self.like = self.like or item
+            try:
+                check_shape(item, self.like)
+            except BadRecord as error:
+                self._refuse(line, str(error))
+                continue
+            digest = content_digest(item)
+            if self.digests.setdefault(item.id, digest) != digest:
+                self._refuse(line, f"the id {shown(item.id)} is used for two texts")
+
+    def _refuse(self, line: int, cause: str) -> None:
+        if not self.bad:
+            self.first_fault = f"line {line}: {cause}"
+        self.bad += 1
+
+
+def check_pool(patient: Patient) -> Iterator[Finding]:
+    settings, status = patient.settings, patient.status
+    pool = _Survey()
+    yield from _check_file(patient, "pool", settings.pool, pool, is_stored=bool(status.pool))
+    if name := settings.confidence_set:
+        stored = bool(status.confidence_set)
+        survey = _Survey(like=pool.like)
+        yield from _check_file(patient, "confidence_set", name, survey, is_stored=stored)
+    elif status.round:
+        yield from (Finding("warning", note) for note in status.notes)
+    elif 0 < len(set(pool.digests.values())) < _ENOUGH_FOR_A_CONFIDENCE_SET:
+        yield Finding(
+            "warning",
+            "the pool is too small to set a confidence set aside, so only the budget or the end "
+            "of the pool can stop this project",
+            f"Bring the pool to {_ENOUGH_FOR_A_CONFIDENCE_SET:,} distinct items, or name a "
+            "confidence_set file.",
+        )
+
+
+def _check_file(
+    patient: Patient, key: str, name: str, survey: _Survey, *, is_stored: bool
+) -> Iterator[Finding]:
+    try:
+        survey.read(patient.project.root / name, Reading.of(patient.settings))
+        if not survey.digests:
+            raise AldaemonError(f"{name} holds no usable item: {survey.first_fault}")
+    except (AldaemonError, OSError) as error:
+        remedy = f"Mend the file, or set `{key}` in aldaemon.toml to another."
+        if is_stored:
+            yield Finding("warning", str(error), f"The ledger has its earlier items. {remedy}")
+        else:
+            yield Finding("fault", str(error), remedy)
+        return
+    distinct = len(set(survey.digests.values()))
+    yield Finding("ok", f"{name}: {counted(len(survey.digests), 'item')}, {distinct:,} distinct")
+    if survey.bad:
+        yield Finding(
+            "warning",
+            f"{name}: {counted(survey.bad, 'record')} cannot be used; first, {survey.first_fault}",
+            "Mend those records. The others are used all the same.",
+        )
+
+
+def check_features(patient: Patient) -> Iterator[Finding]:
+    features, root = patient.settings.features, patient.project.root
+    if features.kind is None:
+        yield Finding("warning", "not checked: their kind depends on the pool")
+    elif not features.uses_embeddings:
+        yield Finding("ok", features.kind)
+    elif needs_download(features, root):
+        yield Finding(
+            "warning",
+            f"the sentence model {shown(features.encoder)} is not on this machine; the first run "
+            "downloads it",
+            'Without a network, set features.encoder to a folder or features.kind to "words".',
+        )
+    else:
+        from aldaemon.embedding.encoder import Encoder
+
+        dimensions = Encoder(locate(features, root), features).dimensions
+        yield Finding("ok", f"{features.kind}; {features.encoder} runs, {dimensions} dimensions")
+
+
+def check_classifier(patient: Patient) -> Iterator[Finding]:
+    model = patient.settings.model
+    if model.is_imported:
+        from aldaemon.learning.models import check_model
+
+        check_model(patient.settings.recipe())
+    yield Finding("ok", model.kind + (" trains, and can be stored" if model.is_imported else ""))

@@ -1,0 +1,161 @@
+"""Checks of the processes and servers that a project depends on."""
+
+import re
+import socket
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from redis import Redis, RedisError
+
+from aldaemon.config import Settings
+from aldaemon.connectors import describe
+from aldaemon.doctor.finding import Finding, Patient
+from aldaemon.errors import AldaemonError, shown
+from aldaemon.keys import Keys
+from aldaemon.redis_access import configured_url, connect, redis_url, without_secrets
+from aldaemon.reporting.wording import counted
+from aldaemon.service.http_access import Access
+from aldaemon.service.private_redis import find_server
+from aldaemon.service.redis_checks import check_name_is_free, check_server
+
+_OLDEST_REDIS = 7
+
+
+def check_redis(patient: Patient) -> Iterator[Finding]:
+    settings, running = patient.settings, patient.status.daemon is not None
+    if not configured_url(settings):
+        yield _check_program(find_server())
+        if not running:
+            return
+    url = redis_url(patient.project, settings)
+    with connect(url) as redis:
+        try:
+            redis.ping()
+        except RedisError as error:
+            yield Finding(
+                "fault",
+                f"cannot use the server at {without_secrets(url)}: {error}",
+                "See that it runs, and that redis.url or $ALDAEMON_REDIS_URL has the right "
+                "address, user and password.",
+            )
+            return
+        check_server(redis, url, settings)
+        yield Finding("ok", f"{without_secrets(url)} answers")
+        try:
+            yield from _check_streams(redis, settings)
+            if not running:
+                check_name_is_free(redis, settings)
+        except RedisError as error:
+            yield Finding("fault", str(error), "Give the daemon's Redis user this right.")
+        yield from _check_durability(redis, settings)
+
+
+def _check_program(server: str) -> Finding:
+    words = subprocess.run([server, "--version"], capture_output=True, text=True, check=False)
+    found = re.search(r"v=((\d+)[\d.]*)", words.stdout)
+    if found is None:
+        return Finding("fault", f"{server} does not run: {words.stderr}", "Install it again.")
+    if int(found[2]) < _OLDEST_REDIS:
+        return Finding("fault", f"{server} is version {found[1]}", "Install 7.0 or later.")
+    return Finding("ok", f"the project runs its own, from {server} {found[1]}")
+
+
+def _check_streams(redis: Redis, settings: Settings) -> Iterator[Finding]:
+    keys = Keys(settings.name)
+    for key in (keys.annotations, keys.events):
+        kind: Any = redis.type(key)
+        if kind not in (b"stream", b"none"):
+            yield Finding(
+                "fault",
+                f"the key {key} holds a {kind.decode()}, and should be a stream",
+                "RENAME it away, and have the tool that wrote it use XADD.",
+            )
+
+
+def _check_durability(redis: Redis, settings: Settings) -> Iterator[Finding]:
+    if settings.redis.accept_data_loss:
+        try:
+            strict = settings.redis.model_copy(update={"accept_data_loss": False})
+            check_server(redis, "redis://", settings.model_copy(update={"redis": strict}))
+        except AldaemonError:
+            yield Finding(
+                "warning",
+                "this server can lose annotations, which redis.accept_data_loss allows",
+                "Set `appendonly yes` and `maxmemory-policy noeviction` on the server.",
+            )
+            return
+    with suppress(RedisError):  # hosted servers often forbid CONFIG
+        setting: Any = redis.config_get("appendfsync")
+        if (pace := setting.get("appendfsync", "always")) != "always":
+            yield Finding(
+                "warning",
+                f"with `appendfsync {pace}`, a power cut loses the last annotations that the "
+                "daemon had not yet taken",
+                "Set `appendfsync always`, or have tools send again what was not acknowledged.",
+            )
+
+
+def check_daemon(patient: Patient) -> Iterator[Finding]:
+    live = patient.status.daemon
+    yield Finding("ok", f"running, process {live.pid}" if live else "not running")
+    for part, cause in patient.status.problems.items():
+        remedy = "Mend the cause; the daemon keeps trying. Its log has the details."
+        yield Finding("fault", f"{part}: {cause}", remedy)
+
+
+def check_workers(patient: Patient) -> Iterator[Finding]:
+    live, count = patient.status.daemon, patient.settings.workers.count
+    remedy = "Run `aldaemon worker DIR`, or raise workers.count and restart the daemon."
+    if live and live.workers:
+        yield Finding("ok", f"{counted(len(live.workers), 'worker')} reporting")
+    elif live and live.pid and not patient.status.stop:
+        if count:
+            remedy = "The daemon restarts its own; look for worker_lost in its log."
+        yield Finding("fault", "no worker is reporting, so no round can run", remedy)
+    elif count:
+        yield Finding("ok", f"the daemon starts {counted(count, 'worker')}")
+    else:
+        yield Finding("warning", "workers.count is 0, so the daemon starts none", remedy)
+
+
+def check_connector(patient: Patient) -> Iterator[Finding]:
+    settings = patient.settings
+    if (connector := settings.connector) is None:
+        return
+    tool = describe(connector, patient.project.root, settings.task)
+    yield Finding(
+        "ok",
+        f"{connector.kind} at {connector.url}: {shown(tool.title)}, "
+        f"{counted(len(tool.labels), 'label')}",
+    )
+    ours = {name.casefold() for name in settings.labels or tool.labels}
+    if unknown := [name for name in tool.labels if name.casefold() not in ours]:
+        yield Finding(
+            "fault",
+            f"the tool offers {shown(unknown)}, and answers with those would be rejected",
+            "Add them to `labels` in aldaemon.toml, or take them out of the tool's project.",
+        )
+    theirs = {name.casefold() for name in tool.labels}
+    if missing := [name for name in settings.labels or () if name.casefold() not in theirs]:
+        yield Finding(
+            "warning",
+            f"annotators cannot choose {shown(missing)}",
+            "Add them to the tool's project.",
+        )
+
+
+def check_http(patient: Patient) -> Iterator[Finding]:
+    http = patient.settings.http
+    if http.port is None:
+        return
+    access, where = Access.of(http, patient.project.root), f"{http.host} port {http.port}"
+    if patient.status.daemon is None:
+        try:
+            socket.create_server(access.address, family=access.family).close()
+        except OSError as error:
+            remedy = "Change host or port under [http]."
+            yield Finding("fault", f"cannot listen on {where}: {error.strerror}", remedy)
+            return
+    yield Finding("ok", f"{where}, {'with a token' if access.token else 'for this machine only'}")

@@ -1,0 +1,92 @@
+"""A project's status as Prometheus metrics."""
+
+from collections.abc import Iterator, Mapping
+from importlib.metadata import version
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import Metric
+
+from aldaemon.reporting.status import State, Status, Wait
+
+Number = float | None
+# A metric's name, its meaning, and its value or else its label with a value for each.
+Reading = tuple[str, str, Number | tuple[str, Mapping[str, Number]]]
+
+_VERSION = version("aldaemon")
+
+
+def exposition(project: str, task: str, readings: list[Reading]) -> bytes:
+    info = Metric("aldaemon_info", "The release and the project's task", "gauge")
+    info.add_sample(info.name, {"project": project, "version": _VERSION, "task": task}, 1)
+    metrics = [info, *(_metric(project, *reading) for reading in readings)]
+
+    class Snapshot:
+        def collect(self) -> list[Metric]:
+            return metrics
+
+    registry = CollectorRegistry()
+    registry.register(Snapshot())
+    ProcessCollector(registry=registry)
+    return generate_latest(registry)
+
+
+def _metric(
+    project: str, name: str, meaning: str, value: Number | tuple[str, Mapping[str, Number]]
+) -> Metric:
+    name = f"aldaemon_{name}"
+    kind = "counter" if name.endswith("_total") else "gauge"
+    metric = Metric(name.removesuffix("_total"), meaning, kind)
+    series = (
+        [({value[0]: key}, number) for key, number in value[1].items()]
+        if isinstance(value, tuple)
+        else [({}, value)]
+    )
+    for labels, number in series:
+        if number is not None:
+            metric.add_sample(name, {"project": project, **labels}, float(number))
+    return metric
+
+
+def status_readings(status: Status) -> Iterator[Reading]:
+    states = {state: state == status.state for state in get_args(State)}
+    waits = {what: what == status.waiting_for for what in get_args(Wait)}
+    stopped = {status.stop["reason"]: 1} if status.stop else {}
+    yield "state", "The project's state", ("state", states)
+    yield "waiting_for", "What holds the project up", ("what", waits)
+    yield "stopped", "Why the project has stopped", ("reason", stopped)
+    yield "settled", "Whether the settled advice has been given", bool(status.settled)
+    yield "rounds_total", "Rounds committed", status.round
+    yield "annotations_total", "Annotations stored", status.annotations
+    yield "labelled_items", "Items that have a label", status.labelled
+    yield "outstanding_items", "Items sent and not yet answered", status.outstanding
+    yield "skipped_items", "Items skipped", status.skipped
+    yield "pool_items", "Distinct items that may be sent", status.pool
+    yield "budget_items", "The budget", status.recipe.get("stopping", {}).get("budget")
+    yield "rejected_records", "Rejected records that have not been mended", status.rejected
+    yield "undelivered_events", "Events not yet on the outbound stream", status.undelivered_events
+    yield "last_annotation_timestamp_seconds", "The newest arrival", status.last_annotation_at
+    yield "oldest_outstanding_timestamp_seconds", "The longest wait", status.oldest_outstanding_at
+    yield from _learning_readings(status)
+    yield from _daemon_readings(status)
+
+
+def _learning_readings(status: Status) -> Iterator[Reading]:
+    last, audit = status.history[-1] if status.history else None, status.audit
+    scores = {"estimate": audit.score, "low": audit.low, "high": audit.high} if audit else {}
+    yield "confidence", "Mean confidence at the last point", last.confidence if last else None
+    yield "falls", "Falls of confidence in a row", status.falls
+    yield "kappa", "Agreement with a reference model", ("reference", status.kappa)
+    yield "contradiction", "Contradictory information", last.contradiction if last else None
+    yield "audit_score", "The score on audit items, with its 95% interval", ("value", scores)
+
+
+def _daemon_readings(status: Status) -> Iterator[Reading]:
+    if (live := status.daemon) is None:
+        return
+    done = live.featurised[0] / max(live.featurised[1], 1) if live.featurised else None
+    tool = {key: v for key, v in (live.connector or {}).items() if isinstance(v, int | float)}
+    yield "workers", "Workers that are reporting", len(live.workers)
+    yield "featurised_ratio", "Share of the items featurised", done
+    yield "tool_last_contact_timestamp_seconds", "The tool's last read", tool.get("last_contact")
+    yield "tool_unsent_items", "Outstanding items not yet in the tool", tool.get("unsent")

@@ -1,0 +1,39 @@
+"""Lines for a terminal, without the time that importing rich would add to `status`."""
+
+import os
+import shutil
+import sys
+import textwrap
+
+import click
+
+_NAME_WIDTH = 13
+
+
+def printable(text: str) -> str:
+    """No control character, or change of writing direction, reaches the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def screen_width() -> int | None:
+    """None in a pipe, where whole lines are better for `grep`."""
+    return max(shutil.get_terminal_size().columns, 40) if sys.stdout.isatty() else None
+
+
+def row(name: str, text: str, colour: str | None = None) -> str:
+    """A name, and beside it text that wraps under itself."""
+    width, lines = screen_width(), [printable(text)]
+    if width:
+        # A path or an address stays in one piece, to be copied.
+        lines = textwrap.wrap(
+            lines[0], width - _NAME_WIDTH, break_long_words=False, break_on_hyphens=False
+        )
+    heading = click.style(printable(name).ljust(_NAME_WIDTH), fg=colour, bold=True)
+    return heading + f"\n{' ' * _NAME_WIDTH}".join(lines)
+
+
+def show(text: str) -> None:
+    """UTF-8 whatever the locale, and colours only for a terminal that wants them."""
+    wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    coloured = wanted and sys.stdout.isatty()
+    click.echo((text if coloured else click.unstyle(text)).encode(errors="replace"))
