@@ -11,13 +11,13 @@ REFERENCE_SHARES = {"recent": 0.8, "half": 0.5}
 
 # Mean confidence lies within this share of the exact solution's, so a smaller drop is no fall.
 SOLVER_NOISE = 5e-4
-GUARD_KAPPA = 0.9  # with the recent model: past the early swings
+GUARD_KAPPA = 0.92  # with the recent model: past the early swings
 # The advice: the expected gain in score over the recent model, and kappa from round to round.
 SETTLED_CHANGE = 0.0075
 STEADY_KAPPA = 0.985
-# The stop without falls: kappa with the half model, or the advice and the gain over that model.
+# A stop with no falls: kappa with the half model, or the advice again at this many times the labels.
 SETTLED_KAPPA = 0.99
-FINAL_CHANGE = 0.01
+SETTLED_WAIT = 1.75
 
 
 class Point(Struct):

@@ -6,10 +6,11 @@ from msgspec import Struct
 
 from aldaemon.config.stopping import Stopping
 from aldaemon.learning.curve import (
-    FINAL_CHANGE,
     GUARD_KAPPA,
+    REFERENCE_AGE,
     SETTLED_CHANGE,
     SETTLED_KAPPA,
+    SETTLED_WAIT,
     STEADY_KAPPA,
     Point,
     count_falls,
@@ -42,8 +43,7 @@ def decide(points: Sequence[Point], settings: Stopping) -> Verdict:
         if fell and _agrees(era[-1], "recent", GUARD_KAPPA):
             verdict.stop = "confidence_fell"
         elif _agrees(era[-1], "half", SETTLED_KAPPA) or (
-            verdict.settled
-            and (settings.when_settled or _gained_at_most(era[-1], "half", FINAL_CHANGE))
+            verdict.settled and (settings.when_settled or _settled_long_ago(era))
         ):
             verdict.stop = "settled"
     verdict.stop = combined_stop(era, settings, verdict.stop, guard=settings.guard)
@@ -70,14 +70,18 @@ def peak(era: Sequence[Point], settings: Stopping) -> Point:
 
 def _has_settled(era: Sequence[Point]) -> bool:
     """Little was gained from the last fifth of the labels, and the last rounds were calm."""
-    point, steady = era[-1], steadiness(era)
-    if steady is None or not _agrees(point, "recent", GUARD_KAPPA):
-        return False
-    return steady >= STEADY_KAPPA and _gained_at_most(point, "recent", SETTLED_CHANGE)
+    gained = era[-1].evidence.change.get("recent", 1)
+    return gained <= SETTLED_CHANGE and (steadiness(era) or 0) >= STEADY_KAPPA
 
 
-def _gained_at_most(point: Point, reference: str, most: float) -> bool:
-    return point.evidence.change.get(reference, 1) <= most
+def _settled_long_ago(era: Sequence[Point]) -> bool:
+    """The advice came, and the falls that usually follow it have had time to come too."""
+    most = era[-1].size / SETTLED_WAIT
+    return any(
+        _has_settled(era[max(number + 1 - REFERENCE_AGE, 0) : number + 1])
+        for number, point in enumerate(era)
+        if point.size <= most
+    )
 
 
 def _agrees(point: Point, reference: str, least: float) -> bool:
