@@ -1,23 +1,23 @@
 """One checksummed file of plain values and arrays. Arrays are mapped, and nothing is unpickled.
 
-Layout: magic, header length, MessagePack header, arrays on 64-byte boundaries, CRC-32.
+Layout: magic, header length, MessagePack header, arrays on 64-byte boundaries, XXH3.
 """
 
 import mmap
 import struct
-import zlib
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
+from xxhash import xxh3_64
 
 from aldaemon.disk import writing
 from aldaemon.errors import DamagedArtifact
 
 _MAGIC = b"aldmn\0\0\1"  # the last byte is the format's version
 _PREFIX = struct.Struct("<8sQ")
-_CHECKSUM = struct.Struct("<I")
+_CHECKSUM_BYTES = 8
 _ALIGNMENT = 64
 
 
@@ -39,12 +39,12 @@ def pack(path: Path, value: Any) -> None:
 
     header = msgspec.msgpack.encode(value, enc_hook=set_aside)
     padding = bytes(-(_PREFIX.size + len(header)) % _ALIGNMENT)
-    checksum = 0
+    checksum = xxh3_64()
     with writing(path, durable=False) as file:
         for part in (_PREFIX.pack(_MAGIC, len(header)), header, padding, *arrays):
-            checksum = zlib.crc32(part, checksum)
+            checksum.update(part)
             file.write(part)
-        file.write(_CHECKSUM.pack(checksum))
+        file.write(checksum.digest())
 
 
 def unpack(path: Path, shape: Any = Any) -> Any:
@@ -58,7 +58,7 @@ def unpack(path: Path, shape: Any = Any) -> Any:
         raise DamagedArtifact(f"{path} is cut short") from None
     if magic != _MAGIC:
         raise DamagedArtifact(f"{path} is damaged, or is not a file of this aldaemon release")
-    if _CHECKSUM.pack(zlib.crc32(data[: -_CHECKSUM.size])) != data[-_CHECKSUM.size :]:
+    if xxh3_64(data[:-_CHECKSUM_BYTES]).digest() != data[-_CHECKSUM_BYTES:]:
         raise DamagedArtifact(f"{path} is damaged: its checksum is wrong")
     header_end = _PREFIX.size + header_length
     arrays_start = header_end + -header_end % _ALIGNMENT

@@ -21,6 +21,9 @@ def offer_record(offer: Offer) -> dict[str, Any]:
     if record.get("item_id", record["id"]) != record["id"]:
         # On an answer made from this record it would win over `id`, and name another item.
         record[set_aside("item_id", record)] = record.pop("item_id")
+    for name in ("suggestion", "confidence"):
+        if name in record:  # the pool's own would pass for the model's
+            record[set_aside(name, record)] = record.pop(name)
     if offer.suggestion is not None:
         suggestion = offer.suggestion
         record["suggestion"] = (

@@ -62,7 +62,7 @@ class Desk:
 
     def send(self, *annotations):
         self._entries += 1
-        entry = (f"{self._entries}-0".encode(), {b"json": json.dumps(annotations).encode()})
+        entry = (f"{self._entries}-0".encode(), json.dumps(annotations).encode())
         self.stream.store([entry])
         return entry
 

@@ -1,5 +1,6 @@
 """Jobs that run a round, whole or in parts. Running one twice gives the same artifact."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from aldaemon.artifacts.manifests import (
@@ -12,8 +13,12 @@ from aldaemon.artifacts.manifests import (
 from aldaemon.errors import DamagedArtifact
 from aldaemon.learning import round as learning_round
 from aldaemon.learning import sampling
+from aldaemon.learning.plan import RoundOutcome
 from aldaemon.learning.selection import Shortlist, shortlist
+from aldaemon.learning.trained import Trained
 from aldaemon_workers.workbench import Workbench
+
+_saver = ThreadPoolExecutor(1, thread_name_prefix="saver")
 
 
 class _Round:
@@ -26,38 +31,41 @@ class _Round:
     def sample(self) -> None:
         items = unbundle_items(self._order.sample)
         embed = self._bench.embed(self._setup, self._recipe)
-        outcome = sampling.sample_round(self._recipe, items, self._request, embed)
-        self._bench.store.write(outcome_of(self._name), outcome)
+        self.finish(sampling.sample_round(self._recipe, items, self._request, embed))
 
-    def train(self) -> None:
-        trained = learning_round.train(self._recipe, self._bench.corpus(self._setup), self._request)
+    def train(self) -> Trained:
+        return learning_round.train(self._recipe, self._bench.corpus(self._setup), self._request)
+
+    def save(self, trained: Trained) -> None:
         about = {"round": self._request.round, "labelled": len(self._request.training.rows)}
         self._bench.save_model(model_of(self._name), trained, self._setup, **about)
 
+    def saved(self) -> Trained:
+        return self._bench.model(model_of(self._name))
+
+    def previous(self) -> Trained | None:
+        # It serves only to measure contradiction, which is not worth failing a round for.
+        with suppress(DamagedArtifact):
+            if self._order.previous_model:
+                return self._bench.model(self._order.previous_model)
+        return None
+
     def score(self, part: int) -> None:
-        trained, corpus = self._bench.model(model_of(self._name)), self._bench.corpus(self._setup)
-        best = shortlist(trained, corpus, self._request, self._order.parts[part])
+        corpus = self._bench.corpus(self._setup)
+        best = shortlist(self.saved(), corpus, self._request, self._order.parts[part])
         self._bench.store.write(shortlist_of(self._name, part), vars(best))
 
-    def conclude(self) -> None:
-        bench, request = self._bench, self._request
+    def conclude(self, trained: Trained, previous: Trained | None) -> RoundOutcome:
         parts = [
-            Shortlist(**bench.store.read(shortlist_of(self._name, part)))
+            Shortlist(**self._bench.store.read(shortlist_of(self._name, part)))
             for part in range(len(self._order.parts))
         ]
-        previous = None
-        if self._order.previous_model:
-            # It serves only to measure contradiction, which is not worth failing a round for.
-            with suppress(DamagedArtifact):
-                previous = bench.model(self._order.previous_model)
-        outcome = learning_round.conclude(
-            bench.model(model_of(self._name)),
-            previous,
-            bench.corpus(self._setup),
-            request,
-            Shortlist.merge(parts, request) if parts else None,
-        )
-        bench.store.write(outcome_of(self._name), outcome)
+        best = Shortlist.merge(parts, self._request) if parts else None
+        corpus = self._bench.corpus(self._setup)
+        return learning_round.conclude(trained, previous, corpus, self._request, best)
+
+    def finish(self, outcome: RoundOutcome) -> None:
+        self._bench.store.write(outcome_of(self._name), outcome)
 
 
 def sample_round(bench: Workbench, name: str, _: int) -> None:
@@ -66,12 +74,17 @@ def sample_round(bench: Workbench, name: str, _: int) -> None:
 
 def whole_round(bench: Workbench, name: str, _: int) -> None:
     this_round = _Round(bench, name)
-    this_round.train()
-    this_round.conclude()
+    previous = this_round.previous()
+    trained = this_round.train()
+    saving = _saver.submit(this_round.save, trained)
+    outcome = this_round.conclude(trained, previous)
+    saving.result()
+    this_round.finish(outcome)
 
 
 def train(bench: Workbench, name: str, _: int) -> None:
-    _Round(bench, name).train()
+    this_round = _Round(bench, name)
+    this_round.save(this_round.train())
 
 
 def score_part(bench: Workbench, name: str, part: int) -> None:
@@ -79,4 +92,5 @@ def score_part(bench: Workbench, name: str, part: int) -> None:
 
 
 def conclude(bench: Workbench, name: str, _: int) -> None:
-    _Round(bench, name).conclude()
+    this_round = _Round(bench, name)
+    this_round.finish(this_round.conclude(this_round.saved(), this_round.previous()))

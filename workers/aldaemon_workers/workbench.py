@@ -91,5 +91,5 @@ class Workbench:
         return status.st_ino, status.st_size, status.st_mtime_ns
 
     def _forget_old_models(self) -> None:
-        for name in [name for name in self._cache if name.endswith("-model")][:-_MODELS_KEPT]:
+        for name in [name for name in list(self._cache) if name.endswith("-model")][:-_MODELS_KEPT]:
             del self._cache[name]

@@ -7,10 +7,13 @@ them all. Numba does not vectorise so short a loop by itself, hence the two intr
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from aldaemon.learning.arrays import Floats
 
 LANES = 16  # one cache line of weights
 
@@ -25,6 +28,15 @@ def lane_groups(classes: int) -> list[slice]:
     groups = -(-classes // LANES)
     edges = [classes * number // groups for number in range(groups + 1)]
     return [slice(start, stop) for start, stop in pairwise(edges)]
+
+
+def zero_weights(classes: int, columns: int) -> Floats:
+    """[group, column and last the bias, lane], with no column astride two cache lines."""
+    shape = (len(lane_groups(classes)), columns + 1, len(lanes_for(classes)))
+    size = shape[0] * shape[1] * shape[2]
+    room = np.zeros(size + LANES, np.float32)
+    start = -room.ctypes.data % (4 * LANES) // 4
+    return room[start : start + size].reshape(shape)
 
 
 def _loop_over_row(context: Any, builder: Any, signature: Any, arguments: Any, step: Any) -> Any:

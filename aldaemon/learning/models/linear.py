@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aldaemon.learning.arrays import Floats, Ints, State
+from aldaemon.learning.compiled import compiled
 from aldaemon.learning.matrix import Matrix
-from aldaemon.learning.models.exact import exact
 from aldaemon.learning.models.lanes import dot_row, lane_groups, lanes_for
 from aldaemon.learning.models.products import dot_rows
 from aldaemon.learning.scores import Link, Scores
@@ -56,10 +56,25 @@ class LinearModel:
     def scores(self, matrix: Matrix) -> Scores:
         classes = len(self.dense)
         margins = dot_rows(matrix.dense, self.dense)
-        starts = np.array([*(group.start for group in lane_groups(classes)), classes])
         rows = (matrix.indptr, matrix.indices, matrix.values)
-        _add_margins(*rows, self._places, self._weights, starts, margins, lanes_for(classes))
+        if classes == 1:
+            _add_one_margin(*rows, self._plane(matrix.width), self.sparse[0, -1, 0], margins)
+        else:
+            starts = np.array([*(group.start for group in lane_groups(classes)), classes])
+            _add_margins(*rows, self._places, self._weights, starts, margins, lanes_for(classes))
         return Scores.of(margins, self.link, mirrored=self.mirrored)
+
+    def _plane(self, width: int) -> Floats:
+        """One class's weights are few enough to spread over every column, which saves a look-up."""
+        if width not in self._planes:
+            plane = np.zeros(width, np.float32)
+            plane[self.columns] = self.sparse[0, :-1, 0]
+            self._planes[width] = plane
+        return self._planes[width]
+
+    @cached_property
+    def _planes(self) -> dict[int, Floats]:
+        return {}
 
     @cached_property
     def _weights(self) -> Floats:
@@ -75,7 +90,7 @@ class LinearModel:
         return places
 
 
-@exact
+@compiled
 def _add_margins(
     indptr: Ints,
     indices: NDArray[np.uint32],
@@ -102,3 +117,19 @@ def _add_margins(
             dot_row(group_weights, seen, seen_values, 0, np.int64(count), sums, lanes)
             for lane in range(np.uint64(starts[group + 1] - first)):
                 margins[row, np.uint64(first) + lane] += sums[lane] + bias[lane]
+
+
+@compiled
+def _add_one_margin(
+    indptr: Ints,
+    indices: NDArray[np.uint32],
+    values: Floats,
+    plane: Floats,
+    bias: np.float32,
+    margins: Floats,
+) -> None:
+    for row in range(len(margins)):
+        total = bias
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            total += values[entry] * plane[indices[entry]]
+        margins[row, 0] += total

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from aldaemon.learning.arrays import Flags, Floats, Ints
-from aldaemon.learning.compiled import in_parallel
+from aldaemon.learning.compiled import compiled, in_parallel
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.descent import (
     MAX_PASSES,
@@ -23,8 +23,8 @@ from aldaemon.learning.models.descent import (
     rest_after,
     squared_norms,
 )
-from aldaemon.learning.models.exact import exact, total_size
-from aldaemon.learning.models.lanes import add_row, dot_row, lane_groups, lanes_for
+from aldaemon.learning.models.exact import total_size
+from aldaemon.learning.models.lanes import add_row, dot_row, lane_groups, lanes_for, zero_weights
 from aldaemon.learning.models.linear import LinearModel
 from aldaemon.learning.scores import Scores
 
@@ -55,7 +55,7 @@ class LaneSVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         matrix, columns = matrix.compact()
         groups = lane_groups(members.shape[1])
         lanes = lanes_for(members.shape[1])
-        sparse = np.zeros((len(groups), matrix.width + 1, len(lanes)), np.float32)
+        sparse = zero_weights(members.shape[1], matrix.width)
         dense = np.zeros((members.shape[1], matrix.dense.shape[1]), np.float32)
 
         def solve(number: int) -> None:
@@ -91,7 +91,7 @@ class LaneSVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.model_.scores(Matrix.of(X))
 
 
-@exact
+@compiled
 def _descend(
     indptr: Ints,
     indices: NDArray[np.uint32],
