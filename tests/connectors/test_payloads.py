@@ -95,6 +95,17 @@ def test_label_studio_with_two_tags_needs_a_setting():
     assert label_studio.read(task, chosen, "")[0].label == "high"
 
 
+@pytest.mark.parametrize(
+    "name", ["label-studio/multi/export.csv", "doccano/multi/export-confirmed/all.csv"]
+)
+def test_the_order_of_a_csvs_columns_does_not_matter(name):
+    tool, row = TOOLS[name.split("/")[0]], records_of(SAMPLES / name)[0]
+    turned = dict(reversed(row.items()))
+    assert tool.recognises(turned)
+    (found,) = tool.read(turned, Reading("multi-label", files=Files(confirmed=True)), "all.csv")
+    assert found.labels == ["app, mobile"]
+
+
 def test_a_tools_own_number_is_never_an_items_id():
     task = sample("label-studio/single/export.json")[0]
     del task["data"]["item_id"]

@@ -33,10 +33,11 @@ def recognises(record: Mapping[str, Any]) -> bool:
         return False
     if isinstance(record["Comments"], list):
         return type(record["id"]) is int and isinstance(record.get("label", []), list)
-    # A spreadsheet may have a column of comments too, so the whole layout must be doccano's.
+    # A spreadsheet may have a column of comments too, so it takes our id or doccano's whole layout.
     keys = list(record)
     in_order = keys[:2] == ["id", "text"] and keys[-2:] == ["label", "Comments"]
-    return in_order and isinstance(record["id"], str) and record["id"].isdecimal()
+    numbered = isinstance(record["id"], str) and record["id"].removesuffix(".0").isdecimal()
+    return numbered and (in_order or payloads.ITEM_ID in record)
 
 
 def read(record: Mapping[str, Any], reading: Reading, file_name: str) -> list[Annotation]:

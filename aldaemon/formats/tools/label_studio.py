@@ -135,6 +135,8 @@ def _filled(blank: Annotation, values: object, reading: Reading) -> Annotation:
 def _read_row(row: Mapping[str, Any], reading: Reading) -> list[Annotation]:
     if not row["annotation_id"]:
         return []
+    if not str(row["annotation_id"]).removesuffix(".0").isdecimal():
+        raise BadRecord(f"annotation_id should be a number, got {shown(row['annotation_id'])}")
     fields = {key: value for key, value in row.items() if key not in _ROW_BOOKKEEPING}
     control = _row_control(row, fields, reading)
     cell = fields.pop(control, None) if control else None
@@ -147,9 +149,16 @@ def _row_control(row: Mapping[str, Any], fields: Mapping[str, Any], reading: Rea
     """A flat row mixes the task's data with the answers, under names that the user chose."""
     names = [name for name in fields if name not in (reading.columns.text, "text")]
     keys = list(row)
-    if "id" in row and keys.index("id") < keys.index("annotator") < keys.index("annotation_id"):
-        # JSON-MIN keeps the answers between these two keys. CSV sorts its columns.
-        names = [name for name in keys[keys.index("id") : keys.index("annotator")] if name in names]
+    end = keys.index("annotator")
+    if (
+        type(row.get("id")) is int
+        and "id" in keys[:end]
+        and keys[end + 1 :][:1] == ["annotation_id"]
+    ):
+        # JSON-MIN keeps the answers between these two keys, and has none for an empty answer.
+        names = [name for name in keys[keys.index("id") : end] if name in names]
+    elif not names and isinstance(row["annotation_id"], str):
+        raise BadRecord("this Label Studio CSV has no column of answers")
     return payloads.one_question(names, reading)
 
 
