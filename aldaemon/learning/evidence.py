@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from aldaemon.config.rules import obstacle
 from aldaemon.learning.arrays import Ints
+from aldaemon.learning.change import expected_change
 from aldaemon.learning.corpus import Block, Corpus
 from aldaemon.learning.plan import Evidence, RoundRequest
 from aldaemon.learning.trained import Trained
@@ -34,6 +35,7 @@ def measure(
     for name, packed in request.references.items():
         theirs = _unpack(packed)
         evidence.kappa[name] = trained.task.agreement(decisions, theirs)
+        evidence.change[name] = expected_change(trained, block, prediction, theirs)
         if name == "previous":
             evidence.signals["stability"] = _kappa_or_equality(
                 evidence.kappa[name], decisions, theirs
