@@ -15,7 +15,7 @@ GUARD_KAPPA = 0.92  # with the recent model: past the early swings
 # The advice: the expected gain in score over the recent model, and kappa from round to round.
 SETTLED_CHANGE = 0.0075
 STEADY_KAPPA = 0.985
-# A stop with no falls: kappa with the half model, or the advice again at this many times the labels.
+# Without falls: kappa with the half model, or the advice again at this many times the labels.
 SETTLED_KAPPA = 0.99
 SETTLED_WAIT = 1.75
 

@@ -19,6 +19,7 @@ from aldaemon.learning.trained import Trained
 _CHOICE = 10  # shortlisted items for each place in the batch
 _USUAL_SHORTLIST = 500
 _LARGEST_SPREAD = 2000
+_NEAR_DUPLICATE = 0.75  # the cosine of two texts
 
 
 @dataclass(frozen=True)
@@ -61,17 +62,15 @@ def shortlist(
 
 
 def choose(trained: Trained, corpus: Corpus, request: RoundRequest, best: Shortlist) -> list[Pick]:
-    recipe, length = trained.recipe, len(best.rows)
-    if diversifies(recipe):
-        # In a small pool a long shortlist would reach items that the model is sure of.
-        free = len(corpus) - len(request.withheld) - len(request.confidence_rows)
-        length = max(free // _CHOICE, 2 * request.wanted)
-    block = corpus.take(best.rows[:length])
+    recipe, block = trained.recipe, corpus.take(best.rows)
     chosen: Ints = np.arange(batch_length(recipe, request, block.sizes))
     if varies(recipe):
         chosen = varied_batch(trained, block, request, len(chosen))
     elif diversifies(recipe) and 0 < len(chosen) < len(block) <= 2 * _LARGEST_SPREAD:
-        chosen = _spread(block.matrix, best.priority[:length], len(chosen))
+        # In a small pool the whole shortlist would reach items that the model is sure of.
+        free = len(corpus) - len(request.withheld) - len(request.confidence_rows)
+        reach = max(free // _CHOICE, 2 * len(chosen))
+        chosen = _spread(recipe, block.matrix, best.priority, len(chosen), reach)
     suggestions, confidences = trained.suggest(block.take(chosen))
     return list(map(Pick, best.rows[chosen].tolist(), suggestions, confidences))
 
@@ -91,13 +90,20 @@ def _with_choice(wanted: int) -> int:
     return max(min(_CHOICE * wanted, _USUAL_SHORTLIST), 2 * wanted)
 
 
-def _spread(matrix: Matrix, priority: Floats, count: int) -> Ints:
-    """Rows that between them stand for the shortlist, its most uncertain rows above all."""
+def _spread(recipe: Recipe, matrix: Matrix, priority: Floats, count: int, reach: int) -> Ints:
+    """Rows that stand for the first `reach` distinct ones, and for the most uncertain above all."""
     if matrix.dense.shape[1]:  # embeddings alone do as well as with the words, and faster
         matrix = Matrix.of(matrix.dense)
-    span = priority[-1] - priority[0]
-    worth = (priority[-1] - priority) / span if span else np.ones_like(priority)
-    return np.sort(cover(similarities(matrix), count, worth))
+    similar, rows = similarities(matrix), np.arange(len(matrix))
+    if recipe.features.kind != "vectors":  # how near is near depends on the user's vectors
+        repeats = (similar >= _NEAR_DUPLICATE).argmax(axis=1) < rows
+        rows = np.argsort(repeats, kind="stable")[: max(np.count_nonzero(~repeats), count)]
+    rows = rows[:reach]
+    if len(rows) < len(similar):
+        similar = similar.take(rows, axis=0).take(rows, axis=1)
+    doubt = priority[rows].max() - priority[rows]
+    worth = doubt / doubt.max() if doubt.any() else np.ones_like(doubt)
+    return np.sort(rows[cover(similar, count, worth)])
 
 
 def _priority(trained: Trained, block: Block, first_row: int, request: RoundRequest) -> Floats:
