@@ -42,7 +42,7 @@ class Inputs:
         about_files = {key: settings.pop(key, {}) for key in _FileSettings.model_fields}
         layout = validated(_FileSettings, about_files, source="--set")
         if "task" not in settings:
-            settings["task"] = guess_task(train, layout.columns)
+            settings["task"] = guess_task(train, layout.columns, layout.files)
         recipe = validated(Recipe, settings, source="--set")
         reading = Reading(
             recipe.task,

@@ -37,7 +37,7 @@ class Experiment:
     topic: str
     model: str
     step: float = 0.01  # of the pool
-    extent: float = 0.6
+    extent: float = 0.5
 
     @property
     def cells(self) -> tuple[str, str, str]:
@@ -58,7 +58,7 @@ def run(bench: Bench) -> None:
     active = {
         each: [_run(bench, each, "uncertainty", seed) for seed in SEEDS] for each in EXPERIMENTS
     }
-    random = {each: [_run(bench, each, "random", seed) for seed in SEEDS] for each in EXPERIMENTS}
+    random = {each: [_run(bench, each, "random", SEEDS[0])] for each in EXPERIMENTS}
     named = ("topic", "model", "batch")
     bench.table(
         "Three falls, bare",

@@ -3,13 +3,12 @@
 import numpy as np
 
 from aldaemon.learning.arrays import Floats, Ints
-from aldaemon.learning.compiled import compiled
-from aldaemon.learning.models.exact import exact
+from aldaemon.learning.compiled import compiled, summing
 
 MAX_PASSES = 1000
 
 
-@exact
+@compiled
 def draw_due_rows(order: Ints, due: Ints, number: int, everything: bool) -> int:
     """Shuffle the rows that pass `number` visits into the start of `order`, and count them."""
     if number == 0:
@@ -23,13 +22,13 @@ def draw_due_rows(order: Ints, due: Ints, number: int, everything: bool) -> int:
     return visits
 
 
-@exact
+@compiled
 def rest_after(last_rest: int, still: bool | np.bool_) -> int:
     """A row is left out of as many passes as it has just sat still in, up to a limit."""
     return min(2 * last_rest + 1, 31) if still else 0
 
 
-@exact
+@compiled
 def squared_norms(indptr: Ints, values: Floats, dense: Floats) -> Floats:
     norms = np.ones(len(dense), np.float32)  # the bias is a feature of value 1
     for row in range(len(dense)):
@@ -39,13 +38,13 @@ def squared_norms(indptr: Ints, values: Floats, dense: Floats) -> Floats:
     return norms
 
 
-@exact
+@compiled
 def add_dense_margins(dense: Floats, row: int, weights: Floats, margins: Floats) -> None:
     for lane in range(len(weights)):
         margins[lane] += _dot(weights, lane, dense, row)
 
 
-@compiled
+@summing
 def _dot(ours: Floats, our_row: int, theirs: Floats, their_row: int) -> np.float32:
     found = np.float32(0)
     for column in range(ours.shape[1]):
@@ -53,10 +52,26 @@ def _dot(ours: Floats, our_row: int, theirs: Floats, their_row: int) -> np.float
     return found
 
 
-@exact
+@compiled
 def add_dense_steps(dense: Floats, row: int, weights: Floats, steps: Floats) -> None:
     for lane in range(len(weights)):
         step = steps[lane]
         if step != 0:
             for column in range(dense.shape[1]):
                 weights[lane, column] += step * dense[row, column]
+
+
+@summing
+def total(values: Floats) -> np.float32:
+    found = np.float32(0)
+    for at in range(len(values)):
+        found += values[at]
+    return found
+
+
+@summing
+def total_size(values: Floats) -> np.float32:
+    found = np.float32(0)
+    for at in range(len(values)):
+        found += abs(values[at])
+    return found

@@ -7,10 +7,9 @@ from typing import ClassVar, Self
 import numpy as np
 
 from aldaemon.learning.arrays import Flags, Floats, State
-from aldaemon.learning.compiled import in_parallel
+from aldaemon.learning.compiled import compiled, in_parallel
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.descent import MAX_PASSES, draw_due_rows
-from aldaemon.learning.models.exact import exact
 from aldaemon.learning.models.kernel import Kernel
 from aldaemon.learning.scores import Scores
 
@@ -92,7 +91,7 @@ def _solve_class(table: Floats, arrays: list[Floats], tolerance: float, number: 
     _descend(table, *(array[number] for array in arrays), tolerance)
 
 
-@exact
+@compiled
 def _descend(
     table: Floats, coefficients: Floats, gaps: Floats, low: Floats, high: Floats, tolerance: float
 ) -> None:

@@ -7,12 +7,13 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from aldaemon.learning.arrays import Floats, Ints
+from aldaemon.learning.compiled import compiled
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.descent import squared_norms
-from aldaemon.learning.models.exact import exact
 from aldaemon.learning.models.products import dot_rows
 
 _ROWS_AT_ONCE = 128
+_COMMON_SHARE = 0.1
 
 
 class Kernel:
@@ -25,7 +26,15 @@ class Kernel:
         self._places[columns] = np.arange(len(columns))
         parts = (compact.values, compact.indices, compact.indptr)
         index = scipy.sparse.csr_array(parts, shape=(len(basis), len(columns) + 1)).tocsc()
-        self._index = (index.indptr.astype(np.uint64), index.indices.astype(np.uint32), index.data)
+        # A common column is quicker to add whole than to scatter.
+        is_common = np.diff(index.indptr) > _COMMON_SHARE * len(basis)
+        self._index = (
+            index.indptr.astype(np.uint64),
+            index.indices.astype(np.uint32),
+            index.data,
+            np.where(is_common, np.cumsum(is_common) - 1, -1),
+            np.ascontiguousarray(index[:, np.flatnonzero(is_common)].T.toarray()),
+        )
         self._dense, self._norms, self._gamma = basis.dense, _norms(basis), np.float32(gamma)
 
     def table(self, matrix: Matrix) -> Floats:
@@ -65,7 +74,7 @@ def _norms(matrix: Matrix) -> Floats:
     return squared_norms(matrix.indptr, matrix.values, matrix.dense) - np.float32(1)
 
 
-@exact
+@compiled
 def _add_sparse_products(
     indptr: Ints,
     indices: NDArray[np.uint32],
@@ -74,6 +83,8 @@ def _add_sparse_products(
     starts: NDArray[np.uint64],
     holders: NDArray[np.uint32],
     held: Floats,
+    common_places: Ints,
+    common: Floats,
     products: Floats,
 ) -> None:
     unseen = np.uint32(len(places) - 1)
@@ -81,11 +92,16 @@ def _add_sparse_products(
         out = products[row]
         for entry in range(indptr[row], indptr[row + 1]):
             place, value = places[min(indices[entry], unseen)], values[entry]
-            for at in range(starts[place], starts[place + 1]):
-                out[holders[at]] += value * held[at]
+            if common_places[place] >= 0:
+                whole = common[common_places[place]]
+                for holder in range(len(out)):
+                    out[holder] += value * whole[holder]
+            else:
+                for at in range(starts[place], starts[place + 1]):
+                    out[holders[at]] += value * held[at]
 
 
-@exact
+@compiled
 def _to_exponents(products: Floats, ours: Floats, theirs: Floats, gamma: np.float32) -> None:
     for row in range(len(products)):
         for column in range(len(theirs)):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aldaemon.learning.arrays import Flags, Floats, Ints
-from aldaemon.learning.compiled import in_parallel
+from aldaemon.learning.compiled import compiled, in_parallel
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.descent import (
     MAX_PASSES,
@@ -19,9 +19,10 @@ from aldaemon.learning.models.descent import (
     draw_due_rows,
     rest_after,
     squared_norms,
+    total,
+    total_size,
 )
-from aldaemon.learning.models.exact import exact, total, total_size
-from aldaemon.learning.models.lanes import add_row, dot_row, lane_groups, lanes_for
+from aldaemon.learning.models.lanes import add_row, dot_row, lane_groups, lanes_for, zero_weights
 from aldaemon.learning.models.linear import LinearModel
 
 TOLERANCE = 0.1  # training ends when no row's visit moves its own log-odds by this much
@@ -47,7 +48,7 @@ def fit_maxent(
     joint = exclusive and not mirrored
     matrix, columns = matrix.compact()
     groups, lanes = lane_groups(members.shape[1]), lanes_for(members.shape[1])
-    sparse = np.zeros((len(groups), matrix.width + 1, len(lanes)), np.float32)
+    sparse = zero_weights(members.shape[1], matrix.width)
     dense = np.zeros((members.shape[1], matrix.dense.shape[1]), np.float32)
 
     def solve(part: slice) -> None:
@@ -72,7 +73,7 @@ def _in_lanes(table: Flags | Floats, groups: list[slice], width: int) -> Floats:
     return spread
 
 
-@exact
+@compiled
 def _ascend(
     indptr: Ints,
     indices: NDArray[np.uint32],
@@ -133,7 +134,7 @@ def _ascend(
     return number
 
 
-@exact
+@compiled
 def _step_each(logits: Floats, shares: Floats, costs: Floats, norm: float, steps: Floats) -> None:
     """Move each share towards its probability, by the steepest slope between them, never past."""
     for lane in range(len(logits)):
@@ -147,7 +148,7 @@ def _step_each(logits: Floats, shares: Floats, costs: Floats, norm: float, steps
         steps[lane], shares[lane] = costs[lane] * (shares[lane] - share), share
 
 
-@exact
+@compiled
 def _step_together(
     logits: Floats,
     shares: Floats,
@@ -184,7 +185,7 @@ def _step_together(
             break
 
 
-@exact
+@compiled
 def _relative_odds(logits: Floats, used: Floats, out: Floats) -> None:
     top = logits[0]
     for lane in range(len(logits)):
@@ -193,7 +194,7 @@ def _relative_odds(logits: Floats, used: Floats, out: Floats) -> None:
         out[lane] = used[lane] * _decay(min(logits[lane] - top, _ZERO))
 
 
-@exact
+@compiled
 def _decay(exponent: float | np.float32) -> np.float32:
     """exp() of a number below 0 to five digits, in a form that loops can vectorise."""
     x = max(np.float32(exponent), np.float32(-20)) * np.float32(1 / 32)

@@ -6,7 +6,7 @@ BLAS rounds a row differently by its position, so the cut of a pool into blocks 
 import numpy as np
 
 from aldaemon.learning.arrays import Floats
-from aldaemon.learning.compiled import compiled
+from aldaemon.learning.compiled import summing
 
 
 def dot_rows(ours: Floats, theirs: Floats) -> Floats:
@@ -23,7 +23,7 @@ def _read_only(array: Floats) -> Floats:
     return view
 
 
-@compiled
+@summing  # the sums are stored only after the loop that adds them up
 def _fill(ours: Floats, theirs: Floats, products: Floats) -> None:
     """Four rows by two at a time. At the edges rows repeat, so that all take the same steps."""
     last, their_last = len(ours) - 1, len(theirs) - 1

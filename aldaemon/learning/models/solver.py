@@ -22,8 +22,8 @@ from aldaemon.learning.models.descent import (
     draw_due_rows,
     rest_after,
     squared_norms,
+    total_size,
 )
-from aldaemon.learning.models.exact import total_size
 from aldaemon.learning.models.lanes import add_row, dot_row, lane_groups, lanes_for, zero_weights
 from aldaemon.learning.models.linear import LinearModel
 from aldaemon.learning.scores import Scores
