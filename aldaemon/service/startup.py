@@ -1,6 +1,8 @@
 """Settling a project's settings against what its ledger has recorded."""
 
 import secrets
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +36,17 @@ def project_settings(project: Project, ledger: Ledger | None) -> Settings:
 def encoder_digest(project: Project, settings: Settings) -> str | None:
     features = settings.features
     return locate(features, project.root).digest if features.uses_embeddings else None
+
+
+def check_imported_model(settings: Settings) -> None:
+    """Find a wrong import path before anyone labels, in a process that may load scikit-learn."""
+    if not (settings.model.is_imported and settings.workers.count):
+        return
+    command = [sys.executable, "-P", "-m", "aldaemon_workers.model_check"]
+    recipe = settings.recipe().model_dump_json()
+    checked = subprocess.run(command, input=recipe, capture_output=True, text=True, check=False)
+    if checked.returncode:
+        raise ConfigError(checked.stderr.strip().rpartition("\n")[2])
 
 
 def record_settings(context: Context) -> None:

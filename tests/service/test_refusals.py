@@ -62,3 +62,9 @@ def test_without_the_sentence_model_the_error_says_how_to_go_on(make_service, tm
     service = make_service(ITEMS, features={"kind": None})
 
     assert 'kind = "words"' in service.refusal(HF_HUB_OFFLINE="1", HF_HOME=str(tmp_path / "none"))
+
+
+def test_a_model_that_cannot_be_imported_is_refused_before_anyone_labels(make_service):
+    service = make_service(ITEMS, model={"kind": "sklearn.svm.NoSuchModel"})
+
+    assert service.refusal().startswith("model.kind: cannot import sklearn.svm.NoSuchModel")

@@ -1,0 +1,12 @@
+"""Try the model of the recipe on standard input, and exit with a message if it cannot work."""
+
+import sys
+
+from aldaemon.config import Recipe
+from aldaemon.errors import AldaemonError
+from aldaemon.learning.models import check_model
+
+try:
+    check_model(Recipe.model_validate_json(sys.stdin.read()))
+except AldaemonError as error:
+    sys.exit(" ".join(str(error).split()))
