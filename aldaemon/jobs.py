@@ -32,6 +32,14 @@ def job_queue(name: str, connection: Redis) -> Queue:
     return Queue(name, connection=connection, job_class=SealedJob, serializer=JSONSerializer)
 
 
+class Briefing(Struct):
+    """The settings that a worker must share with its daemon."""
+
+    project: str
+    redis_url: str
+    job_timeout_seconds: float
+
+
 class Report(Struct, omit_defaults=True):
     """A worker's heartbeat, or its word on how a job ended."""
 

@@ -13,6 +13,7 @@ class Notifier:
         self._address = f"\0{address[1:]}" if address.startswith("@") else address
         self._interval = min(int(os.environ.pop("WATCHDOG_USEC", "0")) / 4e6, 1.0)
         self._last_sign_of_life = 0.0
+        self._last_beat = time.monotonic()
         self._status = ""
 
     def ready(self) -> None:
@@ -26,7 +27,11 @@ class Notifier:
             self._status = text
             self._send(f"STATUS={' '.join(text.split())}")
 
+    def silence(self) -> float:
+        return time.monotonic() - self._last_beat
+
     def alive(self) -> None:
+        self._last_beat = time.monotonic()
         if self._interval and time.monotonic() - self._last_sign_of_life >= self._interval:
             self._last_sign_of_life = time.monotonic()
             self._send("WATCHDOG=1")

@@ -43,9 +43,13 @@ def leave_items(project: Project, path: Path) -> None:
     leave(project, Add(path.name.encode(errors="replace").decode(), copy))
 
 
-def waiting(project: Project) -> Iterator[tuple[Path, Request]]:
+def waiting(project: Project) -> Iterator[tuple[Path, Request | None]]:
+    """None stands for a request that is damaged, or from a newer release."""
     for path in sorted(project.requests.glob("*.request")):
-        yield path, msgspec.json.decode(path.read_bytes(), type=Request)
+        try:
+            yield path, msgspec.json.decode(path.read_bytes(), type=Request)
+        except (msgspec.DecodeError, UnicodeError):
+            yield path, None
 
 
 def _fresh_name() -> str:

@@ -4,7 +4,7 @@ import io
 import os
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TypeAlias
 
@@ -38,6 +38,8 @@ from aldaemon.formats.values import check_time
 from aldaemon.records import Annotation, Rejection
 
 Entries: TypeAlias = Iterator[tuple[int, Annotation] | Rejection]
+# A file's bytes, or a private copy of them if they are too many to hold.
+Data: TypeAlias = bytes | Path
 
 _UNFINISHED = (".tmp", ".temp", ".part", ".partial", ".crdownload", ".filepart", ".lock", ".swp")
 _LEFT_BEHIND = ("~", ".bak", ":zone.identifier")
@@ -71,7 +73,7 @@ def _kind(path: Path) -> Kind | None:
     return None if kind in ("txt", "parquet") else kind
 
 
-def read_annotation_file(path: Path, data: bytes, reading: Reading, *, settled: bool) -> Entries:
+def read_annotation_file(path: Path, data: Data, reading: Reading, *, settled: bool) -> Entries:
     """Yield each annotation with its line. Never raises, whatever the bytes.
 
     A file that has not settled may still be being written: only records that are certainly
@@ -84,10 +86,12 @@ def read_annotation_file(path: Path, data: bytes, reading: Reading, *, settled: 
             yield rejection(0, error)
 
 
-def _file_entries(path: Path, data: bytes, reading: Reading, settled: bool) -> Entries:
+def _file_entries(path: Path, data: Data, reading: Reading, settled: bool) -> Entries:
     if (kind := _kind(path)) is None:
         raise BadFile("not a type of file that annotations are read from")
     if kind == "brat":
+        if isinstance(data, Path):
+            raise BadFile("too large to be the annotations of one document")
         yield from brat_annotations(path, data, reading) if settled else ()
         return
     if not data:
@@ -101,26 +105,30 @@ def _file_entries(path: Path, data: bytes, reading: Reading, settled: bool) -> E
         kind = _json_kind(path, data)
     reader = _Reader(reading, storable(path.name), cells=kind in TABLES)
     header = Header.of_annotations(reading.columns)
-    for entry in file_records(_opened(path, data), kind, header, reading.files.encoding, settled):
-        if isinstance(entry, Rejection):
-            yield entry
-            continue
-        line, record = entry
-        try:
-            for annotation in reader.annotations(record):
-                yield line, annotation
-        except BadRecord as error:
-            yield rejection(line, error, record)
+    with _opened(path, data) as stream:
+        for entry in file_records(stream, kind, header, reading.files.encoding, settled):
+            if isinstance(entry, Rejection):
+                yield entry
+                continue
+            line, record = entry
+            try:
+                for annotation in reader.annotations(record):
+                    yield line, annotation
+            except BadRecord as error:
+                yield rejection(line, error, record)
 
 
-def _opened(path: Path, data: bytes) -> IO[bytes]:
-    limit = min(limits.MAX_ANNOTATION_FILE_BYTES, unpacked_limit(len(data)))
-    return unpacked(io.BytesIO(data), limit) if is_packed(path) else io.BytesIO(data)
+@contextmanager
+def _opened(path: Path, data: Data) -> Iterator[IO[bytes]]:
+    size = data.stat().st_size if isinstance(data, Path) else len(data)
+    limit = min(limits.MAX_ANNOTATION_FILE_BYTES, unpacked_limit(size))
+    with data.open("rb") if isinstance(data, Path) else io.BytesIO(data) as stream:
+        yield unpacked(stream, limit) if is_packed(path) else stream
 
 
-def _json_kind(path: Path, data: bytes) -> Kind:
+def _json_kind(path: Path, data: Data) -> Kind:
     """Check that a document is whole before any of it counts. JSON lines may have its name."""
-    with opened_text(_opened(path, data), None) as text:
+    with _opened(path, data) as stream, opened_text(stream, None) as text:
         values = document_values(text)
         first = next(values, None)
         try:

@@ -8,6 +8,8 @@ from aldaemon.ledger.database import Database
 from aldaemon.records import Rejection
 
 KEPT_REJECTIONS = 200_000
+# A record counts once more for each of these, so that those kept have a bounded size too.
+_CHARACTERS_FOR_EACH = 1000
 
 
 class Refused(NamedTuple):
@@ -30,7 +32,9 @@ class Rejections:
     def add(self, source: str, rejection: Rejection, now: float) -> bool:
         """Whether it is new."""
         added = self._db.execute(
-            "INSERT OR IGNORE INTO rejections VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+            """INSERT OR IGNORE INTO rejections VALUES (
+               (SELECT coalesce(max(number), 0) FROM rejections) + ?, ?, ?, ?, ?, ?, ?)""",
+            1 + len(rejection.record) // _CHARACTERS_FOR_EACH,
             *(source, rejection_digest(rejection)),
             *(rejection.line, rejection.cause, rejection.record, now),
         )
@@ -38,6 +42,14 @@ class Rejections:
             oldest_kept = added.lastrowid - KEPT_REJECTIONS
             self._db.execute("DELETE FROM rejections WHERE number <= ?", oldest_kept)
         return bool(added.rowcount)
+
+    def times(self, source: str) -> dict[int, dict[int, float]]:
+        """When each record was refused, by its line and then by the `hash()` of its text."""
+        times: dict[int, dict[int, float]] = {}
+        sql = "SELECT line, record, at FROM rejections WHERE source = ?"
+        for line, record, at in self._db.execute(sql, source):
+            times.setdefault(line, {})[hash(record)] = at
+        return times
 
     def clear(self, source: str, keep: Collection[bytes] = (), after_line: int = 0) -> None:
         """Forget a source's rejections past a line, and those of the source as a whole."""

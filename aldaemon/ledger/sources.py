@@ -20,13 +20,19 @@ class Signature(Struct, frozen=True, array_like=True):
     changed_ns: int
 
 
-class Bookmark(Struct):
-    signature: Signature
-    settled: bool
-    # If the file only grows, reading can go on after these bytes and lines.
+class Prefix(Struct, frozen=True, array_like=True):
+    """A file's first bytes."""
+
     length: int = 0
     lines: int = 0
     digest: bytes = b""
+
+
+class Bookmark(Struct):
+    signature: Signature
+    settled: bool
+    read: Prefix = Prefix()
+    resumable: bool = False  # if the file only grows, reading can go on after `read`
 
 
 class Sources:
@@ -63,6 +69,15 @@ class Sources:
     def copy_seen(self, source: str, renamed: str) -> None:
         sql = "REPLACE INTO seen SELECT ?, item, annotator, digests FROM seen WHERE source = ?"
         self._db.execute(sql, renamed, source)
+
+    def move_marked(self, source: str, to: str) -> None:
+        """Empty a source, and give another the digests that follow a first byte other than 0."""
+        self._db.execute(
+            """REPLACE INTO seen SELECT ?, item, annotator, substr(digests, 2) FROM seen
+               WHERE source = ? AND substr(digests, 1, 1) != x'00'""",
+            *(to, source),
+        )
+        self._db.execute("DELETE FROM seen WHERE source = ?", source)
 
     def new_stream_entries(self, digests: Sequence[bytes]) -> set[bytes]:
         """Note these entries as read, and return those that had not been."""

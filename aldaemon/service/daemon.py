@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Protocol
 
 import msgspec
@@ -59,7 +59,7 @@ class Daemon:
         self._redis: Redis = connect(url)
         self._intake = Intake(context)
         self._pool = PoolKeeper(self._intake, on_growth=self._note_new_items)
-        self._desk = RequestDesk(context, self._pool)
+        self._desk = RequestDesk(self._intake, self._pool)
         self._tool = ToolInbox(self._intake) if context.settings.connector else None
         self._stream = StreamInbox(self._intake, connect(url))
         self._inboxes: dict[str, Inbox] = {
@@ -71,7 +71,6 @@ class Daemon:
         for inbox in self._inboxes.values():
             closing.callback(inbox.close)
         self._dispatcher = Dispatcher(context, self._redis, roll_call)
-        self._dispatcher.clear_queues()
         self._to_stream, self._to_folder = StreamOutbox(context, self._redis), FolderOutbox(context)
         self._housekeeping = Housekeeping(context)
         self._rounds: Rounds | None = None
@@ -186,6 +185,17 @@ class Daemon:
             if now - self._progress_logged > _PROGRESS_SECONDS:
                 self._progress_logged = now
                 log.info("featurising", done=live.featurised[0], count=features.rows)
-        if live != self._live:
-            write_file(self._context.project.live, msgspec.json.encode(live), durable=False)
-            self._live = live
+        path = self._context.project.live
+        if live == self._live and path.exists():
+            os.utime(path)  # its age tells `status` of a frozen daemon
+            return
+        self._live = None
+        try:
+            write_file(path, msgspec.json.encode(live), durable=False)
+        except OSError:
+            # On a full disk, which is when people look, the space that it has is all there is.
+            with suppress(OSError), path.open("r+b") as file:
+                file.write(msgspec.json.encode(live))
+                file.truncate()
+            raise
+        self._live = live

@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 import structlog
@@ -17,8 +17,9 @@ log = structlog.get_logger()
 
 _CHECK_SECONDS = 0.5
 _UNCLAIMED_SECONDS = 2.5
-_LONGEST_PAUSE_SECONDS = 4.0
+_LONGEST_PAUSE_SECONDS = 3.0
 _FAILURES_BEFORE_A_PROBLEM = 2
+_UNWANTED_SECONDS = 5.0
 _MOST_QUEUED = 256
 
 
@@ -35,8 +36,9 @@ class Job:
 class _Attempt:
     job: Job
     id: str
+    failures_before: int
     worker: str | None = None
-    started: float = 0.0
+    started: float = 0.0  # or last made progress
     last_seen: float = field(default_factory=time.monotonic)  # in its queue, or with its worker
 
 
@@ -51,17 +53,20 @@ class Dispatcher:
         self._attempts: dict[str, _Attempt] = {}
         self._failures: Counter[str] = Counter()
         self._not_before: dict[str, float] = {}
+        self._round_not_before = 0.0
         self._checked = 0.0
+        self._has_cleared_queues = False
         self.progress: dict[str, int] = {}  # rows embedded so far, by target
         self.setbacks = 0  # grows whenever an artifact may have been found damaged
 
-    def clear_queues(self) -> None:
-        for queue in self._queues.values():
-            queue.empty()  # type: ignore[no-untyped-call]
-
     def require(self, jobs: Iterable[Job]) -> None:
         """Have exactly these under way."""
+        if not self._has_cleared_queues:
+            for queue in self._queues.values():
+                queue.empty()  # type: ignore[no-untyped-call]
+            self._has_cleared_queues = True
         wanted = {job.target: job for job in jobs}
+        self._forgive_all_but({job.name for job in wanted.values()})
         for attempt in list(self._attempts.values()):
             if attempt.job.target in self._context.store:
                 self._succeed(attempt)
@@ -85,7 +90,8 @@ class Dispatcher:
                 self._succeed(attempt)
 
     def is_backing_off(self) -> bool:
-        return time.monotonic() < max(self._not_before.values(), default=0)
+        """Whether a job of a round has just failed."""
+        return time.monotonic() < self._round_not_before
 
     def listen(self) -> None:
         for report in self._roll_call.reports():
@@ -95,7 +101,7 @@ class Dispatcher:
             self._look_for_losses()
 
     def _enqueue(self, job: Job) -> None:
-        attempt = _Attempt(job, f"{job.target}-{secrets.token_hex(4)}")
+        attempt = _Attempt(job, f"{job.target}-{secrets.token_hex(4)}", self._failures[job.name])
         with self._redis.pipeline() as pipeline:
             self._queues[job.background].enqueue_call(
                 job.name,
@@ -115,7 +121,8 @@ class Dispatcher:
         attempt.last_seen = time.monotonic()
         if attempt.worker is None:
             attempt.worker, attempt.started = report.worker, time.monotonic()
-        if report.progress:
+        if report.progress > self.progress.get(attempt.job.target, 0):
+            attempt.started = time.monotonic()
             self.progress[attempt.job.target] = report.progress
         if report.state == "failed":
             self._fail(attempt, report.cause or "no cause was given")
@@ -150,26 +157,37 @@ class Dispatcher:
     def _succeed(self, attempt: _Attempt) -> None:
         del self._attempts[attempt.id]
         self.progress.pop(attempt.job.target, None)
-        if self._failures.pop(attempt.job.name, 0):
-            self._context.problems.set(f"job {attempt.job.name}", None)
+        self._forgive(attempt.job.name)
+
+    def _forgive(self, name: str) -> None:
+        if self._failures.pop(name, 0):
+            self._context.problems.set(f"job {name}", None)
+
+    def _forgive_all_but(self, wanted: Collection[str]) -> None:
+        for name in list(self._failures):
+            if name not in wanted and time.monotonic() > self._not_before[name] + _UNWANTED_SECONDS:
+                self._forgive(name)
 
     def _fail(self, attempt: _Attempt, cause: str) -> None:
-        name = attempt.job.name
         self.setbacks += 1
-        self._failures[name] += 1
-        failures = self._failures[name]
-        self._not_before[name] = time.monotonic() + min(
-            0.05 * 2 ** min(failures, 10), _LONGEST_PAUSE_SECONDS
-        )
+        # Jobs that were under way together and are lost together make one failure.
+        if self._failures[attempt.job.name] <= attempt.failures_before:
+            self._count_failure(attempt.job, cause)
+        self._withdraw(attempt)
+
+    def _count_failure(self, job: Job, cause: str) -> None:
+        self._failures[job.name] += 1
+        failures, problems = self._failures[job.name], self._context.problems
+        pause = min(0.05 * 2 ** min(failures, 10), _LONGEST_PAUSE_SECONDS)
+        self._not_before[job.name] = time.monotonic() + pause
+        if not job.background:
+            self._round_not_before = self._not_before[job.name]
         if failures.bit_count() == 1:  # ever more rarely
             log.warning(
-                "job_failed", job=name, target=attempt.job.target, failures=failures, cause=cause
+                "job_failed", job=job.name, target=job.target, failures=failures, cause=cause
             )
-        if failures >= _FAILURES_BEFORE_A_PROBLEM:
-            causes = self._context.problems.causes
-            known = None if failures.bit_count() == 1 else causes.get(f"job {name}")
-            self._context.problems.set(f"job {name}", known or f"keeps failing: {cause}")
-        self._withdraw(attempt)
+            if failures >= _FAILURES_BEFORE_A_PROBLEM:
+                problems.set(f"job {job.name}", f"keeps failing: {cause}")
 
     def _withdraw(self, attempt: _Attempt) -> None:
         del self._attempts[attempt.id]

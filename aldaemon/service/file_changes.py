@@ -1,10 +1,15 @@
 """Telling a file's new answers from those that it held before."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from aldaemon.ledger.labels import Answer
 from aldaemon.ledger.sources import Sources, Speaker
 from aldaemon.service.intake import answer_digest
+
+_MOST_SPEAKERS_IN_MEMORY = 50_000
+_SPILLED = "being read"  # a source's name that no file has
+# The first byte of what is noted for a speaker. Its answers' digests follow.
+_SAME, _AMENDED, _CHANGED = b"\0", b"\1", b"\2"
 
 
 class FileChanges:
@@ -17,27 +22,45 @@ class FileChanges:
 
     def __init__(self, sources: Sources, source: str, *, appended: bool) -> None:
         self._sources, self._source, self._appended = sources, source, appended
-        self._before: dict[Speaker, bytes] = {}
         self._now: dict[Speaker, bytes] = {}
-        self._changed: set[Speaker] = set()
+        self._length = 0
+        self._has_spilled = False
 
-    def new_among(self, answers: Sequence[Answer]) -> list[Answer]:
-        self._before |= self._sources.seen(self._source, {answer.item for answer in answers})
+    def new_among(self, answers: Sequence[Answer], refused_at: Mapping[int, float]) -> list[Answer]:
+        """`refused_at` says, by `id()`, when an answer first came if it was refused then."""
+        items = {answer.item for answer in answers}
+        earlier = self._sources.seen(self._source, items)
+        self._keep_in_memory(items)
         new = []
         for answer in answers:
             speaker, digest = (answer.item, answer.annotator), answer_digest(answer)
-            before = self._before.get(speaker, b"")
-            now = self._now.get(speaker, before if self._appended else b"") + digest
-            self._now[speaker] = now
+            before = earlier.get(speaker, b"")
+            noted = self._now.get(speaker) or _SAME + (before if self._appended else b"")
+            state, now = noted[:1], noted[1:] + digest
             # Once one is new, the later ones count again: the file's last word stands.
-            if speaker in self._changed or now.count(digest) > before.count(digest):
-                self._changed.add(speaker)
+            if state == _CHANGED or now.count(digest) > before.count(digest):
                 new.append(answer)
+                if state != _CHANGED and id(answer) in refused_at:
+                    # Its first arrival counts, so that it undoes no later correction.
+                    state, answer.at = _AMENDED, answer.at or refused_at[id(answer)]
+                else:
+                    state = _CHANGED
+            self._now[speaker] = state + now
+            self._length += len(digest)
         return new
 
     def save(self) -> bool:
         """Whether the file holds all that is remembered of it, so its tail alone may be read."""
-        self._sources.set_seen(self._source, {one: self._now[one] for one in self._changed})
-        if self._appended:
-            return True
-        return sum(map(len, self._now.values())) == self._sources.seen_length(self._source)
+        if self._has_spilled:
+            self._sources.move_marked(_SPILLED, self._source)
+        changed = {one: noted[1:] for one, noted in self._now.items() if noted[:1] != _SAME}
+        self._sources.set_seen(self._source, changed)
+        return self._appended or self._length == self._sources.seen_length(self._source)
+
+    def _keep_in_memory(self, items: set[int]) -> None:
+        if len(self._now) > _MOST_SPEAKERS_IN_MEMORY:
+            self._sources.set_seen(_SPILLED, self._now)
+            self._now, self._has_spilled = {}, True
+        if self._has_spilled:
+            for speaker, noted in self._sources.seen(_SPILLED, items).items():
+                self._now.setdefault(speaker, noted)

@@ -1,30 +1,29 @@
 """Annotations from files in `labelled/`, however and whenever they are written."""
 
 import os
-import stat
 import time
 from collections.abc import Iterable
-from hashlib import blake2b
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from aldaemon.errors import BadRecord
-from aldaemon.formats.annotations import (
-    is_annotation_file,
-    is_ignored_quietly,
-    read_annotation_file,
-)
+from aldaemon.formats.annotations import is_ignored_quietly, read_annotation_file
+from aldaemon.ledger.rejections import KEPT_REJECTIONS
 from aldaemon.ledger.sources import Bookmark, Signature
-from aldaemon.limits import MAX_ANNOTATION_FILE_BYTES, MEBIBYTE
-from aldaemon.records import Annotation, Rejection
+from aldaemon.records import Rejection
 from aldaemon.service.file_changes import FileChanges
+from aldaemon.service.file_contents import Contents, OpenFile, Unreadable
 from aldaemon.service.folder_watch import FolderWatch, signature_of
-from aldaemon.service.intake import Intake, split
-from aldaemon.service.matching import Matcher, chunks
+from aldaemon.service.intake import Intake
+from aldaemon.service.matching import Matcher
+from aldaemon.service.portions import Entry, portions, runs, until_hopeless, weight
 
 # A file that has been still for this long is finished, so its last line needs no newline.
 SETTLE_SECONDS = 3.0
 _PREFIX = "labelled/"
 _SECONDS_AT_ONCE = 0.5
+_KEPT_REJECTIONS_OF_A_FILE = KEPT_REJECTIONS // 2
 
 
 class FolderInbox:
@@ -34,8 +33,10 @@ class FolderInbox:
         self._watch = FolderWatch(self._context.project.labelled, self._context.wake)
         self._bookmarks = self._ledger.sources.bookmarks()
         self._known_inodes = {mark.signature.inode: name for name, mark in self._bookmarks.items()}
-        self._unsettled: dict[Path, tuple[Signature, float]] = {}
-        self._due: dict[Path, Signature] = {}
+        self._unsettled: dict[str, tuple[Signature, float]] = {}
+        self._due: dict[str, Signature] = {}
+        self._root_length = len(str(self._context.project.root)) + 1
+        self._spool = self._context.project.state / ".being-read.tmp"
         self._has_scanned = False
 
     @property
@@ -48,7 +49,8 @@ class FolderInbox:
     def retry_rejected(self) -> None:
         """Read files with refused records again, for their item or label may be known by now."""
         for source in self._ledger.rejections.sources(_PREFIX):
-            self._bookmarks.pop(source, None)
+            if mark := self._bookmarks.get(source):
+                mark.signature, mark.resumable = replace(mark.signature, changed_ns=0), False
         self.scan_soon()
 
     def scan_soon(self) -> None:
@@ -60,7 +62,7 @@ class FolderInbox:
         if not self._due:
             return
         deadline = time.monotonic() + _SECONDS_AT_ONCE
-        done: dict[Path, Bookmark | None] = {}
+        done: dict[str, Bookmark | None] = {}
         with self._ledger.db.transaction():
             self._matcher = Matcher(self._context)
             for path in sorted(self._due, key=lambda path: (self._due[path].modified_ns, path)):
@@ -72,7 +74,7 @@ class FolderInbox:
             if bookmark:
                 self._bookmarks[self._source(path)] = bookmark
                 self._known_inodes[bookmark.signature.inode] = self._source(path)
-            if bookmark and bookmark.settled:
+            if not bookmark or bookmark.settled:  # without one, the next scan tries again
                 self._unsettled.pop(path, None)
         self._context.wake()
 
@@ -82,13 +84,13 @@ class FolderInbox:
         found = dict(everything or {})
         for path in (*touched, *self._unsettled):
             try:
-                found[path] = signature_of(path.lstat())
-            except (FileNotFoundError, NotADirectoryError):
+                found[path] = signature_of(os.lstat(path))
+            except OSError:
                 self._unsettled.pop(path, None)
         for path, signature in found.items():
             mark = self._bookmarks.get(self._source(path))
             unchanged = mark is not None and mark.signature == signature
-            if (mark and unchanged and mark.settled) or is_ignored_quietly(path):
+            if (mark and unchanged and mark.settled) or is_ignored_quietly(Path(path)):
                 continue
             if path not in self._unsettled or self._unsettled[path][0] != signature:
                 age = (
@@ -100,104 +102,93 @@ class FolderInbox:
             if not unchanged or self._is_settled(path, signature):
                 self._due[path] = signature
         if everything is not None:
-            self._forget_vanished({self._source(path) for path in everything})
+            self._forget_vanished(everything)
             self._has_scanned = True
 
-    def _forget_vanished(self, present: set[str]) -> None:
+    def _forget_vanished(self, present: Iterable[str]) -> None:
         """A deleted file's labels stay. Only the complaints about it go."""
-        if gone := set(self._ledger.rejections.sources(_PREFIX)) - present:
+        faulty = set(self._ledger.rejections.sources(_PREFIX))
+        if faulty and (gone := faulty.difference(map(self._source, present))):
             with self._ledger.db.transaction():
                 for source in gone:
                     self._ledger.rejections.clear(source)
 
-    def _is_settled(self, path: Path, signature: Signature) -> bool:
+    def _is_settled(self, path: str, signature: Signature) -> bool:
         known, since = self._unsettled.get(path, (None, 0.0))
         return known == signature and time.monotonic() - since >= SETTLE_SECONDS
 
-    def _source(self, path: Path) -> str:
-        name = str(path)[len(str(self._context.project.root)) + 1 :]
-        return name.encode(errors="backslashreplace").decode()
+    def _source(self, path: str) -> str:
+        return path[self._root_length :].encode(errors="backslashreplace").decode()
 
-    def _read(self, path: Path) -> Bookmark | None:
+    def _read(self, path: str) -> Bookmark | None:
         source, signature = self._source(path), self._due[path]
+        bookmark = Bookmark(signature, self._is_settled(path, signature))
         try:
-            data = _contents(path, signature)
+            with OpenFile(Path(path), signature) as file:
+                self._inherit_if_renamed(source, file, signature)
+                contents = file.copy(self._bookmarks.get(source), self._spool)
+            if contents is None:
+                return None
+            self._take(Path(path), source, contents, bookmark)
         except FileNotFoundError:
             return None
-        except (OSError, BadRecord) as error:
-            bookmark = Bookmark(signature, settled=self._is_settled(path, signature))
+        except BadRecord as error:
             if bookmark.settled:
-                cause = error.strerror if isinstance(error, OSError) else error
-                refusal = Rejection(0, f"cannot be read: {cause}")
+                refusal = Rejection(0, f"cannot be read: {error}")
                 self._ledger.rejections.clear(source, self._intake.refusals.add(source, [refusal]))
-            return bookmark
-        if data is None:
-            return None
-        bookmark = self._take(path, data, Bookmark(signature, self._is_settled(path, signature)))
-        self._ledger.sources.set_bookmark(source, bookmark)
+            return None if isinstance(error, Unreadable) else bookmark
+        finally:
+            self._spool.unlink(missing_ok=True)
         return bookmark
 
-    def _take(self, path: Path, data: bytes, bookmark: Bookmark) -> Bookmark:
-        source = self._source(path)
-        self._inherit_if_renamed(source, bookmark.signature)
-        earlier = self._bookmarks.get(source)
-        start = lines = 0
-        if earlier and earlier.length and _digest(data, earlier.length) == earlier.digest:
-            start, lines = earlier.length, earlier.lines
-        changes = FileChanges(self._ledger.sources, source, appended=start > 0)
+    def _take(self, path: Path, source: str, contents: Contents, bookmark: Bookmark) -> None:
+        skipped, lines = contents.skipped, contents.lines
+        changes = FileChanges(self._ledger.sources, source, appended=skipped.length > 0)
         entries = read_annotation_file(
-            path, data[start:], self._context.reading, settled=bookmark.settled
+            path, contents.data, self._context.reading, settled=bookmark.settled
         )
-        refused = self._take_entries(source, entries, changes, lines)
-        self._ledger.rejections.clear(source, keep=refused, after_line=lines)
-        whole_lines = data.rfind(b"\n") + 1
-        in_lines = path.suffix.lower() == ".jsonl" and b"\0" not in data[:4]
-        if changes.save() and in_lines and (whole_lines == len(data) or not bookmark.settled):
-            bookmark.length, bookmark.digest = whole_lines, _digest(data, whole_lines)
-            bookmark.lines = lines + data.count(b"\n", start)
-        return bookmark
+        refused = self._take_entries(source, until_hopeless(entries), changes, skipped.lines)
+        self._ledger.rejections.clear(source, keep=refused, after_line=skipped.lines)
+        bookmark.read = contents.whole
+        if changes.save() and lines and (lines == contents.whole or not bookmark.settled):
+            bookmark.read, bookmark.resumable = lines, True
+        self._ledger.sources.set_bookmark(source, bookmark)
 
     def _take_entries(
-        self,
-        source: str,
-        entries: Iterable[tuple[int, Annotation] | Rejection],
-        changes: FileChanges,
-        lines_before: int,
+        self, source: str, entries: Iterable[Entry], changes: FileChanges, lines_before: int
     ) -> set[bytes]:
         refused: set[bytes] = set()
-        for chunk in chunks(entries):
-            answers, rejections = split(self._matcher.match(chunk))
-            for rejection in rejections:
-                rejection.line += lines_before if rejection.line else 0
-            self._intake.accept(source, changes.new_among(answers))
-            refused |= self._intake.refusals.add(source, rejections)
+        earlier = {} if lines_before else self._ledger.rejections.times(source)
+        stored = unlisted = 0
+        for portion in portions(entries, weight):
+            results = self._matcher.match(portion)
+            refused_at = {
+                id(result): at
+                for entry, result in zip(portion, results, strict=True)
+                if earlier and not isinstance(entry, Rejection) and entry[0] in earlier
+                if (at := earlier[entry[0]].get(hash(entry[1].as_json())))
+            }
+            for answers, rejections in runs(results):
+                if new := answers and changes.new_among(answers, refused_at):
+                    self._intake.record(source, new)
+                    stored += len(new)
+                for rejection in rejections:
+                    rejection.line += lines_before if rejection.line else 0
+                if len(refused) < _KEPT_REJECTIONS_OF_A_FILE:
+                    refused |= self._intake.refusals.add(source, rejections)
+                else:
+                    unlisted += len(rejections)
             self._context.keep_alive()
+        self._intake.announce(source, stored)
+        self._intake.refusals.count(source, unlisted)
         return refused
 
-    def _inherit_if_renamed(self, source: str, signature: Signature) -> None:
+    def _inherit_if_renamed(self, source: str, file: OpenFile, signature: Signature) -> None:
+        """Inodes are reused, so it must also be the same file, or that file with more after it."""
         old_name = self._known_inodes.get(signature.inode, source)
-        old = self._bookmarks.get(old_name)
-        if old_name != source and old and old.signature.modified_ns == signature.modified_ns:
+        if old_name == source or (old := self._bookmarks.get(old_name)) is None:
+            return
+        was = old.signature
+        related = was.modified_ns == signature.modified_ns or was.size < signature.size
+        if related and old.read.length and file.starts_with(old.read):
             self._ledger.sources.copy_seen(old_name, source)
-
-
-def _contents(path: Path, signature: Signature) -> bytes | None:
-    """The file's bytes, or None if it was changed other than by growing while they were read."""
-    if not is_annotation_file(path):
-        raise BadRecord("annotations are not read from this type of file")
-    # Whoever may write here must not be able to point the daemon at other files, or block it.
-    if not stat.S_ISREG(path.lstat().st_mode):
-        raise BadRecord("it is a link or a special file; put the file itself here")
-    if signature.size > MAX_ANNOTATION_FILE_BYTES:
-        limit = MAX_ANNOTATION_FILE_BYTES // MEBIBYTE
-        raise BadRecord(f"it is larger than the limit of {limit} MiB; split it")
-    with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-        data = file.read(signature.size)
-        if signature_of(os.fstat(file.fileno())) == signature:
-            return data
-        file.seek(0)
-        return data if len(data) == signature.size and file.read(len(data)) == data else None
-
-
-def _digest(data: bytes, length: int) -> bytes:
-    return blake2b(memoryview(data)[:length], digest_size=16).digest()

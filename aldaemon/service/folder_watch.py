@@ -27,6 +27,16 @@ def signature_of(status: os.stat_result) -> Signature:
     return Signature(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
+def _files_in(folder: str, subfolders: list[str]) -> Iterator[tuple[str, Signature]]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            with suppress(FileNotFoundError):
+                if not entry.is_dir(follow_symlinks=False):
+                    yield entry.path, signature_of(entry.stat(follow_symlinks=False))
+                elif not entry.name.startswith("."):
+                    subfolders.append(entry.path)
+
+
 class FolderWatch(events.FileSystemEventHandler):
     def __init__(self, folder: Path, wake: Callable[[], None]) -> None:
         self._folder, self._wake = folder, wake
@@ -41,19 +51,18 @@ class FolderWatch(events.FileSystemEventHandler):
         )
         self._wake()
 
-    def touched(self) -> dict[Path, bool]:
+    def touched(self) -> dict[str, bool]:
         """The files named by events since the last call, and whether each came by renaming."""
         named = dict(self._touched.popleft() for _ in range(len(self._touched)))
-        paths = {Path(name): renamed for name, renamed in named.items()}
-        return {path: renamed for path, renamed in paths.items() if self._is_visible(path)}
+        return {path: renamed for path, renamed in named.items() if self._is_visible(path)}
 
-    def scan(self) -> dict[Path, Signature] | None:
-        """Every file, if a scan is due."""
+    def scan(self) -> dict[str, Signature] | None:
+        """Every file, and every subfolder that cannot be listed, if a scan is due."""
         if time.monotonic() - self._scanned < SCAN_SECONDS:
             return None
         self._folder.mkdir(exist_ok=True)
         self._keep_watching()
-        found = dict(self._walk(self._folder))
+        found = dict(self._walk())
         self._scanned = time.monotonic()
         return found
 
@@ -65,18 +74,20 @@ class FolderWatch(events.FileSystemEventHandler):
             self._observer.stop()
         self._observer = None
 
-    def _is_visible(self, path: Path) -> bool:
-        folders = path.relative_to(self._folder).parts[:-1]
-        return not any(name.startswith(".") for name in folders)
+    def _is_visible(self, path: str) -> bool:
+        return "/." not in path.removeprefix(str(self._folder)).rpartition("/")[0]
 
-    def _walk(self, folder: Path) -> Iterator[tuple[Path, Signature]]:
-        for entry in os.scandir(folder):
-            with suppress(FileNotFoundError):
-                if entry.is_dir(follow_symlinks=False):
-                    if not entry.name.startswith("."):
-                        yield from self._walk(Path(entry))
-                elif not entry.is_dir():
-                    yield Path(entry), signature_of(entry.stat(follow_symlinks=False))
+    def _walk(self) -> Iterator[tuple[str, Signature]]:
+        folders = [root := str(self._folder)]
+        while folders:
+            folder = folders.pop()
+            try:
+                yield from _files_in(folder, folders)
+            except OSError:
+                if folder == root:
+                    raise
+                with suppress(OSError):
+                    yield folder, signature_of(os.lstat(folder))
 
     def _keep_watching(self) -> None:
         # A folder that is deleted and made again silences its watch without a word.

@@ -1,11 +1,16 @@
 """Keeping the last and the peak model where users find them, and the artifact folder small."""
 
 import os
+import re
 import shutil
+import time
+from contextlib import suppress
 
 from aldaemon.disk import replacing, sync
 from aldaemon.service.context import Context
 from aldaemon.service.rounds import Rounds
+
+_SWEEP_SECONDS = 5.0
 
 
 class Housekeeping:
@@ -13,6 +18,12 @@ class Housekeeping:
         self._context = context
         self._linked: dict[str, str] = {}
         self._swept: object = None
+        self._swept_at = 0.0
+        project = context.project
+        for folder in (project.state, project.models, project.batches):
+            for draft in folder.glob(".*.tmp"):  # left by a daemon that was killed
+                with suppress(OSError):
+                    draft.unlink()
 
     def link_models(self) -> None:
         context = self._context
@@ -37,14 +48,16 @@ class Housekeeping:
         loop, features = self._context.ledger.history.loop(), rounds.features
         running = rounds.running[0].order_name if rounds.running else None
         state = (loop.round, features.name, features.may_reuse_embeddings_from())
-        if state == self._swept:
+        # A round that keeps failing leaves files too.
+        if state == self._swept and time.monotonic() - self._swept_at < _SWEEP_SECONDS:
             return
+        self._context.project.make_folders()
         needed = features.names() | set(loop.models.values())
 
         def is_needed(name: str) -> bool:
-            if name.startswith("embedded-"):
-                return int(name.split("-")[1]) >= state[2]
+            if embedded := re.match(r"embedded-(\d+)-", name):
+                return int(embedded[1]) >= state[2]
             return name in needed or (running is not None and name.startswith(running))
 
         self._context.store.sweep(is_needed)
-        self._swept = state
+        self._swept, self._swept_at = state, time.monotonic()

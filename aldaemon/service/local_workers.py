@@ -8,21 +8,32 @@ import sys
 import time
 from contextlib import suppress
 
+import msgspec
+import psutil
 import structlog
 
-from aldaemon.project import Project
+from aldaemon.jobs import HEARTBEAT_SECONDS, Briefing
+from aldaemon.service.context import Context
 from aldaemon.service.roll_call import RollCall
 
 log = structlog.get_logger()
 
-_SHORTEST_LIFE_SECONDS = 1.0  # so that a worker that cannot start does not spin
+# So that a worker that cannot start does not spin.
+_SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 5.0
+_EXITS_BEFORE_A_PROBLEM = 3
+_STEADY_SECONDS = 15.0
+_CPU_SECONDS_THAT_SHOW_WORK = 0.2
 
 
 class LocalWorkers:
-    def __init__(self, project: Project, count: int, roll_call: RollCall) -> None:
-        self._project, self._count, self._roll_call = project, count, roll_call
+    def __init__(self, context: Context, url: str, roll_call: RollCall) -> None:
+        self._context, self._settings = context, context.settings.workers
+        self._roll_call = roll_call
+        self._briefing = Briefing(context.settings.name, url, self._settings.job_timeout_seconds)
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
-        self._last_start = -_SHORTEST_LIFE_SECONDS
+        self._cpu_seconds: dict[str, float] = {}  # of each silent worker, when last seen at work
+        self._last_start = -_LONGEST_PAUSE_SECONDS
+        self._exits = 0  # in a row, with an error
 
     def pids(self) -> dict[str, int]:
         return {name: process.pid for name, process in self._processes.items()}
@@ -31,17 +42,20 @@ class LocalWorkers:
         for name, process in list(self._processes.items()):
             if (status := process.poll()) is not None:
                 self._roll_call.give_up_on(name, _ending(status))
+                self._exits += status > 0
+            else:
+                self._vouch_if_computing(name, process.pid)
             if self._roll_call.is_lost(name):
-                log.warning(
-                    "worker_lost", worker=name, pid=process.pid, cause=self._roll_call.fate(name)
-                )
-                self._roll_call.give_up_on(name, self._roll_call.fate(name))
-                _end(self._processes.pop(name))
-        missing = self._count - len(self._processes)
-        if missing and time.monotonic() - self._last_start > _SHORTEST_LIFE_SECONDS:
+                self._bury(name, self._roll_call.fate(name))
+        since_start = time.monotonic() - self._last_start
+        pause = min(_SHORTEST_PAUSE_SECONDS * max(self._exits, 1), _LONGEST_PAUSE_SECONDS)
+        if (missing := self._settings.count - len(self._processes)) and since_start > pause:
             self._last_start = time.monotonic()
             for _ in range(missing):
                 self._start()
+        elif self._exits and since_start > _STEADY_SECONDS:
+            self._exits = 0
+            self._context.problems.set("local workers", None)
 
     def close(self) -> None:
         """Jobs are idempotent, so there is nothing to wait for but a worker's goodbye."""
@@ -52,13 +66,46 @@ class LocalWorkers:
                 process.wait(2)
             _end(process)
 
+    def _vouch_if_computing(self, name: str, pid: int) -> None:
+        """Compiled code that holds Python's lock stops the heartbeat, though all is well."""
+        silence = self._roll_call.silence(name)
+        if not 2 * HEARTBEAT_SECONDS < silence < self._settings.job_timeout_seconds:
+            self._cpu_seconds.pop(name, None)
+            return
+        with suppress(psutil.Error):
+            used = sum(psutil.Process(pid).cpu_times()[:2])
+            if used - self._cpu_seconds.setdefault(name, used) > _CPU_SECONDS_THAT_SHOW_WORK:
+                self._cpu_seconds[name] = used
+                self._roll_call.vouch_for(name)
+
+    def _bury(self, name: str, fate: str) -> None:
+        process = self._processes.pop(name)
+        self._cpu_seconds.pop(name, None)
+        self._roll_call.give_up_on(name, fate)
+        _end(process)
+        log.warning("worker_lost", worker=name, pid=process.pid, cause=fate)
+        if self._exits >= _EXITS_BEFORE_A_PROBLEM and process.returncode > 0:
+            self._context.problems.set("local workers", f"keep ending: the last one {fate}")
+
     def _start(self) -> None:
         name = f"{socket.gethostname()}-{secrets.token_hex(4)}"
-        command = [sys.executable, "-P", "-m", "aldaemon_workers", str(self._project.root), name]
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "aldaemon_workers",
+            str(self._context.project.root),
+            name,
+        ]
         # The worker ends when its standard input does, however the daemon dies. Its own process
         # group keeps a terminal's Ctrl-C for the daemon.
-        self._processes[name] = subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0)
+        process = subprocess.Popen(command, bufsize=0, stdin=subprocess.PIPE, process_group=0)
+        self._processes[name] = process
         self._roll_call.expect(name)
+        # aldaemon.toml may have been edited since the daemon read it.
+        assert process.stdin
+        with suppress(BrokenPipeError):
+            process.stdin.write(msgspec.json.encode(self._briefing) + b"\n")
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

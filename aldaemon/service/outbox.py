@@ -1,5 +1,6 @@
 """Delivering committed events, in order, to the outbound stream and to `batches/`."""
 
+import math
 import time
 from typing import Any
 
@@ -15,6 +16,7 @@ from aldaemon.service.context import Context
 log = structlog.get_logger()
 
 _RECONCILE_SECONDS = 1.0
+_EVENTS_AT_ONCE = 100
 
 
 class StreamOutbox:
@@ -31,15 +33,22 @@ class StreamOutbox:
         if caught_up and time.monotonic() - self._reconciled < _RECONCILE_SECONDS:
             return
         self._position = self._reconcile()
-        events = self._events.after(self._position)
+        keep = self._context.settings.redis.keep_events
+        # No more than the stream keeps, or after a crash we could not tell which of them it got.
+        events = self._events.after(self._position, min(keep, _EVENTS_AT_ONCE))
         if not events:
             return
-        keep = self._context.settings.redis.keep_events
-        pipeline = self._redis.pipeline(transaction=False)
+        # All or none, and not into a stream that was flushed just now: a gap cannot be filled.
+        pipeline = self._redis.pipeline(transaction=True)
         for event in events:
             fields: Any = {"json": self._encoded(event)}
-            pipeline.xadd(self._key, fields, id=f"{event.seq}-0", maxlen=keep, approximate=False)
-        pipeline.execute()
+            pipeline.xadd(
+                *(self._key, fields, f"{event.seq}-0", keep),
+                approximate=False,
+                nomkstream=self._position > 0,
+            )
+        if not all(pipeline.execute()):
+            return
         with self._context.ledger.db.transaction():
             self._events.mark_delivered(
                 "stream", max(events[-1].seq, self._events.delivered("stream"))
@@ -67,7 +76,11 @@ class StreamOutbox:
 
     def _move_past(self, delivered: int, position: int) -> None:
         """The stream is ahead: we crashed before noting a delivery, or a backup was restored."""
-        with self._context.ledger.db.transaction():
+        with self._context.ledger.history.changing_loop() as loop:
+            if position > self._events.last_seq() and not self._context.settings.connector:
+                # What is outstanding here may have been answered to the ledger that was lost.
+                self._context.ledger.outstanding.expire(math.inf)
+                loop.round_wanted = True
             for event in self._events.after(delivered, limit=-1):
                 if event.seq > position:
                     break

@@ -66,7 +66,8 @@ class PoolKeeper:
         self._context.wake()
 
     def _note_growth(self, loop: Loop) -> None:
-        if loop.round:
+        # Also before the first round ends, or it might stop on the pool that it was planned for.
+        if loop.round or self._ledger.db.fact("pool_file", str) is not None:
             self._context.start_era(loop, "the pool grew")
             loop.round_wanted = True
             # A stop holds for one pool only. The budget is the user's to raise.
@@ -83,7 +84,7 @@ class PoolKeeper:
         how_read = (settings.columns.model_dump(), settings.files.encoding)
         version = fingerprint(settings.pool, status.st_size, status.st_mtime_ns, *how_read)
         settled = at_start or abs(time.time() - status.st_ctime) > SETTLE_SECONDS
-        if settled and version != self._ledger.db.fact("pool_file", str):
+        if settled and version != self._ledger.db.fact("pool_file", str) is not None:
             self._queue.append(
                 _Pending(
                     path, settings.pool, lambda _: self._ledger.db.set_fact("pool_file", version)

@@ -20,6 +20,7 @@ log = structlog.get_logger()
 
 _START_SECONDS = 60
 _RESTART_SECONDS = 0.5
+_STEADY_SECONDS = 5
 # Becomes the server, and leaves a watcher that ends it when the daemon's end of the pipe closes.
 _TIED_TO_DAEMON = 'exec 3<&0; (read -r word <&3 || kill "$$") >/dev/null 2>&1 & exec "$@" 3<&-'
 
@@ -48,6 +49,7 @@ class PrivateRedis:
         self._socket = private_socket(project)
         self._process: subprocess.Popen[bytes] | None = None
         self._started = 0.0
+        self._exits = 0  # in quick succession
 
     def start(self) -> None:
         self._launch(patience=10)
@@ -64,7 +66,11 @@ class PrivateRedis:
 
     def step(self) -> None:
         if self._process and self._process.poll() is not None:
-            log.warning("redis_exited", status=self._process.returncode, cause=self._last_words())
+            lasted = time.monotonic() - self._started > _STEADY_SECONDS
+            self._exits = 1 if lasted else self._exits + 1
+            if self._exits.bit_count() == 1:  # ever more rarely
+                status = self._process.returncode
+                log.warning("redis_exited", status=status, cause=self._last_words())
             self.close()
         if self._process is None and time.monotonic() - self._started > _RESTART_SECONDS:
             self._launch(patience=0)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import structlog
-from redis import RedisError
+from redis import RedisError, ResponseError
 
 from aldaemon.errors import DamagedArtifact
 
@@ -37,10 +37,10 @@ class Problems:
         """Outlive a fault of the disk or Redis. The ledger has rolled back, so a retry is safe."""
         try:
             yield
-        except RedisError as error:
-            self._fail("redis", error)
-        except (OSError, sqlite3.OperationalError, DamagedArtifact) as error:
+        except (OSError, sqlite3.OperationalError, DamagedArtifact, ResponseError) as error:
             self._fail(part, error)
+        except RedisError as error:  # not one command refused, but the server out of reach
+            self._fail("redis", error)
         else:
             self.set(part, None)
 

@@ -4,9 +4,9 @@ import time
 from pathlib import Path
 
 from aldaemon.ledger.history import Loop
-from aldaemon.records import Offer
+from aldaemon.records import Offer, Rejection
 from aldaemon.requests import Add, Resume, Review, waiting
-from aldaemon.service.context import Context
+from aldaemon.service.intake import Intake
 from aldaemon.service.pool_keeper import PoolKeeper
 from aldaemon.service.publishing import publish_batch
 from aldaemon.service.stops import lift_stop
@@ -15,8 +15,9 @@ _LOOK_SECONDS = 0.25
 
 
 class RequestDesk:
-    def __init__(self, context: Context, pool: PoolKeeper) -> None:
-        self._context, self._ledger, self._pool = context, context.ledger, pool
+    def __init__(self, intake: Intake, pool: PoolKeeper) -> None:
+        self._context, self._refusals = intake.context, intake.refusals
+        self._ledger, self._pool = self._context.ledger, pool
         self._looked = -_LOOK_SECONDS
 
     def step(self) -> None:
@@ -24,6 +25,9 @@ class RequestDesk:
             return
         self._looked = time.monotonic()
         for path, request in waiting(self._context.project):
+            if request is None:
+                self._set_aside(path)
+                continue
             if isinstance(request, Add):
                 self._add(path, request)
                 return
@@ -33,6 +37,12 @@ class RequestDesk:
                     self._act(loop, request)
                     self._ledger.db.set_fact("last_request", path.name)
             path.unlink()
+
+    def _set_aside(self, path: Path) -> None:
+        refusal = Rejection(0, "cannot be understood; run the command that left it again")
+        with self._ledger.db.transaction():
+            self._refusals.add(f"state/requests/{path.name}", [refusal])
+        path.rename(path.with_suffix(".refused"))
 
     def _add(self, path: Path, request: Add) -> None:
         copy = path.with_name(request.copy)

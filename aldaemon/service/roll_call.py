@@ -1,5 +1,6 @@
 """Which workers are alive, here or on other hosts, as their own reports tell."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -12,7 +13,7 @@ from redis.client import PubSub
 
 from aldaemon.jobs import Report
 
-SILENCE_SECONDS = 6.0
+SILENCE_SECONDS = 5.0
 _FORGOTTEN_AFTER_SECONDS = 600
 _decode = msgspec.json.Decoder(Report).decode
 
@@ -23,6 +24,7 @@ class RollCall:
         self._unread: deque[Report] = deque(maxlen=10_000)
         self._latest: dict[str, tuple[Report, float]] = {}
         self._fates: dict[str, str] = {}
+        self._vouched: dict[str, float] = {}
         # Counts only the time in which we could have heard a report, so an outage blames nobody.
         self._listened = 0.0
         self._closing = threading.Event()
@@ -39,9 +41,10 @@ class RollCall:
 
     def alive(self) -> list[Report]:
         for name, (_, heard) in list(self._latest.items()):
-            if self._listened - heard > _FORGOTTEN_AFTER_SECONDS:
+            if self._listened - heard > _FORGOTTEN_AFTER_SECONDS and self.is_lost(name):
                 del self._latest[name]
                 self._fates.pop(name, None)
+                self._vouched.pop(name, None)
         return [
             report for report, _ in list(self._latest.values()) if not self.is_lost(report.worker)
         ]
@@ -50,9 +53,16 @@ class RollCall:
         """A worker has been started. It gets twice the usual time for its first report."""
         self._latest[worker] = (Report(worker, "idle"), self._listened + SILENCE_SECONDS)
 
+    def silence(self, worker: str) -> float:
+        return self._listened - self._latest.get(worker, (None, -math.inf))[1]
+
+    def vouch_for(self, worker: str) -> None:
+        """It is silent, but has been seen at work."""
+        self._vouched[worker] = self._listened
+
     def is_lost(self, worker: str) -> bool:
         report, heard = self._latest.get(worker, (None, -SILENCE_SECONDS))
-        silent = self._listened - heard > SILENCE_SECONDS
+        silent = self._listened - max(heard, self._vouched.get(worker, heard)) > SILENCE_SECONDS
         return silent or report is None or report.state == "gone" or worker in self._fates
 
     def fate(self, worker: str) -> str:
@@ -90,7 +100,7 @@ class RollCall:
                 subscription.ping()
 
     def _hear(self, data: bytes) -> None:
-        with suppress(msgspec.DecodeError):
+        with suppress(msgspec.DecodeError, UnicodeError):
             report = _decode(data)
             self._latest[report.worker] = (report, self._listened)
             if report.job:

@@ -4,9 +4,11 @@ import gc
 import os
 import select
 import signal
+import sqlite3
 from contextlib import ExitStack, suppress
 
 import structlog
+from redis import RedisError
 
 from aldaemon.errors import AldaemonError
 from aldaemon.ledger import Ledger
@@ -52,10 +54,23 @@ class _Alarm:
 
 
 def serve(project: Project) -> None:
+    try:
+        _serve(project)
+    except (sqlite3.OperationalError, RedisError) as error:
+        # Once it runs, the daemon outlives these.
+        where = "Redis" if isinstance(error, RedisError) else project.ledger
+        raise AldaemonError(f"cannot use {where}: {error}") from None
+
+
+def _serve(project: Project) -> None:
     notifier, alarm = Notifier(), _Alarm()
     with ExitStack() as closing:
         context = _open(project, alarm, notifier, closing)
         settings, problems = context.settings, context.problems
+        if settings.http.port:
+            from aldaemon.service.http_listener import listening  # with Jinja and prometheus-client
+
+            closing.enter_context(listening(project, settings, problems.causes, notifier.silence))
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, alarm.end)
         url = redis_url(project, settings)
@@ -68,7 +83,7 @@ def serve(project: Project) -> None:
             check_name_is_free(redis, settings)
         roll_call = RollCall(connect(url), context.keys.workers, alarm.wake)
         closing.callback(roll_call.close)
-        workers = LocalWorkers(project, settings.workers.count, roll_call)
+        workers = LocalWorkers(context, url, roll_call)
         closing.callback(workers.close)
         daemon = Daemon(context, url, roll_call, workers, closing)
         gc.freeze()

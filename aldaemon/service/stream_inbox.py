@@ -3,15 +3,43 @@
 import threading
 from typing import Any
 
+import redis.exceptions
 from redis import Redis, RedisError
 
-from aldaemon.limits import MEBIBYTE
+from aldaemon.errors import shown
+from aldaemon.formats.sources import in_mebibytes, rejection
+from aldaemon.limits import MAX_STREAM_ENTRY_BYTES, MEBIBYTE
+from aldaemon.records import Rejection
 from aldaemon.service.intake import Intake
 from aldaemon.service.stream_intake import Entries, StreamIntake
 
 _MOST_ENTRIES = 5000
 _MOST_BYTES = 4 * MEBIBYTE
-_BLOCK_MILLISECONDS = 1000
+_BLOCK_SECONDS = 1
+_ANSWER_SECONDS = 3
+
+# Only the server can measure an entry before it is sent. Returns whether more entries wait, then
+# each one's id, fault and `json` field. The fault is empty, or `large`, or `=` and a field's name.
+_FETCH = """
+local reply, start, total = {1}, '-', 0
+for count = 1, tonumber(ARGV[1]) do
+    local entry = redis.call('XRANGE', KEYS[1], start, '+', 'COUNT', 1)[1]
+    if not entry then reply[1] = 0 break end
+    local fields, at = entry[2], 1
+    while fields[at] and fields[at] ~= 'json' do at = at + 2 end
+    local fault, payload = '', fields[at + 1]
+    if not payload then
+        fault, payload = '=' .. fields[1]:sub(1, 100), fields[2]:sub(1, 65536)
+    elseif #payload > tonumber(ARGV[3]) then
+        fault, payload = 'large', payload:sub(1, 2000)
+    end
+    total = total + #payload
+    if count > 1 and total > tonumber(ARGV[2]) then break end
+    reply[3 * count - 1], reply[3 * count], reply[3 * count + 1] = entry[1], fault, payload
+    start = '(' .. entry[1]
+end
+return reply
+"""
 
 
 class StreamInbox:
@@ -19,6 +47,7 @@ class StreamInbox:
 
     def __init__(self, intake: Intake, redis: Redis) -> None:
         self._stream, self._redis = StreamIntake(intake), redis
+        self._doorbell: Any = redis.connection_pool.make_connection()
         self._key, self._wake = intake.context.keys.annotations, intake.context.wake
         self._handed: Entries | None = None
         self._more_waiting = False
@@ -43,31 +72,34 @@ class StreamInbox:
     def _listen(self) -> None:
         while not self._closing.is_set():
             try:
-                self._pass_on(self._read())
+                self._pass_on(self._fetch() if self.has_backlog else self._wait_and_fetch())
                 self.fault = None
             except RedisError as error:
-                self.fault = str(error)
+                self._doorbell.disconnect()
+                self.fault = self.fault or str(error)
                 self._closing.wait(0.25)
 
-    def _read(self) -> Entries:
-        """Wait for one entry, then take as many as fit in memory, judged by the stream's size."""
-        asking = self._redis.pipeline(transaction=False)
-        asking.xread(
-            {self._key: 0}, count=1, block=None if self.has_backlog else _BLOCK_MILLISECONDS
-        )
-        asking.xlen(self._key)
-        asking.memory_usage(self._key)
-        first, length, size = asking.execute(raise_on_error=False)
-        if isinstance(first, RedisError):
-            raise first
-        # Some hosted servers forbid the MEMORY command.
-        size = size if isinstance(size, int) else length * _MOST_BYTES // 100
-        count = min(_MOST_ENTRIES, length, length * _MOST_BYTES // (size or 1))
-        entries: Any = first and first[0][1]
-        if count > 1:
-            entries = self._redis.xrange(self._key, count=count)
-        self._more_waiting = len(entries) < length
-        return list(entries)
+    def _wait_and_fetch(self) -> Entries:
+        """A blocking read sends its entry whatever the size, so its reply serves only to wake."""
+        block = _BLOCK_SECONDS * 1000
+        self._doorbell.send_command("XREAD", "COUNT", 1, "BLOCK", block, "STREAMS", self._key, 0)
+        if not self._doorbell.can_read(_BLOCK_SECONDS + _ANSWER_SECONDS):
+            raise redis.exceptions.TimeoutError("Redis does not answer")
+        entries = self._fetch()
+        if entries and (isinstance(first := entries[0][1], Rejection) or len(first) > MEBIBYTE):
+            self._doorbell.disconnect()
+        else:
+            self._doorbell.read_response()
+        return entries
+
+    def _fetch(self) -> Entries:
+        limits: Any = (_MOST_ENTRIES, _MOST_BYTES, MAX_STREAM_ENTRY_BYTES)
+        reply: Any = self._redis.eval_ro(_FETCH, 1, self._key, *limits)
+        self._more_waiting = bool(reply[0])
+        return [
+            (entry_id, _refusal(fault, payload) if fault else payload)
+            for entry_id, fault, payload in zip(reply[1::3], reply[2::3], reply[3::3], strict=True)
+        ]
 
     def _pass_on(self, entries: Entries) -> None:
         if not entries:
@@ -80,3 +112,13 @@ class StreamInbox:
         self._wake()
         self._committed.wait()
         self._redis.xdel(self._key, *(entry_id for entry_id, _ in entries))
+
+
+def _refusal(fault: bytes, start: bytes) -> Rejection:
+    record = start.decode(errors="replace")
+    if fault == b"large":
+        limit = in_mebibytes(MAX_STREAM_ENTRY_BYTES)
+        return rejection(0, f"the entry is larger than the limit of {limit}", f"{record}…")
+    name = shown(fault[1:].decode(errors="replace"))
+    cause = f'the entry has no field named "json", but one named {name}'
+    return rejection(0, cause, f"{name}: {record}")

@@ -5,13 +5,15 @@ from hashlib import blake2b
 from typing import TypeAlias
 
 from aldaemon.formats.annotations import read_stream_entry
-from aldaemon.records import Annotation, Rejection
+from aldaemon.records import Rejection
 from aldaemon.service.intake import Intake, split
-from aldaemon.service.matching import Matcher, chunks
+from aldaemon.service.matching import Matcher
+from aldaemon.service.portions import Entry, portions, runs, until_hopeless, weight
 
 SOURCE = "stream"
 
-Entries: TypeAlias = list[tuple[bytes, dict[bytes, bytes]]]
+# Each entry's id, with its `json` field or the reason why that was not fetched.
+Entries: TypeAlias = list[tuple[bytes, bytes | Rejection]]
 
 
 class StreamIntake:
@@ -20,34 +22,36 @@ class StreamIntake:
         self._ledger = self._context.ledger
 
     def store(self, entries: Entries) -> None:
-        digests = [
-            blake2b(b"\0".join((entry_id, *fields.values())), digest_size=16).digest()
-            for entry_id, fields in entries
-        ]
+        digests = [_digest(entry_id, payload) for entry_id, payload in entries]
         with self._ledger.db.transaction():
             new = self._ledger.sources.new_stream_entries(digests)
             records = (
                 (entry_id, record)
-                for (entry_id, fields), digest in zip(entries, digests, strict=True)
+                for (entry_id, payload), digest in zip(entries, digests, strict=True)
                 if digest in new
-                for record in self._records(fields)
+                for record in self._records(payload)
             )
-            matcher = Matcher(self._context)
-            for chunk in chunks(records):
-                results = matcher.match([record for _, record in chunk])
-                for (entry_id, _), result in zip(chunk, results, strict=True):
+            matcher, stored = Matcher(self._context), 0
+            for portion in portions(records, lambda pair: weight(pair[1])):
+                results = matcher.match([record for _, record in portion])
+                for number, result in enumerate(results):
                     if isinstance(result, Rejection):
-                        result.cause += f" (entry {entry_id.decode()})"
-                answers, rejections = split(results)
-                self._intake.accept(SOURCE, answers)
-                self._intake.refusals.add(SOURCE, rejections)
+                        cause = f"{result.cause} (entry {portion[number][0].decode()})"
+                        results[number] = Rejection(result.line, cause, result.record)
+                for answers, rejections in runs(results):
+                    self._intake.record(SOURCE, answers)
+                    self._intake.refusals.add(SOURCE, rejections)
+                    stored += len(answers)
+            self._intake.announce(SOURCE, stored)
 
     def retry_rejected(self) -> None:
         """Try refused annotations again, for their item or label may be known by now."""
         matcher = Matcher(self._context)
-        for chunk in chunks(self._ledger.rejections.of(SOURCE)):
+        for portion in portions(self._ledger.rejections.of(SOURCE), lambda one: len(one[1].record)):
             numbers, entries = [], []
-            for number, refused in chunk:
+            for number, refused in portion:
+                if not refused.record.startswith("{"):
+                    continue
                 parsed = list(read_stream_entry(refused.record.encode(), self._context.reading))
                 if len(parsed) == 1 and not isinstance(entry := parsed[0], Rejection):
                     # Its first arrival counts, so that it undoes no later correction.
@@ -60,7 +64,13 @@ class StreamIntake:
                     self._ledger.rejections.remove(number)
             self._intake.accept(SOURCE, split(results)[0])
 
-    def _records(self, fields: dict[bytes, bytes]) -> Iterable[tuple[int, Annotation] | Rejection]:
-        if b"json" in fields:
-            return read_stream_entry(fields[b"json"], self._context.reading)
-        return [Rejection(0, 'the entry has no field named "json"', repr(fields)[:65_536])]
+    def _records(self, payload: bytes | Rejection) -> Iterable[Entry]:
+        if isinstance(payload, Rejection):
+            return [payload]
+        return until_hopeless(read_stream_entry(payload, self._context.reading))
+
+
+def _digest(entry_id: bytes, payload: bytes | Rejection) -> bytes:
+    digest = blake2b(entry_id + b"\0", digest_size=16)
+    digest.update(payload.record.encode() if isinstance(payload, Rejection) else payload)
+    return digest.digest()

@@ -1,5 +1,7 @@
 """The worker process: an RQ worker that runs jobs in place, and only those in its table."""
 
+import ctypes
+import logging
 import os
 import resource
 import secrets
@@ -19,7 +21,7 @@ from rq.serializers import JSONSerializer
 
 from aldaemon.config import load_settings
 from aldaemon.errors import AldaemonError, shown
-from aldaemon.jobs import Report, SealedJob, job_queue
+from aldaemon.jobs import Briefing, Report, SealedJob, job_queue
 from aldaemon.keys import Keys
 from aldaemon.logs import configure_logs
 from aldaemon.notify import Notifier
@@ -28,6 +30,9 @@ from aldaemon.redis_access import connect, redis_url
 from aldaemon_workers.reporter import Reporter
 
 log = structlog.get_logger()
+
+_PR_SET_PDEATHSIG = 1
+_REPEAT_SECONDS = 600
 
 
 class Worker(SimpleWorker):
@@ -45,17 +50,49 @@ class Worker(SimpleWorker):
         """`work` has set its own."""
 
 
-def work(project: Project, name: str | None = None, *, until_input_ends: bool = False) -> None:
+class _Unrepeated(logging.Filter):
+    """While Redis is away, RQ complains several times a second."""
+
+    def __init__(self) -> None:
+        self._said: dict[object, float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        place = (record.pathname, record.lineno)
+        if record.created - self._said.get(place, 0) < _REPEAT_SECONDS:
+            return False
+        self._said[place] = record.created
+        return True
+
+
+def work(project: Project) -> None:
     """Run jobs until a signal comes. A job that is cut short is simply done again."""
-    notifier = Notifier()
-    name = name or f"{socket.gethostname()}-{secrets.token_hex(4)}"
     settings = load_settings(project.config)
-    configure_logs(project=settings.name, worker=name)
-    url, keys = redis_url(project, settings), Keys(settings.name)
+    url = redis_url(project, settings)
+    _check_access(project, connect(url))
+    briefing = Briefing(settings.name, url, settings.workers.job_timeout_seconds)
+    _work(project, f"{socket.gethostname()}-{secrets.token_hex(4)}", briefing, False)
+
+
+def work_for_parent(project: Project, name: str, briefing: Briefing) -> None:
+    """The same, but end when the daemon that started this process does."""
+    if sys.platform == "linux":
+        # The end of the input goes unseen while compiled code holds Python's lock.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    _work(project, name, briefing, True)
+
+
+def _work(project: Project, name: str, briefing: Briefing, until_input_ends: bool) -> None:
+    notifier = Notifier()
+    configure_logs(project=briefing.project, worker=name)
+    logging.getLogger("rq.worker").addFilter(_Unrepeated())
+    url, keys = briefing.redis_url, Keys(briefing.project)
     redis = connect(url)
-    if not until_input_ends:
-        _check_access(project, redis)
-    reporter = Reporter(redis, keys.workers, name, settings.workers.job_timeout_seconds, notifier)
+    reporter = Reporter(redis, keys.workers, name, briefing.job_timeout_seconds, notifier)
+
+    def is_round_waiting() -> bool:
+        with suppress(RedisError):
+            return bool(redis.llen(job_queue(keys.round_queue, redis).key))
+        return False
 
     def leave(*_: object) -> None:
         notifier.stopping()
@@ -64,9 +101,7 @@ def work(project: Project, name: str | None = None, *, until_input_ends: bool = 
         os._exit(0)
 
     _call_on_signal(leave, until_input_ends)
-    job_class = _job_class(
-        project, name, reporter, lambda: bool(redis.llen(job_queue(keys.round_queue, redis).key))
-    )
+    job_class = _job_class(project, name, reporter, is_round_waiting)
     log.info("worker_started", pid=os.getpid())
     notifier.ready()
     while True:
@@ -133,6 +168,8 @@ def _job_class(
     bench = Workbench(project, reporter.note_progress, is_round_waiting)
 
     class TableJob(SealedJob):
+        last_crash: str | None = None
+
         def _execute(self) -> Any:
             reporter.begin(self.id)
             report = Report(name, "done")
@@ -144,9 +181,11 @@ def _job_class(
                 report.state = "paused"
             except (AldaemonError, OSError) as error:
                 report.state, report.cause = "failed", str(error)
-            except Exception as error:
-                log.exception("job_crashed", job=self.id)
+            except BaseException as error:  # a model's own code may call sys.exit
                 report.state, report.cause = "failed", f"{type(error).__name__}: {error}"
+                if report.cause != TableJob.last_crash:
+                    log.exception("job_crashed", job=self.id)
+                TableJob.last_crash = report.cause
             reporter.end(report)
 
     return TableJob

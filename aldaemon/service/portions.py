@@ -1,0 +1,62 @@
+"""Cutting a source's records into portions that fit in memory, however large or bad they are."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+from typing import TypeAlias, TypeVar
+
+from aldaemon.ledger.labels import Answer
+from aldaemon.limits import MEBIBYTE
+from aldaemon.records import Annotation, Rejection
+from aldaemon.service.intake import split
+from aldaemon.service.matching import CHUNK
+
+Entry: TypeAlias = tuple[int, Annotation] | Rejection
+Part = TypeVar("Part")
+
+MOST_UNREADABLE_RECORDS = 50_000
+_PORTION_BYTES = 8 * MEBIBYTE
+_BYTES_FOR_EACH_OBJECT = 64
+
+
+def portions(parts: Iterable[Part], weigh: Callable[[Part], int]) -> Iterator[list[Part]]:
+    portion: list[Part] = []
+    size = 0
+    for part in parts:
+        portion.append(part)
+        size += weigh(part)
+        if len(portion) >= CHUNK or size >= _PORTION_BYTES:
+            yield portion
+            portion, size = [], 0
+    if portion:
+        yield portion
+
+
+def weight(entry: Entry) -> int:
+    """Roughly the bytes that it takes in memory."""
+    if isinstance(entry, Rejection):
+        return len(entry.record)
+    one = entry[1]
+    content, answer = one.tokens or one.vector or (), one.tags or one.spans or one.labels or ()
+    return len(one.text or "") + _BYTES_FOR_EACH_OBJECT * (len(content) + len(answer))
+
+
+def until_hopeless(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """Give up on a file or stream entry that is plainly not annotations."""
+    unreadable = 0
+    for entry in entries:
+        if (
+            isinstance(entry, Rejection)
+            and (unreadable := unreadable + 1) > MOST_UNREADABLE_RECORDS
+        ):
+            cause = (
+                f"more than the limit of {MOST_UNREADABLE_RECORDS:,} records cannot be read, "
+                "so nothing was read from here on"
+            )
+            yield Rejection(entry.line, cause)
+            return
+        yield entry
+
+
+def runs(results: Iterable[Answer | Rejection]) -> Iterator[tuple[list[Answer], list[Rejection]]]:
+    """Stored run by run, a refused record's time keeps its place among its neighbours' times."""
+    return (split(list(run)) for _, run in groupby(results, type))
