@@ -84,7 +84,7 @@ class PoolKeeper:
         how_read = (settings.columns.model_dump(), settings.files.encoding)
         version = fingerprint(settings.pool, status.st_size, status.st_mtime_ns, *how_read)
         settled = at_start or abs(time.time() - status.st_ctime) > SETTLE_SECONDS
-        if settled and version != self._ledger.db.fact("pool_file", str) is not None:
+        if settled and version != self._ledger.db.fact("pool_file", str):
             self._queue.append(
                 _Pending(
                     path, settings.pool, lambda _: self._ledger.db.set_fact("pool_file", version)
