@@ -1,7 +1,6 @@
 """The command line. Commands import what is heavy when they run, so that `--help` is quick."""
 
 import os
-import sqlite3
 import sys
 from typing import Any
 
@@ -21,7 +20,7 @@ from aldaemon.cli import (
     simulate,
     status,
 )
-from aldaemon.errors import AldaemonError
+from aldaemon.reporting.failures import FAILURES, explain
 
 
 class _Commands(click.Group):
@@ -35,16 +34,8 @@ class _Commands(click.Group):
             # The reader, such as `head`, has seen enough.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(0)
-        except (AldaemonError, sqlite3.Error, OSError) as error:
-            raise click.ClickException(_explain(error)) from None
-
-
-def _explain(error: Exception) -> str:
-    if isinstance(error, sqlite3.Error):
-        return f"the ledger cannot be used: {error}"
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
-    return str(error)
+        except FAILURES as error:
+            raise click.ClickException(explain(error)) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,6 +1,5 @@
 """`doctor`: the daemon's own checks and a few more, run without changing anything."""
 
-import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -14,10 +13,9 @@ from aldaemon.errors import AldaemonError, ConfigError
 from aldaemon.ledger import Ledger
 from aldaemon.live import read_live
 from aldaemon.project import Project
+from aldaemon.reporting.failures import FAILURES, explain
 from aldaemon.reporting.status import Status, read_status
 from aldaemon.service.startup import project_settings
-
-_FAILURES = (AldaemonError, OSError, sqlite3.Error)
 
 _FOLDER_CHECKS = {
     "permissions": storage.check_permissions,
@@ -59,8 +57,8 @@ def _run(name: str, check: Callable[[], Iterator[Finding]]) -> Iterator[Finding]
     try:
         for finding in check():
             yield replace(finding, check=name)
-    except _FAILURES as error:
-        yield Finding("fault", str(error), check=name)
+    except FAILURES as error:
+        yield Finding("fault", explain(error), check=name)
 
 
 def _as_the_daemon_reads(project: Project, written: Settings) -> tuple[Settings, Finding]:
@@ -68,18 +66,18 @@ def _as_the_daemon_reads(project: Project, written: Settings) -> tuple[Settings,
     valid = Finding("ok", f'"{written.name}", {written.task}')
     with ExitStack() as closing:
         ledger = None
-        with suppress(*_FAILURES):
+        with suppress(*FAILURES):
             ledger = closing.enter_context(Ledger(project.ledger))
         try:
             return project_settings(project, ledger), valid
-        except _FAILURES as error:
+        except FAILURES as error:
             # The pool and the ledger have checks of their own, which say more.
             wrong_setting = isinstance(error, ConfigError)
             return written, Finding("fault", str(error)) if wrong_setting else valid
 
 
 def _status(project: Project, settings: Settings) -> Status:
-    with suppress(*_FAILURES):
+    with suppress(*FAILURES):
         return read_status(project)
     status = Status(project=settings.name)
     with suppress(OSError):

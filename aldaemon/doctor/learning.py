@@ -20,7 +20,7 @@ _ENOUGH_FOR_A_CONFIDENCE_SET = CONFIDENCE_SHARE * FEWEST_CONFIDENCE_ITEMS
 
 @dataclass
 class _Survey:
-    digests: dict[str, bytes] = field(default_factory=dict)
+    digests: dict[str, object] = field(default_factory=dict)
     bad: int = 0
     first_fault: str = "it is empty"
     like: Item | None = None

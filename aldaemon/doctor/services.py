@@ -14,6 +14,7 @@ from aldaemon.connectors import describe
 from aldaemon.doctor.finding import Finding, Patient
 from aldaemon.errors import AldaemonError, shown
 from aldaemon.keys import Keys
+from aldaemon.live import read_live
 from aldaemon.redis_access import configured_url, connect, redis_url, without_secrets
 from aldaemon.reporting.wording import counted
 from aldaemon.service.http_access import Access
@@ -98,7 +99,7 @@ def _check_durability(redis: Redis, settings: Settings) -> Iterator[Finding]:
 
 
 def check_daemon(patient: Patient) -> Iterator[Finding]:
-    live = patient.status.daemon
+    live = read_live(patient.project)  # raises if this user cannot tell
     yield Finding("ok", f"running, process {live.pid}" if live else "not running")
     for part, cause in patient.status.problems.items():
         remedy = "Mend the cause; the daemon keeps trying. Its log has the details."

@@ -13,7 +13,7 @@ from aldaemon.reporting.status import CurvePoint, Status
 
 # Past this, a mark on each point would hide the line.
 _MOST_MARKED_POINTS = 150
-_X_TICKS, _Y_TICKS = 5, 4
+_TICKS = 5
 
 Reading = Callable[[CurvePoint], float | None]
 
@@ -60,11 +60,12 @@ class Chart:
 
     @property
     def x_ticks(self) -> list[Tick]:
-        return self.x.ticks(_X_TICKS, least_step=1)
+        # Long numbers need more room on a phone.
+        return self.x.ticks(_TICKS if self.x.high < 10_000 else 3, least_step=1)
 
     @property
     def y_ticks(self) -> list[Tick]:
-        return self.y.ticks(_Y_TICKS)
+        return self.y.ticks(_TICKS)
 
     def trace(self, style: str, points: Sequence[CurvePoint], reading: Reading) -> None:
         """The line breaks where a value is missing or cannot be compared with the last."""

@@ -8,11 +8,12 @@ import textwrap
 import click
 
 _NAME_WIDTH = 13
+_JOINERS = "\u200c\u200d"  # part of the spelling in Persian, Indic scripts and emoji
 
 
 def printable(text: str) -> str:
     """No control character, or change of writing direction, reaches the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
+    return "".join(one if one.isprintable() or one in _JOINERS else " " for one in text)
 
 
 def screen_width() -> int | None:

@@ -2,7 +2,6 @@
 
 import shutil
 import socket
-import sqlite3
 import sys
 import threading
 import time
@@ -19,6 +18,7 @@ import structlog
 from aldaemon.config import Settings
 from aldaemon.errors import AldaemonError
 from aldaemon.project import Project
+from aldaemon.reporting.failures import FAILURES, explain
 from aldaemon.reporting.metrics import Reading, exposition, status_readings
 from aldaemon.reporting.report import CONTENT_POLICY, report_html
 from aldaemon.reporting.status import STALLED_SECONDS, read_status
@@ -31,7 +31,6 @@ _CONNECTION_SECONDS = 10
 # An answer is reused for this many times as long as it took, so readers cannot slow rounds.
 _REUSE_FACTOR = 20
 _TEXT = "text/plain; charset=utf-8"
-_UNREADABLE = (AldaemonError, sqlite3.Error, OSError)
 
 
 class Answer(NamedTuple):
@@ -90,7 +89,7 @@ class Site:
             ("problem", "A part that has a problem", ("part", dict.fromkeys(faults, 1))),
         ]
         # The series above matter most just when the ledger cannot be read.
-        with suppress(*_UNREADABLE):
+        with suppress(*FAILURES):
             free = shutil.disk_usage(self._project.state).free
             readings.append(("disk_free_bytes", "Free space on the disk that holds state/", free))
             readings += self._readings()
@@ -100,8 +99,8 @@ class Site:
     def report(self) -> Answer:
         try:
             return Answer(HTTPStatus.OK, self._page(), "text/html; charset=utf-8")
-        except _UNREADABLE as error:
-            return Answer(HTTPStatus.SERVICE_UNAVAILABLE, f"{error}\n".encode(errors="replace"))
+        except FAILURES as error:
+            return Answer(HTTPStatus.SERVICE_UNAVAILABLE, explain(error).encode(errors="replace"))
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -1,0 +1,15 @@
+"""The failures that are no bug, and how they are put to the user."""
+
+import sqlite3
+
+from aldaemon.errors import AldaemonError
+
+FAILURES = (AldaemonError, sqlite3.Error, OSError)
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, sqlite3.Error):
+        return f"the ledger cannot be used: {error}"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)

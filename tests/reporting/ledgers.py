@@ -1,0 +1,108 @@
+"""Projects whose ledger is written directly, so that a view is tested without a daemon."""
+
+import time
+from contextlib import contextmanager
+
+import msgspec
+
+from aldaemon.config import Settings
+from aldaemon.config.template import commented_config
+from aldaemon.learning.curve import Point
+from aldaemon.learning.plan import Evidence
+from aldaemon.learning.stopping import decide
+from aldaemon.ledger import Ledger
+from aldaemon.ledger.labels import Answer
+from aldaemon.live import Live, WorkerState
+from aldaemon.locking import try_lock
+from aldaemon.project import Project
+from aldaemon.records import Item, Offer, Rejection
+from aldaemon.service.context import Context
+from aldaemon.service.problems import Problems
+from aldaemon.service.startup import record_settings
+from aldaemon.service.stops import evidence_of, stop
+
+HOSTILE = '<script>alert(1)</script>"><img src=x>{{7*7}}[red]\x1b[2J\u202e'
+
+
+class Made:
+    def __init__(self, folder, pool=100, confidence_set=20, **settings):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.project, self.folder = Project(folder), folder
+        self.project.make_folders()
+        values = {"name": "tickets", "task": "single-label", "pool": "pool.jsonl"}
+        values |= {"features": {"kind": "words"}, **settings}
+        self.project.config.write_text(commented_config(values), encoding="utf-8")
+        self.ledger = ledger = Ledger(self.project.ledger, writable=True)
+        ledger.db.execute("PRAGMA synchronous = OFF")
+        self.context = Context(
+            self.project, Settings(**values), ledger, None, Problems(), lambda: 0, lambda: 0
+        )
+        record_settings(self.context)
+        items = [Item(str(n), f"text {n}") for n in range(pool + confidence_set)]
+        with ledger.db.transaction():
+            ledger.items.add(items, in_pool=True)
+            ledger.items.reserve(range(pool, pool + confidence_set), "confidence")
+
+    def answer(self, answers):
+        """Each is (row, annotator, label), where the label may be "skip" or "retract"."""
+        stored = self.ledger.items.at_rows([row for row, _, _ in answers])
+        records = [
+            Answer(item.number, row, 1, who, said, None, None)
+            if said in ("skip", "retract")
+            else Answer(item.number, row, 1, who, "label", msgspec.json.encode(said).decode(), None)
+            for item, (row, who, said) in zip(stored, answers, strict=True)
+        ]
+        with self.ledger.db.transaction():
+            self.ledger.labels.record(records, "stream", time.time(), self.context.task.vote)
+        return self
+
+    def send(self, rows):
+        batch = [(one, Offer(one.item, 1), 1) for one in self.ledger.items.at_rows(rows)]
+        with self.ledger.db.transaction():
+            self.ledger.outstanding.send(batch, time.time() - 3 * 3600)
+        return self
+
+    def rounds(self, confidences, **evidence):
+        with self.ledger.history.changing_loop() as loop:
+            points = list(self.ledger.history.points())
+            for confidence in confidences:
+                loop.round, loop.seeding = loop.round + 1, False
+                size = 10 * loop.round
+                points.append(
+                    Point(loop.round, size, size, loop.era, Evidence(confidence, **evidence))
+                )
+                self.ledger.history.add_point(points[-1], b"", loop.round)
+            verdict = decide(points, self.context.settings.stopping)
+            loop.falls, loop.peak_round = verdict.falls, verdict.peak_round
+        return self
+
+    def restart(self, cause):
+        with self.ledger.history.changing_loop() as loop:
+            loop.start_era(cause)
+        return self
+
+    def change(self, **fields):
+        with self.ledger.history.changing_loop() as loop:
+            for name, value in fields.items():
+                setattr(loop, name, value)
+        return self
+
+    def stop(self, reason):
+        with self.ledger.history.changing_loop() as loop:
+            evidence = evidence_of(self.context, loop, self.ledger.history.points())
+            stop(self.context, loop, reason, evidence)
+        return self
+
+    def reject(self, source, line, cause):
+        with self.ledger.db.transaction():
+            self.ledger.rejections.add(source, Rejection(line, cause), time.time())
+        return self
+
+    @contextmanager
+    def running(self, activity="waiting", **fields):
+        """Leave what a running daemon leaves: its lock held, and its live file."""
+        fields = {"workers": [WorkerState("one", 4243)], **fields}
+        live = Live(4242, "unix:///run/tickets/redis.sock", activity, **fields)
+        self.project.live.write_bytes(msgspec.json.encode(live))
+        with try_lock(self.project.lock, patience=1):
+            yield
