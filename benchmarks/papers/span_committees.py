@@ -9,7 +9,7 @@ from benchmarks.papers.bench import Bench
 from benchmarks.papers.span_common import TITLES, Curve, Study, plot_curves
 
 STEP, END = 20_000, 60_000
-RANDOM_END, RANDOM_SEEDS = 160_000, 2
+RANDOM_END = 140_000
 _SETTINGS = {
     "model": {"kind": "maxent"},
     "selection": {"strategy": "committee", "batch_words": STEP},
@@ -20,8 +20,8 @@ _HEADER = ("Selection", "F1 at 40,000 words", "60,000", "Share of random's words
 
 def run(bench: Bench) -> None:
     studies = {
-        "person": Study(bench, "committees-gum", "gum_mentions", _SETTINGS, rewrite=_unlevelled),
         "PER": Study(bench, "committees-conll2003", "conll2003", _SETTINGS),
+        "person": Study(bench, "committees-gum", "gum_mentions", _SETTINGS, rewrite=_unlevelled),
     }
     metrics, focused = {}, {}
     for person, study in studies.items():
@@ -97,11 +97,7 @@ def _named_only(study: Study) -> dict[str, Curve]:
 
 def _report(study: Study, title: str, curves: dict[str, Curve]) -> dict[str, Curve]:
     """Print the curves under random selection's, and return them all."""
-    runs = [
-        study.run("random", RANDOM_END, seed=seed, strategy="random")
-        for seed in range(RANDOM_SEEDS)
-    ]
-    curves = {"random": Curve.of(*runs), **curves}
+    curves = {"random": Curve.of(study.run("random", RANDOM_END, strategy="random")), **curves}
     rows = []
     for name, curve in curves.items():
         needed = curves["random"].words_for(curve.at(END))

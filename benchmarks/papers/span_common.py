@@ -128,7 +128,7 @@ def plot_curves(
             shown = [0.98 * words[0] <= at <= 1.02 * words[1] for at in curve.words]
             style = {"color": "#8c8c8c", "linestyle": "--"} if name == "random" else {}
             thousands, scores = np.array(curve.words)[shown] / 1000, np.array(curve.scores)[shown]
-            axes.plot(thousands, scores, label=name, **style)  # type: ignore[arg-type]
+            axes.plot(thousands, scores, label=name, **style)
         axes.set_title(title, fontsize=10, loc="left")
         axes.set(xlabel="labelled words, thousands", ylabel="F1")
         axes.spines[["top", "right"]].set_visible(False)

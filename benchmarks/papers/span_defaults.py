@@ -41,7 +41,7 @@ def run(bench: Bench) -> None:
                     batch_words=batch,
                     diversify=diversify,
                 )
-                for seed in range(seeds)
+                for seed in range(seeds if diversify else 1)
             ]
             curves[name] = Curve.of(*runs)
             shares.append(", ".join(_share(Curve.of(run), goal, most) for run in runs))

@@ -33,7 +33,7 @@ def run(bench: Bench) -> None:
         if share == "1%":
             savings.append((title, *_against_random(study, batch)))
     bench.table("Tokens: where the bare rule stops", (*_HEADER, *_PAPER_HEADER), rows)
-    header = ("Task", "F1 at 10% of the pool", "Random at 10%", "Random at 30%")
+    header = ("Task", "F1 at 5% of the pool", "Random", "F1 at 10%", "Random")
     bench.table("Tokens: against random selection", header, savings)
 
 
@@ -57,11 +57,7 @@ def _stops(study: Study, batch: int) -> tuple[str, ...]:
 
 
 def _against_random(study: Study, batch: int) -> list[str]:
-    active, random = (
-        study.run(name, 30 * batch, strategy=name, batch_size=batch)
-        for name in ("uncertainty", "random")
-    )
-    active.full_score = _to_the_stop(study, batch, 0).full_score
+    active = _to_the_stop(study, batch, 0)
+    random = study.run("random", active.steps[-1].point.size, strategy="random", batch_size=batch)
     plot({"uncertainty": [active], "random": [random]}, study.bench.images / f"{study.name}.png")
-    points = ((active, 10), (random, 10), (random, 30))
-    return [f"{Curve.of(run).at(rounds * batch):.2f}" for run, rounds in points]
+    return [f"{Curve.of(run).at(at * batch):.2f}" for at in (5, 10) for run in (active, random)]

@@ -1,6 +1,6 @@
 """Span features, decoding and selection."""
 
-from itertools import product
+from itertools import pairwise, product
 
 import msgspec
 import numpy as np
@@ -48,7 +48,7 @@ def test_decoding_finds_the_best_well_formed_path_and_its_lead_at_each_token():
     offsets = offsets_of(np.array([4, 0, 1, 3, 2, 3, 3, 3]))
     values = np.random.default_rng(0).normal(size=(offsets[-1], len(classes))).astype("f4")
     found, leads = best_paths(Scores(values), offsets)
-    for start, stop in zip(offsets, offsets[1:], strict=False):
+    for start, stop in pairwise(offsets):
         paths = {
             path: values[np.arange(start, stop), np.array(path, int)].sum()
             for path in product(range(len(classes)), repeat=stop - start)

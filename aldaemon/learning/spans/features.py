@@ -87,8 +87,8 @@ class TokenSpace:
         for number, parts in enumerate(chosen):
             templates[number, : len(parts)] = parts
         counts = _count(tokens.traits, tokens.offsets, templates)
-        hashes = np.flatnonzero(counts >= 2)
-        hashes = hashes[np.argsort(-counts[hashes], kind="stable")].astype(np.uint32)
+        repeated = np.flatnonzero(counts >= 2)
+        hashes = repeated[np.argsort(-counts[repeated], kind="stable")].astype(np.uint32)
         per_token = max(int(counts.sum()) / max(len(tokens.traits), 1), 1)
         return cls(templates, lexicon, hashes, per_token**-0.5)
 

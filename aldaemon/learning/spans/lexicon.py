@@ -64,7 +64,7 @@ def word_classes(text: Ints, sizes: tuple[int, ...]) -> list[Ints]:
     by_right = np.argsort(right, kind="stable")
     following = (offsets_of(np.bincount(left, minlength=words)), right, times)
     preceding = (offsets_of(np.bincount(right, minlength=words)), left[by_right], times[by_right])
-    whole = np.arange(2 * len(text) + 1)
+    whole = np.arange(2 * len(text) + 1, dtype=np.float64)
     entropies = whole * np.log(np.maximum(whole, 1))
     found = []
     for size in sizes:

@@ -22,7 +22,7 @@ Hashes: TypeAlias = NDArray[np.uint32]
 class Trait(IntEnum):
     WORD = 0  # in lower case, with every digit a zero
     SHAPE = 1  # "McCoy-3" is XxXx-9
-    OUTLINE = 2  # the shape of the first few characters, run by run, and the length
+    OUTLINE = 2  # the shape of each of the first five characters, and the length
     PREFIX_1, PREFIX_2, PREFIX_3, PREFIX_4, PREFIX_5 = 3, 4, 5, 6, 7
     SUFFIX_1, SUFFIX_2, SUFFIX_3, SUFFIX_4, SUFFIX_5 = 8, 9, 10, 11, 12
     POS = 13
@@ -34,6 +34,7 @@ class Trait(IntEnum):
 
 
 _AFFIXES = 5
+_PREFIXES, _SUFFIXES = int(Trait.PREFIX_1), int(Trait.SUFFIX_1)
 _SPELLING = int(Trait.POS)  # the traits before this one follow from the spelling alone
 _SENTENCE_ENDS = frozenset('.!?:。！？।؟"“(')
 
@@ -160,6 +161,6 @@ def _hash_spellings(folded: Hashes, shapes: Hashes, offsets: Ints) -> Hashes:
                 outline = _mixed(outline, shapes[at])
                 suffix = _mixed(suffix, folded[start + length - 1 - step])
                 if step < length - 1:
-                    traits[row, 3 + step], traits[row, 3 + _AFFIXES + step] = word, suffix
+                    traits[row, _PREFIXES + step], traits[row, _SUFFIXES + step] = word, suffix
         traits[row, 0], traits[row, 1], traits[row, 2] = word, shape, outline
     return traits

@@ -70,8 +70,8 @@ class Spans:
 
         assert block.offsets is not None
         decisions, leads = best_paths(scores, block.offsets)
-        # A token just outside every one-against-all margin leads by 2.
-        return Prediction(decisions, scores.best()[1] if scores.probabilistic else leads / 2)
+        leads /= 2  # a token just outside every one-against-all margin leads by 2
+        return Prediction(decisions, scores.best()[1] if scores.probabilistic else leads)
 
     def item_confidence(self, prediction: Prediction, block: "Block") -> Floats:
         """1 - the doubt that the item holds for each word that it costs."""
