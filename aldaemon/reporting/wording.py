@@ -54,7 +54,7 @@ def wait_sentence(status: Status) -> str:
         case "redis":
             return "Redis to answer again; the daemon keeps trying"
         case "repair":
-            return "the problem below to be mended; the daemon keeps trying"
+            return "the problem below to be mended"
         case "import":
             return f"the pool to be read: {counted(live.items_read or 0, 'item')} so far"
         case "workers":

@@ -1,0 +1,1 @@
+"""The report's templates and style sheet. A package, so that they are installed."""
