@@ -40,6 +40,10 @@ class Experiment:
     extent: float = 0.5
 
     @property
+    def seeds(self) -> Sequence[int]:
+        return SEEDS[:1] if self.model == "Gaussian SVM" else SEEDS  # it takes twenty times as long
+
+    @property
     def cells(self) -> tuple[str, str, str]:
         return self.topic, self.model, f"{100 * self.step:g}%"
 
@@ -56,7 +60,8 @@ EXPERIMENTS = [
 
 def run(bench: Bench) -> None:
     active = {
-        each: [_run(bench, each, "uncertainty", seed) for seed in SEEDS] for each in EXPERIMENTS
+        each: [_run(bench, each, "uncertainty", seed) for seed in each.seeds]
+        for each in EXPERIMENTS
     }
     random = {each: [_run(bench, each, "random", SEEDS[0])] for each in EXPERIMENTS}
     named = ("topic", "model", "batch")

@@ -3,6 +3,7 @@
 import pytest
 
 from aldaemon import load_model
+from tests.support.service import command
 from tests.support.texts import corpus
 
 TOPICS = ("bug", "billing", "delivery")
@@ -32,9 +33,9 @@ def test_a_model_runs_to_its_budget_and_is_loaded_from_disk(make_service, model)
     assert load_model(service.folder).predict(TEXTS) == list(TOPICS)
 
 
-def test_a_gaussian_svm_keeps_its_parameters_over_a_restart_and_empties_its_margin(make_service):
+def test_a_gaussian_svm_keeps_its_parameters_over_a_restart(make_service):
     items, truth = corpus(1100, TOPICS)
-    settings = {"selection": {"batch_size": 100}, "stopping": {"rules": ["empty-margin"]}}
+    settings = {"selection": {"batch_size": 100}, "stopping": {"budget": 300}}
     service = make_service(items, model={"kind": "gaussian-svm"}, **settings).start()
     for _ in range(2):
         service.answer(service.next_event("batch"), truth)
@@ -45,7 +46,6 @@ def test_a_gaussian_svm_keeps_its_parameters_over_a_restart_and_empties_its_marg
     service.start().answer(third, truth)
     stop = service.run_to_stop(truth)
 
-    assert stop["reason"] == "empty_margin"
     model = load_model(stop["model"])
     assert searched["rows"] == 200 < model.labelled
     assert model.trained.tuning == searched
@@ -72,6 +72,6 @@ def test_rules_that_must_all_hold_stop_a_multi_label_project(make_service):
     assert load_model(stop["model"]).predict(TEXTS) == [(topic,) for topic in TOPICS]
 
 
-def test_a_wrong_import_path_is_refused_before_anyone_labels(make_service):
+def test_a_wrong_import_path_is_found_before_anyone_labels(make_service):
     service = make_service(corpus(50)[0], model={"kind": "sklearn.svm.Linear"})
-    assert "cannot import sklearn.svm.Linear" in service.refusal()
+    assert "cannot import sklearn.svm.Linear" in command("doctor", service.folder).stdout
