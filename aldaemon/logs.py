@@ -67,8 +67,9 @@ def _name_library_message(_: Any, __: str, entry: EventDict) -> EventDict:
 def _shorten(_: Any, __: str, entry: EventDict) -> EventDict:
     half = _LONGEST_VALUE // 2
     for key, value in entry.items():
-        if isinstance(value, str) and len(value) > _LONGEST_VALUE:
-            entry[key] = f"{value[:half]}…{value[-half:]}"
+        if isinstance(value, str):
+            text = value.encode(errors="backslashreplace").decode()  # file names need not be UTF-8
+            entry[key] = f"{text[:half]}…{text[-half:]}" if len(text) > _LONGEST_VALUE else text
     return entry
 
 

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
@@ -29,7 +29,10 @@ class Database:
                 isolation_level=None,
                 timeout=10,
             )
-            self._prepare(writable)
+            with ExitStack() as unless_ready:
+                unless_ready.callback(self.connection.close)
+                self._prepare(writable)
+                unless_ready.pop_all()
         except sqlite3.Error as error:
             raise AldaemonError(f"cannot open the ledger {path}: {error}") from None
 
@@ -47,7 +50,7 @@ class Database:
             self.execute("PRAGMA journal_size_limit = 67108864")
             for number, script in enumerate(MIGRATIONS[version:], version + 1):
                 self.connection.executescript(
-                    f"BEGIN IMMEDIATE; {script.read_text()}; PRAGMA user_version = {number}; COMMIT"
+                    f"BEGIN IMMEDIATE;{script.read_text()}\n;PRAGMA user_version = {number};COMMIT"
                 )
         elif version < len(MIGRATIONS):
             raise AldaemonError(

@@ -75,6 +75,7 @@ class Labels:
             ),
         )
         touched, seq = {answer.item: answer for answer in answers}, self.last_seq()
+        spoken_for = {answer.item for answer in answers if answer.kind != "retract"}
         rows, answered = [], []
         for item, (labels, skipped) in self.standings(touched).items():
             said, answer = list(labels.values()), touched[item]
@@ -83,7 +84,7 @@ class Labels:
             if disputed:
                 label = msgspec.json.encode(vote([decode_label(one) for one in said])).decode()
             rows.append((item, answer.row, label, skipped, disputed, answer.size, seq))
-            if (said or skipped) and answer.kind != "retract":
+            if (said or skipped) and item in spoken_for:
                 answered.append((answer.row,))
         self._db.execute_many(
             """INSERT INTO resolved VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, iif(?3 IS NULL, NULL, ?7))

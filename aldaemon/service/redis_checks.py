@@ -9,10 +9,11 @@ from aldaemon.errors import AldaemonError
 from aldaemon.keys import Keys
 from aldaemon.redis_access import without_secrets
 
-_OLDEST_MAJOR_VERSION = 7
+OLDEST_MAJOR_VERSION = 7
 
 
-def check_server(redis: Redis, url: str, settings: Settings) -> None:
+def check_server(redis: Redis, url: str, settings: Settings) -> list[str]:
+    """Returns the risks that `accept_data_loss` lets through."""
     where = f"the Redis server at {without_secrets(url)}"
     try:
         # INFO, since hosted servers often forbid CONFIG.
@@ -20,7 +21,7 @@ def check_server(redis: Redis, url: str, settings: Settings) -> None:
     except RedisError as error:
         raise AldaemonError(f"cannot use {where}: {error}") from None
     version = str(info.get("redis_version", "0"))
-    if int(version.partition(".")[0]) < _OLDEST_MAJOR_VERSION:
+    if int(version.partition(".")[0]) < OLDEST_MAJOR_VERSION:
         raise AldaemonError(f"{where} is version {version}; aldaemon needs 7.0 or later")
     faults = []
     if (policy := info.get("maxmemory_policy", "noeviction")).startswith("allkeys"):
@@ -32,6 +33,7 @@ def check_server(redis: Redis, url: str, settings: Settings) -> None:
             f"{where} {', and '.join(faults)}. To use it as it is, set accept_data_loss = true "
             "under [redis] in aldaemon.toml."
         )
+    return faults
 
 
 def check_name_is_free(redis: Redis, settings: Settings) -> None:

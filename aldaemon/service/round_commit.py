@@ -36,6 +36,7 @@ def commit_round(context: Context, plan: RoundPlan, outcome: RoundOutcome) -> No
             "point": plan.counts_as_point,
             "confidence": outcome.evidence.confidence if outcome.evidence else None,
             "kappa": outcome.evidence.kappa if outcome.evidence else {},
+            "change": outcome.evidence.change if outcome.evidence else {},
             "contradiction": outcome.evidence.contradiction if outcome.evidence else None,
             "falls": loop.falls,
             "features": "sample" if plan.sample_rows is not None else "pool",

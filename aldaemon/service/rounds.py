@@ -18,6 +18,7 @@ log = structlog.get_logger()
 # Past these, a batch is drawn from a sample rather than keep annotators waiting for features.
 _PATIENCE_FOR_EMBEDDINGS_SECONDS = 3.0
 _MOST_ROWS_BEFORE_A_FIRST_BATCH = 200_000
+_FEW_ROWS_TO_EMBED = 1024
 _LONGEST_BACKLOG_SECONDS = 30.0
 
 
@@ -110,7 +111,7 @@ class Rounds:
             return
         plan = plan_round(self._context)
         wants_batch = plan.request.wanted > 0 and plan.out_of is None
-        if plan.can_learn and self.features.is_ready:
+        if plan.can_learn and self._are_features_near():
             order = whole_pool_order(self._context, plan, self.features)
         elif not plan.can_learn and not wants_batch:
             commit_round(self._context, plan, RoundOutcome([]))
@@ -129,17 +130,22 @@ class Rounds:
         """Spares planning the same deferred round on every turn of the loop."""
         seq, when = self._deferred
         unchanged = seq == self._ledger.labels.last_seq() and time.monotonic() - when < 1
-        return unchanged and not self.features.is_ready
+        return unchanged and not self._are_features_near()
+
+    def _are_features_near(self) -> bool:
+        """Whether a round may start now and wait for its features, which it then pins."""
+        features = self.features
+        if self._context.settings.features.uses_embeddings:
+            return features.rows - features.rows_done({}) <= _FEW_ROWS_TO_EMBED
+        is_first = not self._ledger.history.loop().round
+        return features.is_ready or not (
+            is_first and features.rows > _MOST_ROWS_BEFORE_A_FIRST_BATCH
+        )
 
     def _may_use_a_sample(self) -> bool:
-        if (
-            not self._ledger.history.loop().round
-            and self.features.rows > _MOST_ROWS_BEFORE_A_FIRST_BATCH
-        ):
-            return True
         waited = time.monotonic() - (self._due_since or 0)
-        slow = self._context.settings.features.uses_embeddings
-        return slow and waited > _PATIENCE_FOR_EMBEDDINGS_SECONDS
+        is_huge = self.features.rows > _MOST_ROWS_BEFORE_A_FIRST_BATCH
+        return is_huge or waited > _PATIENCE_FOR_EMBEDDINGS_SECONDS
 
     def _round_jobs(self) -> list[Job]:
         if self.running is None:

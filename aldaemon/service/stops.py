@@ -35,6 +35,7 @@ def evidence_of(context: Context, loop: Loop, points: list[Point]) -> dict[str, 
         "peak_round": loop.peak_round,
         "falls": loop.falls,
         "kappa": last.kappa if last else {},
+        "change": last.change if last else {},
         "signals": last.signals if last else {},
         "audit": msgspec.to_builtins(loop.audit),
     }
