@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import stat
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +21,7 @@ from aldaemon.ledger.history import Loop
 from aldaemon.project import Project
 
 _BATCH_FILE = re.compile(r"batch-(\d+)\.\w+")
+_SYNCS_AT_ONCE = 32
 
 
 @dataclass
@@ -39,9 +41,9 @@ def back_up(project: Project, destination: Path) -> Backup:
         raise AldaemonError(f"{destination} is inside the project; name a folder outside it")
     with TemporaryDirectory(".tmp", f".{destination.name}.", destination.parent) as draft:
         backup = _Copying(project, Project(Path(draft).resolve())).run()
-        for folder, _, files in os.walk(draft):
-            for name in (*files, "."):
-                sync(Path(folder, name))
+        # Side by side, thousands of small files share their waits for the disk.
+        with ThreadPoolExecutor(_SYNCS_AT_ONCE) as threads:
+            list(threads.map(sync, [Path(draft), *Path(draft).rglob("*")]))
         Path(draft).rename(destination)
     sync(destination.parent)
     return backup

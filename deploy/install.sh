@@ -50,7 +50,8 @@ install_program() {
 set_up_redis() {
     install -d -m 750 -o redis -g redis /var/lib/redis/aldaemon
     [ -e /etc/redis/redis-aldaemon.conf ] ||
-        install -m 640 -g redis "$here/redis/aldaemon.conf" /etc/redis/redis-aldaemon.conf
+        printf '\ndir /var/lib/redis/aldaemon\n' | cat "$here/redis/aldaemon.conf" - |
+        install -m 640 -g redis /dev/stdin /etc/redis/redis-aldaemon.conf
     [ -e "$ACL" ] || echo "user default off" | install -m 640 -g redis /dev/stdin "$ACL"
     for role in service worker; do
         [ -s "$SECRETS/$role.redis-url" ] ||

@@ -181,4 +181,3 @@ def test_a_killed_and_a_cut_off_worker_change_no_batch(network, make_service, st
         if batch is not batches[-1]:
             alone.answer(batch, truth)
     assert alone.status()["history"] == service.status()["history"] != []
-    print("seconds of each round:", [entry["seconds"] for entry in service.logs("round")])

@@ -127,7 +127,8 @@ def test_the_units_allow_every_system_call_of_a_real_run(make_service, start, tm
 
     text = trace.read_text(errors="replace")
     used = set(re.findall(r"^\d+ +(\w+)\(", text, re.MULTILINE))
-    print(len(used), "calls:", *sorted(used))
     assert {"execve", "inotify_add_watch", "fdatasync"} <= used
     assert [used - calls_allowed_by(unit) for unit in UNITS] == [set(), set()]
     assert set(re.findall(r" socket\((AF_\w+)", text)) <= {"AF_UNIX", "AF_INET", "AF_INET6"}
+    # ONNX Runtime keeps a device id there, unless its telemetry is off.
+    assert "/Microsoft/DeveloperTools" not in text
