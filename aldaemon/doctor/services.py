@@ -12,16 +12,14 @@ from redis import Redis, RedisError
 from aldaemon.config import Settings
 from aldaemon.connectors import describe
 from aldaemon.doctor.finding import Finding, Patient
-from aldaemon.errors import AldaemonError, shown
+from aldaemon.errors import shown
 from aldaemon.keys import Keys
 from aldaemon.live import read_live
 from aldaemon.redis_access import configured_url, connect, redis_url, without_secrets
 from aldaemon.reporting.wording import counted
 from aldaemon.service.http_access import Access
 from aldaemon.service.private_redis import find_server
-from aldaemon.service.redis_checks import check_name_is_free, check_server
-
-_OLDEST_REDIS = 7
+from aldaemon.service.redis_checks import OLDEST_MAJOR_VERSION, check_name_is_free, check_server
 
 
 def check_redis(patient: Patient) -> Iterator[Finding]:
@@ -42,7 +40,7 @@ def check_redis(patient: Patient) -> Iterator[Finding]:
                 "address, user and password.",
             )
             return
-        check_server(redis, url, settings)
+        accepted_risks = check_server(redis, url, settings)
         yield Finding("ok", f"{without_secrets(url)} answers")
         try:
             yield from _check_streams(redis, settings)
@@ -50,7 +48,7 @@ def check_redis(patient: Patient) -> Iterator[Finding]:
                 check_name_is_free(redis, settings)
         except RedisError as error:
             yield Finding("fault", str(error), "Give the daemon's Redis user this right.")
-        yield from _check_durability(redis, settings)
+        yield from _check_durability(redis, accepted_risks)
 
 
 def _check_program(server: str) -> Finding:
@@ -58,8 +56,12 @@ def _check_program(server: str) -> Finding:
     found = re.search(r"v=((\d+)[\d.]*)", words.stdout)
     if found is None:
         return Finding("fault", f"{server} does not run: {words.stderr}", "Install it again.")
-    if int(found[2]) < _OLDEST_REDIS:
-        return Finding("fault", f"{server} is version {found[1]}", "Install 7.0 or later.")
+    if int(found[2]) < OLDEST_MAJOR_VERSION:
+        return Finding(
+            "fault",
+            f"{server} is version {found[1]}",
+            f"Install {OLDEST_MAJOR_VERSION}.0 or later.",
+        )
     return Finding("ok", f"the project runs its own, from {server} {found[1]}")
 
 
@@ -75,18 +77,11 @@ def _check_streams(redis: Redis, settings: Settings) -> Iterator[Finding]:
             )
 
 
-def _check_durability(redis: Redis, settings: Settings) -> Iterator[Finding]:
-    if settings.redis.accept_data_loss:
-        try:
-            strict = settings.redis.model_copy(update={"accept_data_loss": False})
-            check_server(redis, "redis://", settings.model_copy(update={"redis": strict}))
-        except AldaemonError:
-            yield Finding(
-                "warning",
-                "this server can lose annotations, which redis.accept_data_loss allows",
-                "Set `appendonly yes` and `maxmemory-policy noeviction` on the server.",
-            )
-            return
+def _check_durability(redis: Redis, accepted_risks: list[str]) -> Iterator[Finding]:
+    for risk in accepted_risks:
+        yield Finding("warning", f"redis.accept_data_loss allows a server that {risk}")
+    if accepted_risks:
+        return
     with suppress(RedisError):  # hosted servers often forbid CONFIG
         setting: Any = redis.config_get("appendfsync")
         if (pace := setting.get("appendfsync", "always")) != "always":

@@ -82,7 +82,7 @@ def test_it_finds_what_is_wrong_with_redis_and_shows_no_password(make_service, m
     assert re.match("redis fault: .*appendonly yes", examine(service))
 
     service.configure(redis={"accept_data_loss": True})
-    assert re.match("redis warning: .*can lose annotations", examine(service))
+    assert re.match("redis warning: .*would lose annotations", examine(service))
 
     with connect(url) as redis:
         redis.config_set("appendonly", "yes")
