@@ -21,6 +21,7 @@ from aldaemon.formats.names import OUR_FIELDS, Header
 from aldaemon.formats.reading import Reading
 from aldaemon.formats.sources import (
     TABLES,
+    TOO_LONG,
     BadFile,
     Kind,
     Record,
@@ -161,6 +162,8 @@ def _stream_sources(payload: bytes) -> Iterator[str]:
         limit = in_mebibytes(limits.MAX_STREAM_ENTRY_BYTES)
         raise BadFile(f"the entry is larger than the limit of {limit}")
     if payload[:64].removeprefix(b"\xef\xbb\xbf").lstrip()[:1] != b"[":
+        if len(payload) > limits.MAX_RECORD_BYTES:  # as text it might take four times as much
+            raise BadFile(TOO_LONG)
         yield payload.decode(errors="aldaemon.mark").removeprefix("\ufeff")
         return
     if len(payload) <= limits.MEBIBYTE:  # the usual case, at several times the speed

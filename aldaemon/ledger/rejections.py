@@ -58,6 +58,11 @@ class Rejections:
         mended = ((number,) for number, digest in found if digest not in keep)
         self._db.execute_many("DELETE FROM rejections WHERE number = ?", mended)
 
+    def move(self, source: str, renamed: str) -> None:
+        self._db.execute(
+            "UPDATE OR IGNORE rejections SET source = ? WHERE source = ?", renamed, source
+        )
+
     def remove(self, number: int) -> None:
         self._db.execute("DELETE FROM rejections WHERE number = ?", number)
 

@@ -61,7 +61,7 @@ class Daemon:
         self._pool = PoolKeeper(self._intake, on_growth=self._note_new_items)
         self._desk = RequestDesk(self._intake, self._pool)
         self._tool = ToolInbox(self._intake) if context.settings.connector else None
-        self._stream = StreamInbox(self._intake, connect(url))
+        self._stream = StreamInbox(self._intake, url)
         self._inboxes: dict[str, Inbox] = {
             "labelled/": FolderInbox(self._intake),
             "intake": self._stream,

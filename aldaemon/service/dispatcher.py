@@ -70,7 +70,9 @@ class Dispatcher:
         for attempt in list(self._attempts.values()):
             if attempt.job.target in self._context.store:
                 self._succeed(attempt)
-            elif attempt.job.target not in wanted:
+            elif (job := wanted.get(attempt.job.target)) is None or (
+                job != attempt.job and not attempt.worker  # its manifest will be swept away
+            ):
                 self._withdraw(attempt)
         under_way = {attempt.job.target for attempt in self._attempts.values()}
         for job in wanted.values():

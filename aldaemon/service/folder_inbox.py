@@ -102,8 +102,12 @@ class FolderInbox:
             if not unchanged or self._is_settled(path, signature):
                 self._due[path] = signature
         if everything is not None:
-            self._forget_vanished(everything)
+            if not any(self._was_renamed(path, one) for path, one in self._due.items()):
+                self._forget_vanished(everything)
             self._has_scanned = True
+
+    def _was_renamed(self, path: str, signature: Signature) -> bool:
+        return self._known_inodes.get(signature.inode) not in (None, self._source(path))
 
     def _forget_vanished(self, present: Iterable[str]) -> None:
         """A deleted file's labels stay. Only the complaints about it go."""
@@ -192,3 +196,4 @@ class FolderInbox:
         related = was.modified_ns == signature.modified_ns or was.size < signature.size
         if related and old.read.length and file.starts_with(old.read):
             self._ledger.sources.copy_seen(old_name, source)
+            self._ledger.rejections.move(old_name, source)

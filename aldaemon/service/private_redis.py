@@ -1,6 +1,7 @@
 """A persistent Redis server of the project's own, on a Unix socket."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import structlog
 from redis import RedisError
 
 from aldaemon.errors import AldaemonError
+from aldaemon.limits import MAX_STREAM_ENTRY_BYTES
 from aldaemon.locking import try_lock
 from aldaemon.project import Project
 from aldaemon.redis_access import connect, private_socket
@@ -103,6 +105,7 @@ class PrivateRedis:
             "auto-aof-rewrite-min-size": "16mb",
             "save": "",
             "maxmemory-policy": "noeviction",
+            "proto-max-bulk-len": str(2 * MAX_STREAM_ENTRY_BYTES),
             "loglevel": "warning",
         }
         options = [word for key, value in settings.items() for word in (f"--{key}", value)]
@@ -119,7 +122,8 @@ class PrivateRedis:
 
     def _last_words(self) -> str:
         with suppress(OSError):
-            return " ".join(
-                (self._folder / "redis.log").read_text(errors="replace").splitlines()[-2:]
-            )
+            lines = (self._folder / "redis.log").read_text(errors="replace").splitlines()
+            # What it says of the host's tuning at every start explains no failure.
+            words = [line for line in lines if not re.search("WARNING|Server initialized", line)]
+            return " ".join(words[-2:]) or "it logged no cause"
         return f"an earlier server still holds {self._folder / 'lock'}"

@@ -25,7 +25,12 @@ from aldaemon.service.private_redis import PrivateRedis
 from aldaemon.service.problems import Problems
 from aldaemon.service.redis_checks import check_name_is_free, check_server
 from aldaemon.service.roll_call import RollCall
-from aldaemon.service.startup import encoder_digest, project_settings, record_settings
+from aldaemon.service.startup import (
+    check_imported_model,
+    encoder_digest,
+    project_settings,
+    record_settings,
+)
 
 log = structlog.get_logger()
 
@@ -111,6 +116,7 @@ def _open(project: Project, alarm: _Alarm, notifier: Notifier, closing: ExitStac
     ledger = closing.enter_context(Ledger(project.ledger, writable=True))
     settings = project_settings(project, ledger)
     configure_logs(project=settings.name)
+    check_imported_model(settings)
     encoder = encoder_digest(project, settings)
     context = Context(project, settings, ledger, encoder, Problems(), alarm.wake, notifier.alive)
     record_settings(context)

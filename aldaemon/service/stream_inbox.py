@@ -4,12 +4,13 @@ import threading
 from typing import Any
 
 import redis.exceptions
-from redis import Redis, RedisError
+from redis import RedisError
 
 from aldaemon.errors import shown
 from aldaemon.formats.sources import in_mebibytes, rejection
 from aldaemon.limits import MAX_STREAM_ENTRY_BYTES, MEBIBYTE
 from aldaemon.records import Rejection
+from aldaemon.redis_access import connect
 from aldaemon.service.intake import Intake
 from aldaemon.service.stream_intake import Entries, StreamIntake
 
@@ -17,6 +18,8 @@ _MOST_ENTRIES = 5000
 _MOST_BYTES = 4 * MEBIBYTE
 _BLOCK_SECONDS = 1
 _ANSWER_SECONDS = 3
+# A huge entry takes the server seconds to measure, and giving up would only start that again.
+_FETCH_SECONDS = 30
 
 # Only the server can measure an entry before it is sent. Returns whether more entries wait, then
 # each one's id, fault and `json` field. The fault is empty, or `large`, or `=` and a field's name.
@@ -45,9 +48,9 @@ return reply
 class StreamInbox:
     """A thread waits on Redis and hands entries to the main loop, which alone writes the ledger."""
 
-    def __init__(self, intake: Intake, redis: Redis) -> None:
-        self._stream, self._redis = StreamIntake(intake), redis
-        self._doorbell: Any = redis.connection_pool.make_connection()
+    def __init__(self, intake: Intake, url: str) -> None:
+        self._stream, self._redis = StreamIntake(intake), connect(url, _FETCH_SECONDS)
+        self._doorbell: Any = self._redis.connection_pool.make_connection()
         self._key, self._wake = intake.context.keys.annotations, intake.context.wake
         self._handed: Entries | None = None
         self._more_waiting = False

@@ -170,6 +170,10 @@ def _job_class(
     class TableJob(SealedJob):
         last_crash: str | None = None
 
+        def cleanup(self, ttl: int | None = None, pipeline: Any = None, *_: Any, **__: Any) -> None:
+            """RQ's own raises if the job was withdrawn or flushed while it ran."""
+            (self.connection if pipeline is None else pipeline).delete(self.key)
+
         def _execute(self) -> Any:
             reporter.begin(self.id)
             report = Report(name, "done")

@@ -1,0 +1,41 @@
+"""Stands in for the dispatcher, and makes up what workers would compute."""
+
+from aldaemon.artifacts.manifests import RoundOrder
+from aldaemon.learning.plan import Evidence, Pick, RoundOutcome
+from aldaemon.service.dispatcher import Dispatcher
+
+
+class PretendWorkers(Dispatcher):
+    def __init__(self, context):
+        self._context, self._job = context, None
+        self.setbacks = 0
+
+    def require(self, jobs):
+        self._job = None
+        for job in jobs:
+            if job.background:
+                self._context.store.write(job.target, None)
+            else:
+                self._job = job
+
+    def note_made(self, target):
+        pass
+
+    def is_backing_off(self):
+        return False
+
+    def finish_round(self, confidence):
+        if self._job is None:
+            return
+        store, (job, self._job) = self._context.store, (self._job, None)
+        order = store.read(job.manifest, RoundOrder)
+        request, outcome = order.request, RoundOutcome([])
+        if order.sample is None:
+            rows = self._context.ledger.items.row_count()
+            outcome.classes = sorted(set(request.training.labels))
+            outcome.evidence, outcome.decisions = Evidence(confidence), b"decisions"
+        else:
+            rows = len(order.sample["offsets"]) - 1
+        free = sorted(set(range(rows)) - {*request.withheld, *request.confidence_rows})
+        outcome.picks = [Pick(row) for row in free[: request.wanted][: request.most_items]]
+        store.write(job.target, outcome)

@@ -1,0 +1,301 @@
+"""The ledger, intake and rounds against a plain model, in any order of events."""
+
+import json
+import shutil
+import sqlite3
+import tempfile
+from contextlib import contextmanager, suppress
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from aldaemon import requests
+from aldaemon.service.request_desk import RequestDesk
+from aldaemon.service.rounds import Rounds
+from tests.faults.model import Model
+from tests.faults.pretend_workers import PretendWorkers
+from tests.support.desk import Desk
+from tests.support.service import write_jsonl
+
+BATCH, FALLS = 3, 2
+POOL = [{"id": f"i{n}", "text": f"text {n}"} for n in range(14)] + [
+    {"id": "twin", "text": "text 0"}
+]
+LATER = [{"id": f"later{n}", "text": f"later {n}"} for n in range(3)]
+
+ids = st.sampled_from([item["id"] for item in POOL[:4] + POOL[-1:] + LATER[:2]])
+annotators = st.sampled_from(["", "ann", "bo"])
+words = st.sampled_from(["a", "b", "a", "b", "c", "skip", "retract"])
+routes = st.sampled_from(["stream", "appended", "new file"])
+
+
+def record(item, annotator, word):
+    answer = {word: True} if word in ("skip", "retract") else {"label": word}
+    return {"id": item, "annotator": annotator, **answer}
+
+
+class Project(RuleBasedStateMachine):
+    desk = None
+
+    @initialize(budget=st.sampled_from([None, None, 4, 10]))
+    def start(self, budget):
+        self.folder, self.budget = Path(tempfile.mkdtemp()), budget
+        write_jsonl(self.folder / "held.jsonl", [{"text": f"held {n}"} for n in range(3)])
+        stopping = {"budget": budget, "guard": False, "falls": FALLS}
+        self.desk = Desk(
+            self.folder,
+            POOL,
+            confidence_set="held.jsonl",
+            selection={"batch_size": BATCH},
+            stopping=stopping,
+        )
+        self.model, self.entries, self.sheet = Model(POOL), [], {}
+        self.seq = self.files = self.points = 0
+        self.curve, self.counted, self.confidence = [], set(), 100.0
+        self.ever_labelled, self.planned_with = set(), set()
+        self._attach()
+        self._turn()
+
+    def teardown(self):
+        if self.desk:
+            self.desk.close()
+            shutil.rmtree(self.folder)
+
+    @rule(said=st.lists(st.tuples(ids, annotators, words), min_size=1, max_size=4), route=routes)
+    def answer_unasked(self, said, route):
+        self._say(said, route)
+
+    @precondition(lambda self: self.model.outstanding)
+    @rule(data=st.data(), route=routes)
+    def answer_some(self, data, route):
+        offers = self.desk.ledger.outstanding.offers()[: data.draw(st.integers(1, BATCH))]
+        self._say([(offer.item.id, "", data.draw(words)) for offer in offers], route)
+
+    @precondition(lambda self: self.model.outstanding)
+    @rule(said=st.lists(st.tuples(annotators, words), min_size=2, max_size=3), route=routes)
+    def answer_one_item_together(self, said, route):
+        item = self.desk.ledger.outstanding.offers()[0].item.id
+        self._say([(item, *one) for one in said], route)
+
+    @rule(changes=st.lists(st.sampled_from([-1, -1, 1]), min_size=1, max_size=3), route=routes)
+    def work_through_batches(self, changes, route):
+        for change in changes:
+            offers = enumerate(self.desk.ledger.outstanding.offers())
+            self._say([(offer.item.id, "", "ab"[number % 2]) for number, offer in offers], route)
+            self._turn()
+            self.finish_round(change)
+
+    @rule(item=st.sampled_from(["i0", "i1"]), word=words)
+    def edit_a_sheet(self, item, word):
+        if self.sheet.get(item) != word:
+            self.model.hear(item, "", word)
+        self.sheet[item] = word
+        self.desk.write("sheet.jsonl", [record(one, "", said) for one, said in self.sheet.items()])
+        self._note_answers({item})
+
+    @precondition(lambda self: self.entries)
+    @rule(data=st.data())
+    def read_an_entry_again(self, data):
+        self.desk.stream.store([data.draw(st.sampled_from(self.entries))])
+
+    @rule(rename=st.booleans())
+    def rewrite_or_rotate_the_log(self, rename):
+        if (path := self.desk.labelled / f"log-{self.files}.jsonl").exists():
+            if rename:
+                self.files += 1
+                path.rename(path.with_name(f"old-{self.files}.jsonl"))
+                self.desk.look()
+            else:
+                content = path.read_text()
+                self.desk.write(path.name, content[: len(content) // 2])
+                self.desk.write(path.name, content)
+
+    @rule(long_pause=st.booleans())
+    def turn(self, long_pause):
+        self._turn(silence=100 if long_pause else 1)
+
+    @rule(change=st.sampled_from([-1, -1, 1]), full_disk=st.booleans())
+    def finish_round(self, change, full_disk=False):
+        self.confidence += change
+        self.workers.finish_round(self.confidence)
+        if full_disk:
+            with self._full_disk():
+                self.rounds.collect()
+        self.rounds.collect()
+        self._follow_events()
+
+    @rule()
+    def let_a_day_pass(self):
+        self.desk.ledger.db.execute("UPDATE outstanding SET sent = sent - 86400")
+        self._turn()
+
+    @precondition(lambda self: "later0" not in self.model.text_of)
+    @rule()
+    def add(self):
+        requests.leave_items(self.desk.project, write_jsonl(self.folder / "more.jsonl", LATER))
+        RequestDesk(self.desk.intake, self.desk.pool).step()
+        while self.desk.pool.has_backlog:
+            self.desk.pool.step()
+        with self.desk.ledger.db.transaction():
+            self.desk.stream.retry_rejected()
+            self.desk.folder.retry_rejected()
+        self.desk.look()
+        self.model.text_of |= Model(LATER).text_of
+        self.curve = []
+        self._note_answers(set())
+
+    @rule()
+    def resume(self):
+        requests.leave(self.desk.project, requests.Resume())
+        RequestDesk(self.desk.intake, self.desk.pool).step()
+        self.curve = []
+        self._follow_events()
+        assert not self.model.stopped
+
+    @rule()
+    def restart(self):
+        self.desk.restart()
+        self._attach()
+
+    @rule()
+    def settle(self):
+        """Left alone, a project comes to rest, and then waits for answers or has stopped."""
+        for _ in range(4):
+            self._turn()
+            self.finish_round(0)
+        self._turn()
+        assert self.rounds.running is None, "it spins"
+        assert self.model.stopped or self.model.outstanding, "it stalls"
+
+    @invariant()
+    def the_ledger_agrees(self):
+        self._follow_events()
+        assert self.desk.labels() == self.model.labels()
+        assert self._outstanding() == self.model.outstanding
+        assert not self.model.outstanding & self.model.answered()
+        assert bool(self.desk.ledger.history.loop().stop) == self.model.stopped
+
+    def _attach(self):
+        self.desk.ledger.db.execute("PRAGMA synchronous = OFF")
+        self.workers = PretendWorkers(self.desk.context)
+        self.rounds = Rounds(self.desk.intake, self.workers)
+
+    @contextmanager
+    def _full_disk(self):
+        def refuse_commits(action, first, *_):
+            refused = action == sqlite3.SQLITE_TRANSACTION and first == "COMMIT"
+            return sqlite3.SQLITE_DENY if refused else sqlite3.SQLITE_OK
+
+        self.desk.ledger.db.connection.set_authorizer(refuse_commits)
+        with suppress(sqlite3.DatabaseError):
+            yield
+        self.desk.ledger.db.connection.set_authorizer(None)
+
+    def _say(self, said, route):
+        """The first try meets a full disk."""
+        records = [record(*one) for one in said]
+        if route == "stream":
+            self.entries.append((b"%d-0" % len(self.entries), json.dumps(records).encode()))
+        self.files += route == "new file"
+        with self._full_disk():
+            if route == "stream":
+                self.desk.stream.store(self.entries[-1:])
+            else:
+                self.desk.write(f"log-{self.files}.jsonl", records, "a")
+        self.desk.stream.store(self.entries[-1:]) if route == "stream" else self.desk.look()
+        for one in said:
+            self.model.hear(*one)
+            self.ever_labelled |= self.model.labels().keys()
+        self._note_answers({item for item, *_ in said})
+
+    def _note_answers(self, items):
+        model = self.model
+        self.ever_labelled |= model.labels().keys()
+        # An answer that is taken back at once may close its item or leave it outstanding.
+        either_way = {model.text_of.get(item) for item in items} - self._outstanding()
+        model.outstanding -= model.answered() | either_way
+        self._follow_events()
+
+    def _outstanding(self):
+        return {offer.item.text for offer in self.desk.ledger.outstanding.offers()}
+
+    def _turn(self, silence=1):
+        ledger, was_running = self.desk.ledger, self.rounds.running
+        sql = "SELECT row FROM outstanding WHERE sent < unixepoch() - 80000"
+        expired = ledger.items.at_rows([row for (row,) in ledger.db.execute(sql)])
+        self.desk.intake.last_arrival -= silence
+        self.rounds.collect()
+        for _ in range(3):  # the space, the features, the round
+            self.rounds.advance(importing=False, backlog=False)
+        if not ledger.db.value(sql.replace("row", "count(*)", 1)):
+            self.model.outstanding -= {stored.item.text for stored in expired}
+        if self.rounds.running is not was_running:
+            self.planned_with = set(self.ever_labelled)
+        self._follow_events()
+
+    def _follow_events(self):
+        points = self.desk.ledger.history.points()
+        for point in points[self.points :]:
+            assert 2 * len(self.planned_with - self.counted) >= BATCH, "a round counted twice"
+            self.counted = self.planned_with
+            self.curve.append(point.confidence)
+        self.points = len(points)
+        for event in self.desk.ledger.events.after(self.seq, limit=-1):
+            assert event.seq == self.seq + 1
+            self.seq, fields = event.seq, event.record("test")
+            if event.type == "batch":
+                self._check_batch([item["text"] for item in fields["items"]])
+            elif event.type == "stop":
+                self._check_stop(fields["reason"])
+            elif event.type == "resumed":
+                self.model.stopped = False
+
+    def _check_batch(self, texts):
+        model = self.model
+        assert not model.stopped
+        assert len(set(texts)) == len(texts)
+        assert set(texts) <= set(model.text_of.values()) - model.outstanding - model.answered()
+        model.outstanding |= set(texts)
+        assert len(model.outstanding) <= BATCH
+        assert len(model.labels()) + len(model.outstanding) <= (self.budget or 100)
+
+    def _check_stop(self, reason):
+        model = self.model
+        assert not model.stopped, "a second stop"
+        model.stopped = True
+        if reason == "confidence_fell":
+            falls = [before > after for before, after in pairwise(self.curve)]
+            assert falls[-FALLS:] == [True] * FALLS
+        elif reason == "budget":
+            assert len(model.labels()) >= self.budget and not model.outstanding
+        else:
+            assert model.answered() == set(model.text_of.values())
+
+
+@pytest.mark.parametrize("examples", [40, pytest.param(1000, marks=pytest.mark.slow)])
+@pytest.mark.timeout(3600)
+def test_the_ledger_and_rounds_follow_the_model(examples, monkeypatch):
+    monkeypatch.setattr("aldaemon.service.folder_inbox.SETTLE_SECONDS", 1000)
+    monkeypatch.setattr("aldaemon.service.folder_watch.FolderWatch._keep_watching", lambda _: None)
+    run_state_machine_as_test(
+        Project,
+        settings=settings(
+            max_examples=examples,
+            stateful_step_count=40,
+            derandomize=True,
+            database=None,
+            deadline=None,
+            suppress_health_check=list(HealthCheck),
+        ),
+    )

@@ -1,0 +1,112 @@
+"""Jobs that hang or fail, processes that are left behind, and embedding that is cut short."""
+
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.faults.processes import family, is_alive, redis_servers, workers
+from tests.support.service import command
+from tests.support.texts import corpus
+from tests.support.waiting import wait_for
+
+CHECKOUT = str(Path(__file__).parents[2])
+
+
+@pytest.fixture
+def mood(tmp_path):
+    return tmp_path / "mood"
+
+
+def start_moody(make_service, mood, **settings):
+    """A project whose second round is about to be due."""
+    items, truth = corpus(200)
+    model = {"kind": "tests.faults.moody.Moody", "params": {"mood": str(mood)}}
+    service = make_service(items, model=model, **settings).start(PYTHONPATH=CHECKOUT)
+    service.next_event()
+    service.send(*({"id": item["id"], "label": truth[item["id"]]} for item in items[:40]))
+    service.until(lambda status: status["state"] == "learning" and status["outstanding"])
+    return service, truth
+
+
+def answer_all(service, truth):
+    labelled = service.export()
+    sent = [item["id"] for batch in service.events("batch") for item in batch["items"]]
+    service.seq = service.events()[-1]["seq"]
+    service.send(*({"id": one, "label": truth[one]} for one in sent if one not in labelled))
+
+
+def test_a_failing_job_is_shown_and_a_killed_daemon_leaves_nothing(make_service, mood):
+    service, truth = start_moody(make_service, mood)
+
+    mood.write_text("fail")
+    answer_all(service, truth)
+    problems = service.until(lambda status: status["daemon"]["problems"])["daemon"]["problems"]
+    assert "the licence server is away" in problems["job whole_round"]
+    assert "the licence server is away" in " ".join(
+        command("status", service.folder).stdout.split()
+    )
+    assert "the licence server is away" in service.logs("job_failed")[0]["cause"]
+    assert len(service.logs("job_crashed")) <= 1
+
+    mood.unlink()
+    service.next_event("batch")
+    service.until(lambda status: not status["daemon"]["problems"])
+    assert service.logs("problem_cleared")[-1]["part"] == "job whole_round"
+
+    mood.write_text("hold the lock")
+    answer_all(service, truth)
+    service.wait(lambda: not mood.exists(), "the job to begin")
+    children = family(service)
+    assert workers(service) and redis_servers(service)
+    service.kill()
+    wait_for(lambda: not any(map(is_alive, children)), "the daemon's children to end")
+
+
+def test_a_hung_job_is_ended_and_retried_whatever_the_config_says_by_then(make_service, mood):
+    service, truth = start_moody(make_service, mood, workers={"job_timeout_seconds": 10})
+    service.project.config.write_text("half an edit")
+
+    mood.write_text("hang")
+    answer_all(service, truth)
+
+    assert "suggestion" in service.next_event("batch")["items"][0]
+    assert not mood.exists()
+    lost = service.logs("worker_lost")
+    assert {entry["cause"] for entry in lost} == {"ran past workers.job_timeout_seconds"}
+    assert not psutil.pid_exists(lost[0]["pid"])
+
+
+@pytest.mark.slow
+def test_a_worker_that_computes_in_silence_is_left_to_finish(make_service, mood):
+    service, truth = start_moody(make_service, mood)
+
+    mood.write_text("compute")
+    answer_all(service, truth)
+
+    service.next_event("batch")
+    assert not mood.exists()
+    assert not service.logs("worker_lost")
+
+
+def test_embedding_resumes_after_a_crash_and_batches_come_meanwhile(make_service):
+    items, truth = corpus(1800)
+    service = make_service(items, features={"kind": None}).start()
+
+    def chunks():
+        return {p.name: p.stat().st_mtime_ns for p in service.project.artifacts.glob("embedded-*")}
+
+    service.answer(service.next_event(), truth)
+    service.wait(lambda: len(chunks()) >= 6, "some chunks")
+    service.kill()
+    before = chunks()
+    service.start()
+    batch = service.next_event()
+
+    def is_finished():
+        assert all(before.get(name, made) == made for name, made in chunks().items())
+        return service.logs("features_ready")
+
+    service.wait(is_finished, "the features")
+    assert "suggestion" in batch["items"][0]
+    assert service.logs("round")[1]["features"] == "sample"
