@@ -1,6 +1,5 @@
 """The ledger's format number: migrations, and the refusal of what is newer."""
 
-import gc
 import sqlite3
 from contextlib import closing
 
@@ -32,7 +31,7 @@ def next_release(monkeypatch, tmp_path):
     def with_migrations(*scripts):
         paths = [tmp_path / f"migration-{number}.sql" for number in range(len(scripts))]
         for path, script in zip(paths, scripts, strict=True):
-            path.write_text(script + "\n")
+            path.write_text(script)
         monkeypatch.setattr(database, "MIGRATIONS", [*database.MIGRATIONS[:FORMAT], *paths])
 
     return with_migrations
@@ -46,7 +45,6 @@ def contents(path):
 def fail_to_migrate(path):
     with pytest.raises(AldaemonError, match="no such table: absent"):
         Ledger(path, writable=True)
-    gc.collect()  # closes the connection, as the daemon's exit does
 
 
 def test_a_newer_format_is_refused_and_left_as_it_is(desk, tmp_path):

@@ -1,5 +1,6 @@
 """The units, judged by systemd's own tools, and what they expect of daemon and worker."""
 
+import os
 import re
 import signal
 import subprocess
@@ -127,6 +128,8 @@ def test_the_units_allow_every_system_call_of_a_real_run(make_service, start, tm
 
     text = trace.read_text(errors="replace")
     used = set(re.findall(r"^\d+ +(\w+)\(", text, re.MULTILINE))
+    if os.geteuid() == 0:
+        used.discard("fchown")  # SQLite calls it only as root, which the service is not
     assert {"execve", "inotify_add_watch", "fdatasync"} <= used
     assert [used - calls_allowed_by(unit) for unit in UNITS] == [set(), set()]
     assert set(re.findall(r" socket\((AF_\w+)", text)) <= {"AF_UNIX", "AF_INET", "AF_INET6"}
