@@ -49,6 +49,13 @@ class _Progress(Struct):
     progress: list[dict[str, Any]]
 
 
+class _Signs(Struct):
+    """Two cheap counts that move with nearly every change."""
+
+    progress: _Progress
+    label_counts: bytes
+
+
 class _Label(Struct):
     label: int
     start_offset: int = 0
@@ -68,8 +75,7 @@ class Reader(ABC):
         self._reading = Reading(task, files=Files(confirmed=True, offsets="utf-16"))
         self._kind = "span" if task == "spans" else "category"
         self._examples: dict[int, Example] = {}
-        self._progress: _Progress | None = None
-        self._label_counts = b""
+        self._read_at: _Signs | None = None  # None: nothing has been read yet
 
     @abstractmethod
     def read(self, everything: bool) -> Changes: ...
@@ -78,12 +84,15 @@ class Reader(ABC):
         # Whether it is confirmed is for a read to find, together with its labels.
         self._examples[example.id] = replace(example, is_confirmed=False)
 
-    def _signs(self) -> tuple[_Progress, bytes]:
-        """Two cheap counts that move with nearly every change."""
-        return (
+    def _signs(self) -> _Signs:
+        return _Signs(
             self._api.get(f"{self._path}/metrics/member-progress", _Progress),
             self._api.request("GET", f"{self._path}/metrics/{self._kind}-distribution"),
         )
+
+    def _if_steady(self, signs: _Signs) -> _Signs:
+        """A change that a read took in may be undone later, bringing the old counts back."""
+        return signs if self._signs() == signs else replace(signs, label_counts=b"")
 
     def _list(self, **query: str) -> dict[int, Example]:
         found: dict[int, Example] = {}
@@ -130,10 +139,10 @@ class SharedReader(Reader):
         self._names: dict[int, str] = {}
 
     def read(self, everything: bool) -> Changes:
-        progress, label_counts = self._signs()
-        moved = progress != self._progress or label_counts != self._label_counts
+        signs = self._signs()
+        moved, progress = signs != self._read_at, signs.progress
         examples = self._examples
-        if everything or self._progress is None:
+        if everything or self._read_at is None:
             examples = self._list_all()
         elif moved:
             examples = self._updated(progress.total)
@@ -156,8 +165,8 @@ class SharedReader(Reader):
         cards = [card for each in (*changed, *again.values()) if (card := self._card(each))]
         for key in due:
             stale.pop(key, None)
+        self._read_at = self._if_steady(signs) if cards else signs
         self._examples, self._confirmed, self._stale = examples, confirmed, stale
-        self._progress, self._label_counts = progress, label_counts
         return Changes(cards, set(map(str, examples)) if moved or everything else None)
 
     def _updated(self, total: int) -> dict[int, Example]:
@@ -201,10 +210,10 @@ class PerUserReader(Reader):
         self._answered: set[int] = set()
 
     def read(self, everything: bool) -> Changes:
-        progress, label_counts = self._signs()
-        moved = progress != self._progress or label_counts != self._label_counts
+        signs = self._signs()
+        moved, progress = signs != self._read_at, signs.progress
         examples = self._examples
-        if everything or self._progress is None or progress.total != len(examples):
+        if everything or self._read_at is None or progress.total != len(examples):
             examples = self._list_all()
         elif not moved or time.monotonic() < self._rest_until:
             return Changes([])
@@ -221,9 +230,9 @@ class PerUserReader(Reader):
         # An example that was deleted since the list was made must not seem to have lost its labels.
         emptied = self._answered - rows.keys()
         gone = emptied - self._looked_up(emptied).keys()
+        self._read_at = self._if_steady(signs)
         self._examples = {key: each for key, each in examples.items() if key not in gone}
         self._answered = set(rows)
-        self._progress, self._label_counts = progress, label_counts
         present = set(map(str, self._examples))
         return Changes([card for card in cards if card.key in present], present)
 

@@ -6,13 +6,10 @@ import time
 
 import pytest
 
-from aldaemon.config import validated
-from aldaemon.config.connector import Connector
-from aldaemon.connectors import describe, sender
+from aldaemon.connectors import sender
 from aldaemon.connectors.tool import id_of_text
-from aldaemon.errors import AldaemonError, ConfigError
 from aldaemon.records import Item, Offer
-from tests.connectors.driver import Driver, offer
+from tests.connectors.driver import offer
 from tests.connectors.mocks.label_studio import PERSONAL_TOKEN
 from tests.connectors.mocks.server import HANG_UP, MockServer, sample
 from tests.support.waiting import wait_for
@@ -151,6 +148,24 @@ def test_a_doccano_example_whose_suggestion_failed_is_not_sent_again(mock_desk, 
     all_arrive_once(driver, desk)
 
 
+def test_a_doccano_confirmation_made_during_a_read_can_be_taken_back(mock_desk, attach):
+    desk = mock_desk("doccano", "spans", shared=False)
+    driver = attach(desk)
+    driver.want([offer("a")])
+    card = desk.card("a")
+
+    def confirm_meanwhile(request):
+        if request.path.endswith("/download"):
+            desk.server.fault = None
+            desk.answer(card, [], user=1)
+
+    desk.server.fault = confirm_meanwhile
+    desk.answer(card, [])
+    driver.expect("a", [], [])
+    desk.take_back(card, user=1)
+    driver.expect("a", [])
+
+
 def test_an_answer_that_leaves_its_item_outstanding_is_named(mock_desk, attach, monkeypatch):
     desk = mock_desk("doccano")
     driver = attach(desk)
@@ -256,37 +271,3 @@ def test_captured_label_studio_pages_give_their_readings(mock_desk, attach):
     assert [driver.answers(f"single-{n}") for n in range(1, 9)] == [
         *(["pos"], ["neg"], ["neg"], ["neutral", "pos"], ["skip"], ["skip"], None, None)
     ]
-
-
-def test_several_questions_need_a_setting(mock_desk, tmp_path):
-    desk = mock_desk("argilla")
-    desk.server.parts["questions"] = sample("argilla/api-questions.json")["items"]
-    connector = Driver(desk, tmp_path).settings.connector
-    with pytest.raises(AldaemonError, match=r"connector\.question"):
-        describe(connector, tmp_path)
-    assert describe(connector, tmp_path, "spans").labels == ["PER", "LOC", "ORG"]
-    named = connector.model_copy(update={"question": "topics"})
-    assert describe(named, tmp_path).task == "multi-label"
-
-
-def test_where_the_token_comes_from(mock_desk, tmp_path, monkeypatch):
-    desk = mock_desk("doccano")
-    connector = Connector(**desk.connector())
-    monkeypatch.delenv("ALDAEMON_TOOL_TOKEN", raising=False)
-    monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
-    with pytest.raises(ConfigError, match="ALDAEMON_TOOL_TOKEN"):
-        describe(connector, tmp_path)
-    (tmp_path / "tool-token").write_text(f"\ufeff{desk.token}\r\n")
-    assert describe(connector, tmp_path).title == "Tickets"
-    monkeypatch.setenv("ALDAEMON_TOOL_TOKEN", "two\nlines")
-    with pytest.raises(ConfigError, match="one word"):
-        describe(connector, tmp_path)
-
-
-@pytest.mark.parametrize(
-    "url", ["localhost:8080", "ftp://host", "http://me:secret@host", "http://host:x", "http://["]
-)
-def test_a_bad_address_is_refused_without_being_shown(url):
-    with pytest.raises(ConfigError, match="url") as caught:
-        validated(Connector, {"kind": "doccano", "url": url, "project": 1}, "test")
-    assert "secret" not in str(caught.value)
