@@ -40,7 +40,9 @@ def draw(panels: Sequence[Axes], groups: Mapping[str, Sequence[Run]]) -> None:
     for axes, (title, value) in zip(panels, _PANELS.items(), strict=True):
         for name, colour in _colours(groups).items():
             for run in groups[name]:
-                _draw_run(axes, run, value, colour, alone=len(groups[name]) == 1)
+                _draw_run(axes, run, value, colour, thin=len(groups[name]) > 1)
+                if name != "random" or len(groups) == 1:  # a baseline is not meant to stop
+                    _mark_stop(axes, run, value, colour)
         axes.set_title(title, fontsize=10, loc="left")
         axes.set_xlabel("labelled tokens" if first.recipe.task == "spans" else "labelled items")
         axes.set_xlim(left=0)
@@ -68,14 +70,21 @@ def _colours(groups: Mapping[str, Sequence[Run]]) -> dict[str, str]:
 
 
 def _draw_run(
-    axes: Axes, run: Run, value: Callable[[Step], float | None], colour: str, *, alone: bool
+    axes: Axes, run: Run, value: Callable[[Step], float | None], colour: str, *, thin: bool
 ) -> None:
-    curve = {step.point.size: y for step in run.steps if (y := value(step)) is not None}
-    width, alpha = (1.5, 1.0) if alone else (1.0, 0.7)
+    curve = _curve(run, value)
+    width, alpha = (1.0, 0.7) if thin else (1.5, 1.0)
     layer = 2 if colour == _GREY else 3
     axes.plot(list(curve), list(curve.values()), color=colour, lw=width, alpha=alpha, zorder=layer)
-    stop = judge(run).stop
-    if stop and (alone or colour != _GREY) and stop.reason != "pool_exhausted":
+
+
+def _curve(run: Run, value: Callable[[Step], float | None]) -> dict[int, float]:
+    return {step.point.size: y for step in run.steps if (y := value(step)) is not None}
+
+
+def _mark_stop(axes: Axes, run: Run, value: Callable[[Step], float | None], colour: str) -> None:
+    stop, curve = judge(run).stop, _curve(run, value)
+    if stop and stop.reason != "pool_exhausted":
         axes.axvline(stop.labelled, color=colour, linewidth=0.7, linestyle="--", alpha=0.5)
         if stop.labelled in curve:
             axes.plot(stop.labelled, curve[stop.labelled], "o", color=colour, mec="black", zorder=4)

@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import fmean
 
 from matplotlib.figure import Figure
+from PIL import Image
 
 from aldaemon.simulation import Material, Run, judge, judge_every_rule, plots, record
 from aldaemon.simulation.comparison import labels_to_reach
@@ -14,6 +15,7 @@ from benchmarks.corpora import Dataset, load
 from benchmarks.papers.bench import Bench
 
 FREQUENT, RARE = "earn", "oilseed"  # 37% and 1.6% of the pool
+NOISY = "mr"  # film reviews, since Reuters-21578 holds few documents that contradict the rest
 SEEDS = (0, 1, 2)
 MODELS = {
     "linear SVM": {"kind": "linear-svm"},
@@ -55,7 +57,7 @@ EXPERIMENTS = [
         Experiment(topic, "linear SVM", step=0.001, extent=0.3),
         *(Experiment(topic, model) for model in MODELS),
     )
-]
+] + [Experiment(NOISY, model, extent=1) for model in ("linear SVM", "maxent")]
 
 
 def run(bench: Bench) -> None:
@@ -80,7 +82,7 @@ def run(bench: Bench) -> None:
         (*named, *RULES),
         [(*each.cells, *_rules(runs)) for each, runs in active.items()],
     )
-    for topic in (FREQUENT, RARE):
+    for topic in (FREQUENT, RARE, NOISY):
         rows = {
             each.model: {"uncertainty": active[each], "random": random[each]}
             for each in EXPERIMENTS
@@ -91,14 +93,17 @@ def run(bench: Bench) -> None:
 
 @cache
 def _topic(corpora: Path, topic: str) -> tuple[Dataset, Material]:
-    """The topic against all the rest."""
+    dataset = load(corpora, NOISY) if topic == NOISY else _against_the_rest(corpora, topic)
+    return dataset, dataset.material(dataset.recipe(features={"kind": "words"}))
+
+
+def _against_the_rest(corpora: Path, topic: str) -> Dataset:
     reuters = load(corpora, "reuters21578")
     pool, test = (
         [(item, topic if topic in labels else "other") for item, labels in split]
         for split in (reuters.pool, reuters.test)
     )
-    dataset = Dataset(topic, "single-label", list(pool), list(test))
-    return dataset, dataset.material(dataset.recipe(features={"kind": "words"}))
+    return Dataset(topic, "single-label", list(pool), list(test))
 
 
 def _run(bench: Bench, experiment: Experiment, strategy: str, seed: int) -> Run:
@@ -160,3 +165,5 @@ def _plot(rows: dict[str, dict[str, list[Run]]], path: Path) -> None:
         panels[0].set_ylabel(model)
     figure.legend(handles=plots.legend(groups), loc="outside lower center", ncols=4, frameon=False)
     figure.savefig(path, dpi=80)
+    with Image.open(path) as image:  # a palette makes the file a third of the size
+        image.convert("RGB").quantize(128, Image.Quantize.FASTOCTREE).save(path, optimize=True)

@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse
 
 from aldaemon.learning.matrix import Matrix
+from aldaemon.learning.models.linear import LinearModel
 
 
 def problem(classes, layout="sparse", rows=240, seed=0):
@@ -25,3 +26,10 @@ def one_hot(codes, classes=None):
 
 def with_bias(table):
     return np.hstack([table, np.ones((len(table), 1))]).astype(np.float64)
+
+
+def passing_through(width, link="margin", mirrored=False):
+    """A model whose raw outputs are the rows themselves."""
+    weights, bias = np.eye(width, dtype=np.float32), np.zeros(width, np.float32)
+    none = np.empty(0, np.uint32)
+    return LinearModel.from_weights(none, weights, bias, mirrored=mirrored, link=link)

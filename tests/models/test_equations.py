@@ -12,17 +12,11 @@ from aldaemon.learning.models.linear import LinearModel
 from aldaemon.learning.plan import Labelled, RoundRequest
 from aldaemon.learning.scores import Scores
 from aldaemon.learning.trained import Trained
+from tests.models.problems import passing_through
 
 
 def floats(rows):
     return np.array(rows, np.float32)
-
-
-def passing_through(width, link="margin", mirrored=False):
-    """A model whose raw outputs are the rows themselves."""
-    weights, bias = np.eye(width, dtype=np.float32), np.zeros(width, np.float32)
-    none = np.empty(0, np.uint32)
-    return LinearModel.from_weights(none, weights, bias, mirrored=mirrored, link=link)
 
 
 def test_equation_1_sums_over_the_support_vectors():

@@ -1,20 +1,30 @@
 """The rules that Vlachos compares with, alone and combined."""
 
+import numpy as np
 import pytest
 
 from aldaemon.config import Recipe, validated
 from aldaemon.config.stopping import Stopping
 from aldaemon.errors import ConfigError
+from aldaemon.learning.corpus import Block, Corpus
 from aldaemon.learning.curve import Point
+from aldaemon.learning.evidence import measure
+from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models import check_model
-from aldaemon.learning.plan import Evidence
+from aldaemon.learning.plan import Evidence, Labelled, RoundRequest
 from aldaemon.learning.stopping import decide
+from aldaemon.learning.trained import Trained
+from tests.models.problems import passing_through
 
 
 def curve(signals, confidences=None, kappa=0.9):
     return [
         Point(
-            number, 50 * number, 50 * number, 1, Evidence(confidence, {"previous": kappa}, 0, own)
+            number,
+            50 * number,
+            50 * number,
+            1,
+            Evidence(confidence, {"previous": kappa}, signals=own),
         )
         for number, (own, confidence) in enumerate(
             zip(signals, confidences or [1.0] * len(signals), strict=True), 1
@@ -101,3 +111,23 @@ def test_a_rule_that_cannot_work_is_refused_with_the_reason(rule, settings, why)
     values = {"task": "single-label", "stopping": {"rules": [rule]}, **settings}
     with pytest.raises(ConfigError, match=why):
         check_model(validated(Recipe, values, source="test"))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_stabilising_predictions_stops_when_small_text_does(seed):
+    theirs = pytest.importorskip("small_text.stopping_criteria.kappa").KappaAverage(3)
+    generator, classes = np.random.default_rng(seed), ("a", "b", "c")
+    trained = Trained(Recipe(task="single-label"), classes, passing_through(3))
+    predictions, points, references, expected = np.zeros(600, int), [], {}, []
+    # It starts on one class, as a model with a rare class does, and then changes less and less.
+    for number, changes in enumerate([0, 0, 0, 0, 400, 30, *generator.integers(0, 12, 20)], 1):
+        predictions = predictions.copy()
+        predictions[generator.integers(0, 600, changes)] = generator.integers(0, 3, changes)
+        corpus = Corpus([Block(Matrix.of(np.eye(3)[predictions]))])
+        request = RoundRequest(number, Labelled(), [], list(range(600)), 1, references=references)
+        evidence, packed = measure(trained, None, corpus, request)
+        points.append(Point(number, number, number, 1, evidence))
+        references = {"previous": packed}
+        expected.append(theirs.stop(predictions=predictions))
+    found = stops(points, rules="stabilising-predictions", guard=False)
+    assert [bool(stop) for stop in found] == expected

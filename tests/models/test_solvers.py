@@ -15,11 +15,12 @@ from sklearn.svm import SVC, LinearSVC
 
 from aldaemon.learning import compiled
 from aldaemon.learning.matrix import Matrix
+from aldaemon.learning.models.estimator import LaneSVC
 from aldaemon.learning.models.gaussian import fit_gaussian
 from aldaemon.learning.models.kernel import Kernel
 from aldaemon.learning.models.laplace import fit_laplace
 from aldaemon.learning.models.maxent import fit_maxent
-from aldaemon.learning.models.solver import LaneSVC
+from aldaemon.learning.models.solver import TOLERANCE, fit_svm
 from tests.models.problems import one_hot, problem, with_bias
 
 LAYOUTS = pytest.mark.parametrize("layout", ["sparse", "dense", "mixed"])
@@ -38,9 +39,9 @@ def test_the_linear_svm_is_liblinears(loss, classes, layout):
     matrix, table, codes = problem(classes, layout)
     unseen, unseen_table, _ = problem(classes, layout, seed=1)
     exact = LinearSVC(loss=loss, tol=1e-6, max_iter=10**6, random_state=0).fit(table, codes)
-    for tolerance, bound in ((1e-4, 2e-3), (LaneSVC().tol, 0.06)):
-        svm = LaneSVC(loss=loss, tol=tolerance).fit_members(matrix, one_hot(codes), exclusive=True)
-        assert margins(svm.model_, unseen) == pytest.approx(
+    for tolerance, bound in ((1e-4, 2e-3), (TOLERANCE, 0.06)):
+        svm = fit_svm(matrix, one_hot(codes), exclusive=True, loss=loss, tolerance=tolerance)
+        assert margins(svm, unseen) == pytest.approx(
             exact.decision_function(unseen_table), abs=bound
         )
 
@@ -50,10 +51,15 @@ def test_the_linear_svm_weighs_rows_as_liblinear_does(loss):
     matrix, table, codes = problem(2)
     weights = np.where(codes, 3, 0.5).astype(np.float32)
     exact = LinearSVC(loss=loss, tol=1e-6, max_iter=10**6).fit(table, codes, weights)
-    svm = LaneSVC(loss=loss, tol=1e-4).fit_members(
-        matrix, one_hot(codes), exclusive=True, weights=np.tile(weights[:, None], 2)
+    svm = fit_svm(
+        matrix,
+        one_hot(codes),
+        exclusive=True,
+        loss=loss,
+        tolerance=1e-4,
+        weights=np.tile(weights[:, None], 2),
     )
-    assert margins(svm.model_, matrix) == pytest.approx(exact.decision_function(table), abs=2e-3)
+    assert margins(svm, matrix) == pytest.approx(exact.decision_function(table), abs=2e-3)
 
 
 def test_the_linear_svm_is_a_scikit_learn_estimator():
@@ -80,7 +86,7 @@ def test_the_linear_svm_takes_dense_rows_after_training_on_sparse_ones():
 @pytest.mark.parametrize(
     "fit",
     [
-        lambda *data: LaneSVC().fit_members(*data, exclusive=True).model_,
+        lambda *data: fit_svm(*data, exclusive=True),
         lambda *data: fit_maxent(*data, exclusive=False, variance=10),
         lambda *data: fit_maxent(*data, exclusive=True, variance=10),
         lambda *data: fit_gaussian(*data, exclusive=True, c=4, gamma=0.5),

@@ -3,7 +3,6 @@
 import warnings
 
 import numpy as np
-from sklearn.utils import get_tags
 
 from aldaemon.config import Recipe
 from aldaemon.errors import ConfigError
@@ -23,7 +22,8 @@ def check_model(recipe: Recipe) -> None:
             f'stopping.rules: "low-entropy" needs probabilities, and {settings.kind} '
             "has no predict_proba"
         )
-    if get_tags(estimator).input_tags.positive_only and recipe.features.kind not in (None, "words"):
+    positive_only = estimator.__sklearn_tags__().input_tags.positive_only
+    if positive_only and recipe.features.kind not in (None, "words"):
         raise ConfigError(
             f"model.kind: {settings.kind} takes no negative values, and the features "
             f'"{recipe.features.kind}" have some; for texts, set features.kind = "words"'

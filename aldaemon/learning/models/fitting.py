@@ -11,7 +11,7 @@ from aldaemon.learning.models.imported import ImportedModel
 from aldaemon.learning.models.kernel import mean_squared_length
 from aldaemon.learning.models.laplace import fit_laplace
 from aldaemon.learning.models.maxent import fit_maxent
-from aldaemon.learning.models.solver import LaneSVC
+from aldaemon.learning.models.solver import fit_svm
 from aldaemon.learning.models.tuning import Parameters, cross_validated, is_due
 
 _MAXENT_VARIANCE = 10.0
@@ -35,8 +35,8 @@ def fit_classifier(
             settings, matrix, members, exclusive=exclusive, seed=seed, weights=weights
         )
     if settings.kind == "linear-svm":
-        svm = LaneSVC(C=settings.c or 1.0, loss=settings.loss or "hinge")
-        return svm.fit_members(matrix, members, exclusive=exclusive, weights=weights).model_
+        c, loss = settings.c or 1.0, settings.loss or "hinge"
+        return fit_svm(matrix, members, exclusive=exclusive, c=c, loss=loss, weights=weights)
     starting = {name: values[0] for name, values in _grid(settings, matrix).items()}
     c = settings.c or starting.get("c", _MAXENT_VARIANCE)
     if settings.kind == "gaussian-svm":

@@ -6,9 +6,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
-from sklearn.base import clone
-from sklearn.utils import get_tags
-from sklearn.utils.validation import has_fit_parameter
 
 from aldaemon.config.model import Model
 from aldaemon.errors import ConfigError
@@ -48,7 +45,7 @@ class ImportedModel:
         weights: Floats | None = None,
     ) -> Self:
         blank = new_estimator(settings, seed)
-        takes_sparse = bool(get_tags(blank).input_tags.sparse)
+        takes_sparse = bool(blank.__sklearn_tags__().input_tags.sparse)
         columns, counts = np.unique(matrix.indices, return_counts=True)
         if not takes_sparse:
             columns = np.sort(columns[np.argsort(-counts, kind="stable")[:DENSE_COLUMNS]])
@@ -98,6 +95,9 @@ class ImportedModel:
         return rows.toarray() if scipy.sparse.issparse(rows) and not self.takes_sparse else rows
 
     def _fitted(self, blank: Any, rows: Any, codes: Ints, weights: Floats | None) -> Any:
+        from sklearn.base import clone
+        from sklearn.utils.validation import has_fit_parameter
+
         sizes = np.bincount(codes)
         if np.count_nonzero(sizes) < 2 or not rows.shape[1] or not abs(rows).sum():
             return None

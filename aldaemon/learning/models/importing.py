@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, is_classifier
 
 from aldaemon.config.model import Model
 from aldaemon.errors import ConfigError, shown
@@ -18,6 +17,8 @@ _TRUSTED_PACKAGES = ("sklearn", "scipy", "collections")
 
 def new_estimator(settings: Model, seed: int) -> Any:
     """Nothing is called until the path is known to name an estimator's class."""
+    from sklearn.base import BaseEstimator, is_classifier  # slow: a worker starts without it
+
     path = settings.kind
     try:
         made = pkgutil.resolve_name(path)

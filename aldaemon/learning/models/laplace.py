@@ -4,7 +4,6 @@ import warnings
 
 import numpy as np
 import scipy.sparse
-from sklearn.exceptions import ConvergenceWarning
 
 from aldaemon.learning.arrays import Flags, Floats
 from aldaemon.learning.matrix import Matrix
@@ -21,7 +20,9 @@ def fit_laplace(
     weights: Floats | None = None,
 ) -> LinearModel:
     """One binary model for each class. A prior of variance v has `c` = sqrt(v / 2)."""
-    from sklearn.linear_model import LogisticRegression  # slow, and no other model needs it
+    # Slow to import, and no other built-in model needs scikit-learn.
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
 
     weights = np.ones(members.shape, np.float32) if weights is None else weights
     mirrored = exclusive and members.shape[1] == 2

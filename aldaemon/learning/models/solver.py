@@ -4,13 +4,8 @@ It minimises the same objective as scikit-learn's `LinearSVC`, which trains clas
 another and draws from one global random generator, so that threads would make it unrepeatable.
 """
 
-from typing import Any, Self
-
 import numpy as np
-import scipy.sparse
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from aldaemon.learning.arrays import Flags, Floats, Ints
 from aldaemon.learning.compiled import compiled, in_parallel
@@ -26,69 +21,46 @@ from aldaemon.learning.models.descent import (
 )
 from aldaemon.learning.models.lanes import add_row, dot_row, lane_groups, lanes_for, zero_weights
 from aldaemon.learning.models.linear import LinearModel
-from aldaemon.learning.scores import Scores
+
+TOLERANCE = 0.02  # training ends when no row's visit moves its own margins by this much
 
 
-class LaneSVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """One-against-all linear SVMs. The result does not depend on the number of threads."""
+def fit_svm(
+    matrix: Matrix,
+    members: Flags,
+    *,
+    exclusive: bool,
+    c: float = 1.0,
+    loss: str = "hinge",
+    weights: Floats | None = None,
+    tolerance: float = TOLERANCE,
+) -> LinearModel:
+    """`members[row, class]` marks the positives; `weights`, of the same shape, scale C."""
+    costs = np.float32(c) * (np.ones(members.shape, "f4") if weights is None else weights)
+    mirrored = exclusive and members.shape[1] == 2
+    if mirrored:
+        members, costs = members[:, 1:], costs[:, 1:]
+    matrix, columns = matrix.compact()
+    groups = lane_groups(members.shape[1])
+    lanes = lanes_for(members.shape[1])
+    sparse = zero_weights(members.shape[1], matrix.width)
+    dense = np.zeros((members.shape[1], matrix.dense.shape[1]), np.float32)
 
-    def __init__(self, C: float = 1.0, loss: str = "hinge", tol: float = 0.02) -> None:
-        self.C = C
-        self.loss = loss
-        self.tol = tol
+    def solve(number: int) -> None:
+        group = groups[number]
+        signs = np.zeros((len(matrix), len(lanes)), np.float32)
+        upper, diagonal = np.zeros_like(signs), np.zeros_like(signs)
+        used = slice(group.stop - group.start)
+        signs[:, used] = np.where(members[:, group], 1, -1)
+        if loss == "hinge":
+            upper[:, used] = costs[:, group]
+        else:
+            upper[:, used], diagonal[:, used] = np.inf, 0.5 / costs[:, group]
+        rows = (matrix.indptr, matrix.indices, matrix.values, matrix.dense)
+        _descend(*rows, signs, upper, diagonal, sparse[number], dense[group], tolerance, lanes)
 
-    def fit(self, X: Any, y: Any) -> Self:
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float32)
-        self.sparse_ = scipy.sparse.issparse(X)
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        members = codes[:, None] == np.arange(len(self.classes_))
-        return self.fit_members(Matrix.of(X), members, exclusive=True)
-
-    def fit_members(
-        self, matrix: Matrix, members: Flags, *, exclusive: bool, weights: Floats | None = None
-    ) -> Self:
-        """`members[row, class]` marks the positives; `weights`, of the same shape, scale C."""
-        costs = np.float32(self.C) * (np.ones(members.shape, "f4") if weights is None else weights)
-        mirrored = exclusive and members.shape[1] == 2
-        if mirrored:
-            members, costs = members[:, 1:], costs[:, 1:]
-        matrix, columns = matrix.compact()
-        groups = lane_groups(members.shape[1])
-        lanes = lanes_for(members.shape[1])
-        sparse = zero_weights(members.shape[1], matrix.width)
-        dense = np.zeros((members.shape[1], matrix.dense.shape[1]), np.float32)
-
-        def solve(number: int) -> None:
-            group = groups[number]
-            signs = np.zeros((len(matrix), len(lanes)), np.float32)
-            upper, diagonal = np.zeros_like(signs), np.zeros_like(signs)
-            used = slice(group.stop - group.start)
-            signs[:, used] = np.where(members[:, group], 1, -1)
-            if self.loss == "hinge":
-                upper[:, used] = costs[:, group]
-            else:
-                upper[:, used], diagonal[:, used] = np.inf, 0.5 / costs[:, group]
-            rows = (matrix.indptr, matrix.indices, matrix.values, matrix.dense)
-            _descend(*rows, signs, upper, diagonal, sparse[number], dense[group], self.tol, lanes)
-
-        in_parallel(solve, range(len(groups)))
-        self.model_ = LinearModel(columns, sparse, dense, mirrored=mirrored)
-        return self
-
-    def decision_function(self, X: Any) -> Floats:
-        values = self._scores(X).values
-        return values[:, 1] - values[:, 0] if len(self.classes_) == 2 else values
-
-    def predict(self, X: Any) -> Any:
-        winners = self._scores(X).best()[0]
-        return self.classes_[winners]
-
-    def _scores(self, X: Any) -> Scores:
-        check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse="csr", dtype=np.float32, reset=False)
-        if scipy.sparse.issparse(X) != self.sparse_:  # the weights lie where the training rows did
-            X = scipy.sparse.csr_array(X) if self.sparse_ else X.toarray()
-        return self.model_.scores(Matrix.of(X))
+    in_parallel(solve, range(len(groups)))
+    return LinearModel(columns, sparse, dense, mirrored=mirrored)
 
 
 @compiled
