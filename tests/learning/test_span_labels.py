@@ -105,6 +105,11 @@ def test_tags_on_a_raw_text_follow_their_own_tokens_or_else_ours():
     assert checked(item, tags=["O", "B-PER", "I-PER", "I-PER", "O"]) == found
 
 
+def test_tags_with_their_own_tokens_need_no_text():
+    item = Item("a", tokens=["Ada", "."])
+    assert checked(item, text="Ada.", tokens=item.tokens, tags=["B-X", "O"]) == (Span(0, 1, "X"),)
+
+
 @pytest.mark.parametrize("item", [Item("a", "Ada left"), Item("a", tokens=["Ada", "left"])])
 @pytest.mark.parametrize(
     ("answer", "cause"),

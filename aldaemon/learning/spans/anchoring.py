@@ -22,7 +22,12 @@ _CHARACTER = re.compile(r"\r\n|.", re.DOTALL)
 def anchored(annotation: Annotation, item: Item) -> list[Span]:
     """The spans in the item's own unit. Raises BadRecord if they cannot be placed."""
     text = item.display_text if item.tokens != [] else ""
-    if annotation.text is not None and _plain(annotation.text) != _plain(text):
+    tagged_tokens = annotation.spans is None and annotation.tokens is not None
+    if (
+        not tagged_tokens
+        and annotation.text is not None
+        and _plain(annotation.text) != _plain(text)
+    ):
         raise BadRecord(
             f"its text differs from the item's, so its spans cannot be placed: "
             f"{_difference(_plain(annotation.text), _plain(text))}"
