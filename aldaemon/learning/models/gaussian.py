@@ -88,7 +88,8 @@ def fit_gaussian(
 
 
 def _solve_class(table: Floats, arrays: list[Floats], tolerance: float, number: int) -> None:
-    _descend(table, *(array[number] for array in arrays), tolerance)
+    coefficients, gaps, low, high = (array[number] for array in arrays)
+    _descend(table, coefficients, gaps, low, high, tolerance)
 
 
 @compiled
