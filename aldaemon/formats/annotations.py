@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO, NamedTuple, TypeAlias
 
 import msgspec
 
@@ -34,8 +34,7 @@ from aldaemon.formats.sources import (
     unpacked,
     unpacked_limit,
 )
-from aldaemon.formats.tools import tool_annotations
-from aldaemon.formats.values import check_time
+from aldaemon.formats.tools import doccano, tool_annotations
 from aldaemon.records import Annotation, Rejection
 
 Entries: TypeAlias = Iterator[tuple[int, Annotation] | Rejection]
@@ -178,6 +177,12 @@ def _stream_sources(payload: bytes) -> Iterator[str]:
         yield from (source for _, source, _ in document_values(text))
 
 
+class _Layout(NamedTuple):
+    is_ours: bool  # it has no field that could be a tool's
+    answers: AnswerFields
+    doccano_columns: dict[str, str] | None
+
+
 class _Reader:
     """Turns records into annotations, whether they are our own or a tool's."""
 
@@ -186,23 +191,29 @@ class _Reader:
         self._file_name = file_name
         self._strict = strict
         self._layouts = Layouts(
-            lambda fields: (OUR_FIELDS.issuperset(fields), AnswerFields(fields, reading, cells))
+            lambda fields: _Layout(
+                OUR_FIELDS.issuperset(fields),
+                AnswerFields(fields, reading, cells),
+                doccano.resaved_columns(fields) if cells else None,
+            )
         )
 
     def annotations(self, record: Record) -> list[Annotation]:
-        plain, fields = self._layouts[tuple(record)]
-        if (
-            not plain
-            and (found := tool_annotations(record, self.reading, self._file_name)) is not None
-        ):
-            for each in found:
-                check_time(each.at)
+        is_ours, answers, doccano_columns = self._layouts[tuple(record)]
+        if not is_ours and (found := self._of_a_tool(record, doccano_columns)) is not None:
             return found
-        if annotation := fields.annotation(record):
+        if annotation := answers.annotation(record):
             return [annotation]
         if self._strict:
             raise BadRecord("no answer: expected a label, labels, spans, tags, skip or retract")
         return []
+
+    def _of_a_tool(self, record: Record, columns: dict[str, str] | None) -> list[Annotation] | None:
+        found = tool_annotations(record, self.reading, self._file_name)
+        if found is None and columns:
+            exported = {name: str(record[field]) for name, field in columns.items()}
+            return tool_annotations(exported, self.reading, self._file_name)
+        return found
 
 
 _last_stream_reader: list[_Reader] = []

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterable
+from itertools import starmap
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -37,6 +38,7 @@ class FolderInbox:
         self._due: dict[str, Signature] = {}
         self._root_length = len(str(self._context.project.root)) + 1
         self._spool = self._context.project.state / ".being-read.tmp"
+        self._brat_texts: dict[str, Signature] = {}
         self._has_scanned = False
 
     @property
@@ -49,9 +51,12 @@ class FolderInbox:
     def retry_rejected(self) -> None:
         """Read files with refused records again, for their item or label may be known by now."""
         for source in self._ledger.rejections.sources(_PREFIX):
-            if mark := self._bookmarks.get(source):
-                mark.signature, mark.resumable = replace(mark.signature, changed_ns=0), False
-        self.scan_soon()
+            self._read_again(source)
+
+    def _read_again(self, source: str) -> None:
+        if mark := self._bookmarks.get(source):
+            mark.signature, mark.resumable = replace(mark.signature, changed_ns=0), False
+            self.scan_soon()
 
     def scan_soon(self) -> None:
         self._watch.scan_soon()
@@ -80,7 +85,8 @@ class FolderInbox:
 
     def _find_changes(self) -> None:
         touched = self._watch.touched()
-        everything = self._watch.scan()
+        if (everything := self._watch.scan()) is not None:
+            self._has_scanned = True
         found = dict(everything or {})
         for path in (*touched, *self._unsettled):
             try:
@@ -90,7 +96,10 @@ class FolderInbox:
         for path, signature in found.items():
             mark = self._bookmarks.get(self._source(path))
             unchanged = mark is not None and mark.signature == signature
-            if (mark and unchanged and mark.settled) or is_ignored_quietly(Path(path)):
+            if mark and unchanged and mark.settled:
+                continue
+            if is_ignored_quietly(Path(path)):
+                self._note_brat_text(path, signature)
                 continue
             if path not in self._unsettled or self._unsettled[path][0] != signature:
                 age = (
@@ -101,10 +110,18 @@ class FolderInbox:
                 self._unsettled[path] = (signature, time.monotonic() - max(age, 0))
             if not unchanged or self._is_settled(path, signature):
                 self._due[path] = signature
-        if everything is not None:
-            if not any(self._was_renamed(path, one) for path, one in self._due.items()):
-                self._forget_vanished(everything)
-            self._has_scanned = True
+        # A renamed file takes its rejections along when it is read.
+        if everything is not None and not any(starmap(self._was_renamed, self._due.items())):
+            self._forget_vanished(everything)
+
+    def _note_brat_text(self, path: str, signature: Signature) -> None:
+        """A brat document's text may come, or be mended, after its annotations."""
+        source = self._source(path)
+        if source.lower().endswith(".txt") and self._brat_texts.get(source) != signature:
+            self._brat_texts[source] = signature
+            stem = source[: -len("txt")]
+            for faulty in self._ledger.rejections.sources(stem):
+                self._read_again(faulty)
 
     def _was_renamed(self, path: str, signature: Signature) -> bool:
         return self._known_inodes.get(signature.inode) not in (None, self._source(path))
@@ -112,7 +129,9 @@ class FolderInbox:
     def _forget_vanished(self, present: Iterable[str]) -> None:
         """A deleted file's labels stay. Only the complaints about it go."""
         faulty = set(self._ledger.rejections.sources(_PREFIX))
-        if faulty and (gone := faulty.difference(map(self._source, present))):
+        root = self._context.project.root
+        counting = {source for source in faulty if not is_ignored_quietly(root / source)}
+        if faulty and (gone := faulty - counting.intersection(map(self._source, present))):
             with self._ledger.db.transaction():
                 for source in gone:
                     self._ledger.rejections.clear(source)

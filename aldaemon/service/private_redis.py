@@ -64,7 +64,10 @@ class PrivateRedis:
                     break
                 time.sleep(0.01)
         self.close()
-        raise AldaemonError(f"{self._server} did not start: {self._last_words()}")
+        raise AldaemonError(
+            f"{self._server} did not start: {self._last_words()} If its files are damaged, move "
+            f"{self._folder} aside: every acknowledged label is in the ledger."
+        )
 
     def step(self) -> None:
         if self._process and self._process.poll() is not None:

@@ -108,6 +108,17 @@ def test_what_cannot_be_read_for_a_while_holds_up_nothing_else(desk, monkeypatch
     assert (len(desk.labels()), desk.rejected()) == (2, [])
 
 
+@pytest.mark.parametrize("order", [("ann", "txt"), ("txt", "ann")])
+def test_the_two_files_of_a_brat_document_may_come_in_either_order(make_desk, monkeypatch, order):
+    monkeypatch.setattr("aldaemon.service.folder_inbox.SETTLE_SECONDS", 0)
+    desk = make_desk(ITEMS, task="spans")
+
+    for kind in order:
+        desk.write(f"d.{kind}", {"ann": "T1\tplace 3 7\tOslo\n", "txt": "in Oslo"}[kind])
+
+    assert (len(desk.labels()), desk.rejected()) == (1, [])
+
+
 def test_a_flush_during_a_delivery_leaves_no_gap(desk, make_redis, monkeypatch):
     redis = make_redis().client
     outbox = StreamOutbox(desk.context, redis)

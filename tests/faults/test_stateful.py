@@ -5,7 +5,6 @@ import shutil
 import sqlite3
 import tempfile
 from contextlib import contextmanager, suppress
-from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -23,18 +22,18 @@ from hypothesis.stateful import (
 from aldaemon import requests
 from aldaemon.service.request_desk import RequestDesk
 from aldaemon.service.rounds import Rounds
-from tests.faults.model import Model
+from tests.faults.model import BATCH, FALLS, Model
 from tests.faults.pretend_workers import PretendWorkers
 from tests.support.desk import Desk
 from tests.support.service import write_jsonl
 
-BATCH, FALLS = 3, 2
-POOL = [{"id": f"i{n}", "text": f"text {n}"} for n in range(14)] + [
-    {"id": "twin", "text": "text 0"}
+POOL = [
+    {"id": "twin", "text": "text 0"},
+    *({"id": f"i{n}", "text": f"text {n}"} for n in range(15)),
 ]
 LATER = [{"id": f"later{n}", "text": f"later {n}"} for n in range(3)]
 
-ids = st.sampled_from([item["id"] for item in POOL[:4] + POOL[-1:] + LATER[:2]])
+ids = st.sampled_from([item["id"] for item in POOL[:5] + LATER[:2]])
 annotators = st.sampled_from(["", "ann", "bo"])
 words = st.sampled_from(["a", "b", "a", "b", "c", "skip", "retract"])
 routes = st.sampled_from(["stream", "appended", "new file"])
@@ -48,24 +47,25 @@ def record(item, annotator, word):
 class Project(RuleBasedStateMachine):
     desk = None
 
-    @initialize(budget=st.sampled_from([None, None, 4, 10]))
-    def start(self, budget):
-        self.folder, self.budget = Path(tempfile.mkdtemp()), budget
+    @initialize(budget=st.sampled_from([None, 4, 10]), size=st.sampled_from([16, 6]))
+    def start(self, budget, size):
+        self.folder = Path(tempfile.mkdtemp())
         write_jsonl(self.folder / "held.jsonl", [{"text": f"held {n}"} for n in range(3)])
         stopping = {"budget": budget, "guard": False, "falls": FALLS}
         self.desk = Desk(
             self.folder,
-            POOL,
+            POOL[:size],
             confidence_set="held.jsonl",
             selection={"batch_size": BATCH},
             stopping=stopping,
         )
-        self.model, self.entries, self.sheet = Model(POOL), [], {}
+        self.model, self.entries, self.sheet = Model(POOL[:size], budget), [], {}
         self.seq = self.files = self.points = 0
-        self.curve, self.counted, self.confidence = [], set(), 100.0
+        self.counted, self.confidence = set(), 100.0
         self.ever_labelled, self.planned_with = set(), set()
         self._attach()
         self._turn()
+        self.finish_round(0)
 
     def teardown(self):
         if self.desk:
@@ -83,10 +83,10 @@ class Project(RuleBasedStateMachine):
         self._say([(offer.item.id, "", data.draw(words)) for offer in offers], route)
 
     @precondition(lambda self: self.model.outstanding)
-    @rule(said=st.lists(st.tuples(annotators, words), min_size=2, max_size=3), route=routes)
-    def answer_one_item_together(self, said, route):
+    @rule(first=words, second=st.sampled_from(["retract", "skip", "a"]), route=routes)
+    def answer_one_item_together(self, first, second, route):
         item = self.desk.ledger.outstanding.offers()[0].item.id
-        self._say([(item, *one) for one in said], route)
+        self._say([(item, "ann", first), (item, "bo", second)], route)
 
     @rule(changes=st.lists(st.sampled_from([-1, -1, 1]), min_size=1, max_size=3), route=routes)
     def work_through_batches(self, changes, route):
@@ -135,14 +135,27 @@ class Project(RuleBasedStateMachine):
         self.rounds.collect()
         self._follow_events()
 
-    @rule()
-    def let_a_day_pass(self):
+    @rule(mid_round=st.booleans())
+    def let_a_day_pass(self, mid_round):
+        if mid_round:  # and with nothing left but what is outstanding
+            rest = [
+                item
+                for item, text in self.model.text_of.items()
+                if text not in self.model.outstanding
+            ]
+            self._say([(item, "", "ab"[number % 2]) for number, item in enumerate(rest)], "stream")
+            with self.desk.ledger.history.changing_loop() as loop:
+                loop.round_wanted = True
+            self._turn()
         self.desk.ledger.db.execute("UPDATE outstanding SET sent = sent - 86400")
         self._turn()
+        self.finish_round(0)
 
     @precondition(lambda self: "later0" not in self.model.text_of)
-    @rule()
-    def add(self):
+    @rule(routes=st.lists(routes, max_size=3))
+    def add(self, routes):
+        for route, word in zip(routes, "abc", strict=False):  # answers that come too soon
+            self._say([("later2", "", word)], route)
         requests.leave_items(self.desk.project, write_jsonl(self.folder / "more.jsonl", LATER))
         RequestDesk(self.desk.intake, self.desk.pool).step()
         while self.desk.pool.has_backlog:
@@ -151,15 +164,15 @@ class Project(RuleBasedStateMachine):
             self.desk.stream.retry_rejected()
             self.desk.folder.retry_rejected()
         self.desk.look()
-        self.model.text_of |= Model(LATER).text_of
-        self.curve = []
+        self.model.text_of |= Model(LATER, None).text_of
+        self.model.curve = []
         self._note_answers(set())
 
     @rule()
     def resume(self):
         requests.leave(self.desk.project, requests.Resume())
         RequestDesk(self.desk.intake, self.desk.pool).step()
-        self.curve = []
+        self.model.curve = []
         self._follow_events()
         assert not self.model.stopped
 
@@ -249,38 +262,17 @@ class Project(RuleBasedStateMachine):
         for point in points[self.points :]:
             assert 2 * len(self.planned_with - self.counted) >= BATCH, "a round counted twice"
             self.counted = self.planned_with
-            self.curve.append(point.confidence)
+            self.model.curve.append(point.confidence)
         self.points = len(points)
         for event in self.desk.ledger.events.after(self.seq, limit=-1):
             assert event.seq == self.seq + 1
             self.seq, fields = event.seq, event.record("test")
             if event.type == "batch":
-                self._check_batch([item["text"] for item in fields["items"]])
+                self.model.see_batch([item["text"] for item in fields["items"]])
             elif event.type == "stop":
-                self._check_stop(fields["reason"])
+                self.model.see_stop(fields["reason"])
             elif event.type == "resumed":
                 self.model.stopped = False
-
-    def _check_batch(self, texts):
-        model = self.model
-        assert not model.stopped
-        assert len(set(texts)) == len(texts)
-        assert set(texts) <= set(model.text_of.values()) - model.outstanding - model.answered()
-        model.outstanding |= set(texts)
-        assert len(model.outstanding) <= BATCH
-        assert len(model.labels()) + len(model.outstanding) <= (self.budget or 100)
-
-    def _check_stop(self, reason):
-        model = self.model
-        assert not model.stopped, "a second stop"
-        model.stopped = True
-        if reason == "confidence_fell":
-            falls = [before > after for before, after in pairwise(self.curve)]
-            assert falls[-FALLS:] == [True] * FALLS
-        elif reason == "budget":
-            assert len(model.labels()) >= self.budget and not model.outstanding
-        else:
-            assert model.answered() == set(model.text_of.values())
 
 
 @pytest.mark.parametrize("examples", [40, pytest.param(1000, marks=pytest.mark.slow)])
