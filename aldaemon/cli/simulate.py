@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from aldaemon.cli.common import TASKS, set_option
+
 if TYPE_CHECKING:
     from aldaemon.simulation.runs import Run
 
@@ -27,12 +29,10 @@ def _output(_: click.Context, option: click.Parameter, path: Path | None) -> Pat
 @click.option("--test", type=_FILE, help="Labelled items to score on; also the confidence set.")
 @click.option(
     "--task",
-    type=click.Choice(["single-label", "multi-label", "spans"]),
+    type=TASKS,
     help="Default: what TRAIN's answers look like.",
 )
-@click.option(
-    "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting of aldaemon.toml."
-)
+@set_option
 @click.option("--max-labels", type=_POSITIVE, metavar="N", help="End at N labels (spans: tokens).")
 @click.option("--past-stop", is_flag=True, help="Go on after the stop, to see what it gave up.")
 @click.option("--seeds", type=_POSITIVE, metavar="N", help="Run N seeds against random selection.")

@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from aldaemon.errors import AldaemonError
 from aldaemon.simulation.judging import judge
 from aldaemon.simulation.runs import Run, Step
 
@@ -29,10 +28,7 @@ def plot(groups: Mapping[str, Sequence[Run]], path: Path) -> None:
     figure = Figure(figsize=(11, 3.5), layout="constrained")
     draw(figure.subplots(1, len(_PANELS)), groups)
     figure.legend(handles=legend(groups), loc="outside lower center", ncols=6, frameon=False)
-    try:
-        figure.savefig(path, dpi=110)
-    except OSError as error:
-        raise AldaemonError(f"{path}: {error.strerror}") from None
+    figure.savefig(path, dpi=110)
 
 
 def draw(panels: Sequence[Axes], groups: Mapping[str, Sequence[Run]]) -> None:

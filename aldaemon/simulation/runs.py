@@ -38,10 +38,7 @@ class _Recording(Struct):
 
 
 def save_runs(path: Path, runs: Sequence[Run]) -> None:
-    try:
-        path.write_bytes(msgspec.json.encode(_Recording(1, list(runs))))
-    except OSError as error:
-        raise AldaemonError(f"{path}: {error.strerror}") from None
+    path.write_bytes(msgspec.json.encode(_Recording(1, list(runs))))
 
 
 def load_runs(path: Path) -> list[Run]:

@@ -46,22 +46,6 @@ def test_the_linear_svm_is_liblinears(loss, classes, layout):
         )
 
 
-@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
-def test_the_linear_svm_weighs_rows_as_liblinear_does(loss):
-    matrix, table, codes = problem(2)
-    weights = np.where(codes, 3, 0.5).astype(np.float32)
-    exact = LinearSVC(loss=loss, tol=1e-6, max_iter=10**6).fit(table, codes, weights)
-    svm = fit_svm(
-        matrix,
-        one_hot(codes),
-        exclusive=True,
-        loss=loss,
-        tolerance=1e-4,
-        weights=np.tile(weights[:, None], 2),
-    )
-    assert margins(svm, matrix) == pytest.approx(exact.decision_function(table), abs=2e-3)
-
-
 def test_the_linear_svm_is_a_scikit_learn_estimator():
     _, table, codes = problem(3)
     names, rows = np.array(["ant", "bee", "cat"])[codes], scipy.sparse.csr_matrix(table)
@@ -117,14 +101,13 @@ def test_maxent_is_multinomial_logistic_regression(variance, classes, layout):
     assert np.abs(found.values - expected).mean() < 0.004
 
 
-def test_multi_label_maxent_is_a_weighted_binary_model_for_each_label():
+def test_multi_label_maxent_is_a_binary_model_for_each_label():
     matrix, table, codes = problem(20)
     members = one_hot(codes) | one_hot((codes + 1) % 20)
-    weights = np.where(members, 4, 1).astype(np.float32)
-    model = fit_maxent(matrix, members, exclusive=False, variance=10, weights=weights)
+    model = fit_maxent(matrix, members, exclusive=False, variance=10)
     for label in (0, 19):
         exact = LogisticRegression(C=10, fit_intercept=False, tol=1e-9, max_iter=5000)
-        exact.fit(with_bias(table), members[:, label], weights[:, label])
+        exact.fit(with_bias(table), members[:, label])
         expected = exact.predict_proba(with_bias(table))[:, 1]
         assert model.scores(matrix).values[:, label] == pytest.approx(expected, abs=0.01)
 

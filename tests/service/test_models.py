@@ -3,7 +3,6 @@
 import pytest
 
 from aldaemon import load_model
-from tests.support.service import command
 from tests.support.texts import corpus
 
 TOPICS = ("bug", "billing", "delivery")
@@ -72,6 +71,6 @@ def test_rules_that_must_all_hold_stop_a_multi_label_project(make_service):
     assert load_model(stop["model"]).predict(TEXTS) == [(topic,) for topic in TOPICS]
 
 
-def test_a_wrong_import_path_is_found_before_anyone_labels(make_service):
+def test_a_wrong_import_path_is_refused_before_anyone_labels(make_service):
     service = make_service(corpus(50)[0], model={"kind": "sklearn.svm.Linear"})
-    assert "cannot import sklearn.svm.Linear" in command("doctor", service.folder).stdout
+    assert "cannot import sklearn.svm.Linear" in service.refusal()

@@ -3,7 +3,7 @@
 from itertools import product
 
 from aldaemon.config.model import Model
-from aldaemon.learning.arrays import Flags, Floats
+from aldaemon.learning.arrays import Flags
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.classifier import Classifier
 from aldaemon.learning.models.gaussian import fit_gaussian
@@ -24,27 +24,24 @@ def fit_classifier(
     *,
     exclusive: bool,
     seed: int,
-    weights: Floats | None = None,
 ) -> Classifier:
     """Train on `members[row, class]`. The same inputs always give the same classifier.
 
     Parameters that `tuned` would search for keep their starting values if the settings lack them.
     """
     if settings.is_imported:
-        return ImportedModel.fit(
-            settings, matrix, members, exclusive=exclusive, seed=seed, weights=weights
-        )
+        return ImportedModel.fit(settings, matrix, members, exclusive=exclusive, seed=seed)
     if settings.kind == "linear-svm":
         c, loss = settings.c or 1.0, settings.loss or "hinge"
-        return fit_svm(matrix, members, exclusive=exclusive, c=c, loss=loss, weights=weights)
+        return fit_svm(matrix, members, exclusive=exclusive, c=c, loss=loss)
     starting = {name: values[0] for name, values in _grid(settings, matrix).items()}
     c = settings.c or starting.get("c", _MAXENT_VARIANCE)
     if settings.kind == "gaussian-svm":
         gamma = settings.gamma or starting["gamma"]
-        return fit_gaussian(matrix, members, exclusive=exclusive, c=c, gamma=gamma, weights=weights)
+        return fit_gaussian(matrix, members, exclusive=exclusive, c=c, gamma=gamma)
     if settings.prior == "laplace":
-        return fit_laplace(matrix, members, exclusive=exclusive, c=c, seed=seed, weights=weights)
-    return fit_maxent(matrix, members, exclusive=exclusive, variance=c, weights=weights)
+        return fit_laplace(matrix, members, exclusive=exclusive, c=c, seed=seed)
+    return fit_maxent(matrix, members, exclusive=exclusive, variance=c)
 
 
 def tuned(

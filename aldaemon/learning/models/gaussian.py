@@ -50,17 +50,15 @@ def fit_gaussian(
     exclusive: bool,
     c: float,
     gamma: float,
-    weights: Floats | None = None,
     working_rows: int = WORKING_ROWS,
 ) -> GaussianModel:
     """Solve the dual for one working set of rows after another, until no row is left to mend."""
-    limits = np.float32(c) * (np.ones(members.shape, "f4") if weights is None else weights)
     mirrored = exclusive and members.shape[1] == 2
     if mirrored:
-        members, limits = members[:, 1:], limits[:, 1:]
+        members = members[:, 1:]
     # A coefficient is the dual variable with the sign of its row, so it lies between these.
     signs = np.where(members, 1, -1).astype(np.float32)
-    low, high = np.minimum(signs * limits, 0), np.maximum(signs * limits, 0)
+    low, high = np.minimum(signs * c, 0), np.maximum(signs * c, 0)
     coefficients, gaps = np.zeros_like(signs), signs.copy()  # a gap is sign - margin
     generator = np.random.default_rng(0)
     for _ in range(_MAX_SWEEPS):

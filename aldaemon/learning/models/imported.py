@@ -42,7 +42,6 @@ class ImportedModel:
         *,
         exclusive: bool,
         seed: int,
-        weights: Floats | None = None,
     ) -> Self:
         blank = new_estimator(settings, seed)
         takes_sparse = bool(blank.__sklearn_tags__().input_tags.sparse)
@@ -56,12 +55,10 @@ class ImportedModel:
         rows = model._rows(matrix)
         if exclusive:
             codes = members.argmax(axis=1)
-            own = None if weights is None else weights[np.arange(len(codes)), codes]
-            model.estimators = [model._fitted(blank, rows, codes, own)]
+            model.estimators = [model._fitted(blank, rows, codes)]
         else:
             model.estimators = [
-                model._fitted(blank, rows, codes, None if weights is None else weights[:, label])
-                for label, codes in enumerate(members.T.astype(np.int64))
+                model._fitted(blank, rows, codes) for codes in members.T.astype(np.int64)
             ]
         return model
 
@@ -94,22 +91,19 @@ class ImportedModel:
         rows = matrix.for_scikit_learn(self.columns)
         return rows.toarray() if scipy.sparse.issparse(rows) and not self.takes_sparse else rows
 
-    def _fitted(self, blank: Any, rows: Any, codes: Ints, weights: Floats | None) -> Any:
+    def _fitted(self, blank: Any, rows: Any, codes: Ints) -> Any:
         from sklearn.base import clone
-        from sklearn.utils.validation import has_fit_parameter
 
         sizes = np.bincount(codes)
         if np.count_nonzero(sizes) < 2 or not rows.shape[1] or not abs(rows).sum():
             return None
-        weighs = weights is not None and has_fit_parameter(blank, "sample_weight")
         refusals: list[Exception] = []
         for least in _LEAST_CLASS_SIZES:
             if refusals and least <= sizes[codes].min():
                 continue
             chosen = np.repeat(np.arange(len(codes)), -(-least // sizes[codes]))
-            more = {"sample_weight": weights[chosen]} if weighs and weights is not None else {}
             try:
-                estimator = clone(blank).fit(rows[chosen], codes[chosen], **more)
+                estimator = clone(blank).fit(rows[chosen], codes[chosen])
                 self._answers(estimator, rows[:1])
             except Exception as error:  # other people's code, which may raise anything
                 refusals.append(error)

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import scipy.sparse
 
-from aldaemon.learning.arrays import Flags, Floats
+from aldaemon.learning.arrays import Flags
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.linear import LinearModel
 
@@ -17,17 +17,15 @@ def fit_laplace(
     exclusive: bool,
     c: float,
     seed: int,
-    weights: Floats | None = None,
 ) -> LinearModel:
     """One binary model for each class. A prior of variance v has `c` = sqrt(v / 2)."""
     # Slow to import, and no other built-in model needs scikit-learn.
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
-    weights = np.ones(members.shape, np.float32) if weights is None else weights
     mirrored = exclusive and members.shape[1] == 2
     if mirrored:
-        members, weights = members[:, 1:], weights[:, 1:]
+        members = members[:, 1:]
     columns = matrix.compact()[1]
     rows = scipy.sparse.csr_matrix(matrix.for_scikit_learn(columns), dtype=np.float64)
     rows = scipy.sparse.hstack([rows, np.ones((len(matrix), 1))], format="csr")
@@ -42,7 +40,7 @@ def fit_laplace(
             C=c, l1_ratio=1, solver="liblinear", fit_intercept=False, tol=1e-3, random_state=seed
         )
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            found[number] = model.fit(rows, positive, weights[:, number]).coef_[0]
+            found[number] = model.fit(rows, positive).coef_[0]
     return LinearModel.from_weights(
         columns,
         found[:, :-1],

@@ -35,29 +35,23 @@ def fit_maxent(
     *,
     exclusive: bool,
     variance: float,
-    weights: Floats | None = None,
     tolerance: float = TOLERANCE,
 ) -> LinearModel:
     """One multinomial model for exclusive classes, else a binary model for each."""
-    costs = np.broadcast_to(
-        np.float32(variance) * (1 if weights is None else weights), members.shape
-    )
     mirrored = exclusive and members.shape[1] == 2
     if mirrored:
-        members, costs = members[:, 1:], costs[:, 1:]
+        members = members[:, 1:]
     joint = exclusive and not mirrored
     matrix, columns = matrix.compact()
     groups, lanes = lane_groups(members.shape[1]), lanes_for(members.shape[1])
     sparse = zero_weights(members.shape[1], matrix.width)
     dense = np.zeros((members.shape[1], matrix.dense.shape[1]), np.float32)
 
+    cost = np.float32(variance)
+
     def solve(part: slice) -> None:
         starts = np.array([*(group.start for group in groups[part]), groups[part][-1].stop])
         truth = _in_lanes(members, groups[part], len(lanes))
-        if joint:
-            cost = np.array(costs[np.arange(len(costs)), members.argmax(axis=1), None], "f4")
-        else:
-            cost = _in_lanes(costs, groups[part], len(lanes))
         rows = (matrix.indptr, matrix.indices, matrix.values, matrix.dense)
         _ascend(*rows, truth, cost, starts, sparse[part], dense, joint, tolerance, lanes)
 
@@ -66,7 +60,7 @@ def fit_maxent(
     return LinearModel(columns, sparse, dense, mirrored, "softmax" if exclusive else "sigmoid")
 
 
-def _in_lanes(table: Flags | Floats, groups: list[slice], width: int) -> Floats:
+def _in_lanes(table: Flags, groups: list[slice], width: int) -> Floats:
     spread = np.zeros((len(table), len(groups) * width), np.float32)
     for number, group in enumerate(groups):
         spread[:, number * width : number * width + group.stop - group.start] = table[:, group]
@@ -80,7 +74,7 @@ def _ascend(
     values: Floats,
     dense: Floats,
     shares: Floats,
-    costs: Floats,
+    cost: np.float32,
     starts: Ints,
     sparse_weights: Floats,
     dense_weights: Floats,
@@ -97,6 +91,7 @@ def _ascend(
     all_logits, all_steps = logits.reshape(-1), steps.reshape(-1)
     for group in range(groups):
         used[group * width : group * width + starts[group + 1] - starts[group]] = 1
+    costs = cost * used
     due, rests, order = np.zeros(count, np.int32), np.zeros(count, np.int32), np.arange(count)
     everything = True
     for number in range(MAX_PASSES):
@@ -112,10 +107,9 @@ def _ascend(
             for lane in range(len(bias)):
                 all_logits[lane] += bias[lane]
             if joint:
-                cost = costs[row, 0]
                 _step_together(all_logits, shares[row], cost, norms[row], used, scratch, all_steps)
             else:
-                _step_each(all_logits, shares[row], costs[row], norms[row], all_steps)
+                _step_each(all_logits, shares[row], costs, norms[row], all_steps)
             for lane in range(len(bias)):
                 bias[lane] += all_steps[lane]
             moved = total_size(all_steps) * norms[row]
@@ -152,7 +146,7 @@ def _step_each(logits: Floats, shares: Floats, costs: Floats, norm: float, steps
 def _step_together(
     logits: Floats,
     shares: Floats,
-    cost: float,
+    cost: np.float32,
     norm: float,
     used: Floats,
     scratch: Floats,
@@ -179,7 +173,7 @@ def _step_together(
             share = proposed[lane] * (_ONE / mass)
             slopes[lane], shares[lane] = shares[lane] - share, share
         for lane in range(len(logits)):
-            steps[lane] += np.float32(cost) * slopes[lane]
+            steps[lane] += cost * slopes[lane]
             logits[lane] += reach * slopes[lane]
         if total_size(slopes) * reach < 0.5:
             break

@@ -32,14 +32,12 @@ def fit_svm(
     exclusive: bool,
     c: float = 1.0,
     loss: str = "hinge",
-    weights: Floats | None = None,
     tolerance: float = TOLERANCE,
 ) -> LinearModel:
-    """`members[row, class]` marks the positives; `weights`, of the same shape, scale C."""
-    costs = np.float32(c) * (np.ones(members.shape, "f4") if weights is None else weights)
+    """`members[row, class]` marks the positives."""
     mirrored = exclusive and members.shape[1] == 2
     if mirrored:
-        members, costs = members[:, 1:], costs[:, 1:]
+        members = members[:, 1:]
     matrix, columns = matrix.compact()
     groups = lane_groups(members.shape[1])
     lanes = lanes_for(members.shape[1])
@@ -53,9 +51,9 @@ def fit_svm(
         used = slice(group.stop - group.start)
         signs[:, used] = np.where(members[:, group], 1, -1)
         if loss == "hinge":
-            upper[:, used] = costs[:, group]
+            upper[:, used] = np.float32(c)
         else:
-            upper[:, used], diagonal[:, used] = np.inf, 0.5 / costs[:, group]
+            upper[:, used], diagonal[:, used] = np.inf, 0.5 / np.float32(c)
         rows = (matrix.indptr, matrix.indices, matrix.values, matrix.dense)
         _descend(*rows, signs, upper, diagonal, sparse[number], dense[group], tolerance, lanes)
 
