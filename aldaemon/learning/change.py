@@ -30,4 +30,6 @@ def expected_change(
         counted = 2 * np.bincount(decisions, minlength=2).min()
     else:
         counted = len(decisions)
-    return float(np.minimum(sureness, 1).sum(dtype=np.float64) / max(counted, 1))
+    # Where only a few decisions count, seeing none change proves little.
+    gained = max(float(np.minimum(sureness, 1).sum(dtype=np.float64)), 1)
+    return gained / max(int(counted), 1)

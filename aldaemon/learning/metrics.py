@@ -9,12 +9,18 @@ from numpy.typing import NDArray
 
 Answer = TypeVar("Answer", bound=Hashable)
 
+_FEW, _FEW_SHARE = 10, 0.05
+
 
 def kappa(ours: NDArray[Any], theirs: NDArray[Any]) -> float | None:
-    """Cohen's kappa of two arrays of class numbers; None if either holds one class only."""
+    """Cohen's kappa of two arrays of class numbers; None if either is all but one class.
+
+    Two models that have found the same handful of a rare class agree perfectly, and know little.
+    """
     classes = int(max(ours.max(initial=0), theirs.max(initial=0))) + 1
     shares = [np.bincount(side, minlength=classes) / max(len(side), 1) for side in (ours, theirs)]
-    if min(np.count_nonzero(share) for share in shares) < 2:
+    others = min(round((1 - share.max()) * len(ours)) for share in shares)
+    if not others or others < min(_FEW, _FEW_SHARE * len(ours)):
         return None
     by_chance = float(shares[0] @ shares[1])
     return (float(np.mean(ours == theirs)) - by_chance) / (1 - by_chance)

@@ -20,7 +20,7 @@ from benchmarks.labels import peers
 from benchmarks.labels.peers import BATCH, Problem
 from benchmarks.tables import print_table
 
-SEEDS = (20, 21, 22, 23, 24)
+SEEDS = (20, 21, 22)
 EARLY, LATE = 250, 1000
 OURS: dict[str, dict[str, Any]] = {
     "ours, words": {"features": {"kind": "words"}},
@@ -28,7 +28,18 @@ OURS: dict[str, dict[str, Any]] = {
     "ours, not spread": {"selection": {"diversify": False}},
     "ours": {},
 }
-STRATEGIES = ("BreakingTies", "LeastConfidence")
+STRATEGIES = {
+    "single-label": {
+        "breaking ties": small_text.BreakingTies(),
+        "least confidence": small_text.LeastConfidence(),
+    },
+    # Its one strategy for many labels takes seconds a round on a whole pool.
+    "multi-label": {
+        "inconsistency": small_text.SubsamplingQueryStrategy(
+            small_text.CategoryVectorInconsistencyAndRanking(pbar=None), subsample_size=1000
+        )
+    },
+}
 
 Method: TypeAlias = Callable[[int], Iterator[float]]
 
@@ -70,15 +81,11 @@ def curves(dataset: Dataset, recordings: Path) -> dict[str, list[float]]:
     usual = partial(peers.scores, problems["its features"], peers.margin_sampling)
     found = {"baseline": curve("baseline", usual)}
     target = found["baseline"][-1]
-    strategies = STRATEGIES
-    if dataset.task == "multi-label":
-        strategies = ("BreakingTies", "RandomSampling")
     for features, problem in problems.items():
         tried = []
-        for strategy in strategies:
-            learner = peers.small_text(getattr(small_text, strategy)())
-            method = partial(peers.scores, problem, learner)
-            tried.append(curve(f"{strategy} {features}", method, target))
+        for name, strategy in STRATEGIES[dataset.task].items():
+            method = partial(peers.scores, problem, peers.small_text(strategy))
+            tried.append(curve(f"{name}, {features}", method, target))
         found[f"small-text, {features}"] = min(
             tried, key=lambda scores: (labels_needed(scores, target), -scores[EARLY // BATCH - 1])
         )

@@ -75,3 +75,9 @@ def test_kappa_is_cohens_and_absent_for_one_class():
     assert kappa(ours, theirs) == pytest.approx(cohen_kappa_score(ours, theirs))
     assert kappa(ours, ours * 0) is None
     assert kappa(ours * 0, ours * 0) is None
+
+
+def test_a_handful_of_a_rare_class_gives_no_kappa():
+    rows = np.arange(1000)
+    assert kappa(rows < 9, rows < 9) is None
+    assert kappa(rows < 10, rows < 10) == 1

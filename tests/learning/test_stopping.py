@@ -140,6 +140,7 @@ def test_a_point_needs_half_a_batch():
     [
         ("abc", "linear-svm", [0, 1, 2, 2, 2], 1.25 / 5),  # accuracy counts every item
         ("abb", "linear-svm", [1, 1, 0, 1, 1], 2.25 / 2),  # F1 counts the rarer class twice
+        ("abc", "linear-svm", [1, 0, 2, 2, 2], 1 / 5),  # no change is never proof of none
         ("abc", "maxent", [0, 1, 2, 2, 2], 1.5 / 5),
     ],
 )
