@@ -25,9 +25,9 @@ from aldaemon.connectors.tool import (
     needed_fields,
 )
 from aldaemon.errors import shown
+from aldaemon.formats.offsets import to_utf16
 from aldaemon.formats.reading import Reading
 from aldaemon.formats.tools import argilla
-from aldaemon.formats.tools.offsets import to_utf16
 from aldaemon.records import Annotation, TaskName
 
 _TASKS: dict[str, TaskName] = {
@@ -157,8 +157,7 @@ class Argilla:
         return [by_id[each.external_id].card(each.id) for each in made if each.external_id in by_id]
 
     def promote(self, card: Card, parcel: Parcel) -> None:
-        if card.text != parcel.item.display_text and parcel.spans:
-            parcel = parcel.bare()  # its offsets count another form of the text
+        parcel = parcel.fitted_to(card)
         own = self._api.get(f"/api/v1/records/{card.key}", _Record).metadata or {}
         change = {"metadata": own | _MARK, "suggestions": self._suggestions(parcel)}
         self._upsert([{"id": card.key} | change])

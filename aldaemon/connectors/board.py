@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aldaemon.connectors.notes import Note
-from aldaemon.connectors.tool import Card, Changes, id_of_text
+from aldaemon.connectors.tool import Card, Changes, id_of_text, review_round
 from aldaemon.records import Annotation, Offer
 
 _DELETED = "deleted-in-tool"
@@ -79,7 +79,7 @@ class Board:
 
     def find(self, offer: Offer) -> Card | None:
         """The card that stands for an offer: one that we sent, or one with the same text."""
-        review = offer.round if offer.purpose == "review" else None
+        review = review_round(offer)
         same_text = self._items_by_text.get(id_of_text(offer.item.display_text), ())
         cards = [
             card

@@ -22,8 +22,8 @@ from aldaemon.connectors.tool import (
     ToolProject,
     choose_question,
 )
+from aldaemon.formats.offsets import to_utf16
 from aldaemon.formats.tools import payloads
-from aldaemon.formats.tools.offsets import to_utf16
 from aldaemon.records import Span, TaskName
 
 log = structlog.get_logger()

@@ -138,9 +138,7 @@ class LabelStudio:
         ]
 
     def promote(self, card: Card, parcel: Parcel) -> None:
-        if card.text != parcel.item.display_text and parcel.spans:
-            parcel = parcel.bare()  # its offsets count another form of the text
-        prediction = self._prediction(parcel, parcel.order)
+        prediction = self._prediction(parcel.fitted_to(card), parcel.order)
         self._api.request("POST", "/api/predictions/", prediction | {"task": int(card.key)})
         self._predicted = True
 

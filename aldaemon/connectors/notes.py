@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from aldaemon.config.connector import Connector
+from aldaemon.disk import write_file
 
 T = TypeVar("T")
 
@@ -27,6 +28,4 @@ class Note(Generic[T]):
 
     def write(self, value: T) -> None:
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft = self._path.with_suffix(".tmp")
-        draft.write_bytes(msgspec.json.encode({self._about: value}))
-        draft.replace(self._path)
+        write_file(self._path, msgspec.json.encode({self._about: value}), durable=False)

@@ -6,6 +6,7 @@ from typing import Any, Protocol, Self
 from msgspec import Struct
 
 from aldaemon.errors import AldaemonError, BadRecord, shown
+from aldaemon.formats.offsets import in_display_text
 from aldaemon.identity import stable_id
 from aldaemon.records import Annotation, Item, Offer, Span, TaskName
 
@@ -103,8 +104,7 @@ class Parcel(Struct):
     @classmethod
     def of(cls, offer: Offer, place: float, project: ToolProject, suggest: bool) -> Self:
         """`place` is the share of the offers that are better than this one."""
-        review = offer.round if offer.purpose == "review" else None
-        parcel = cls(offer.item, review, (offer.round + place) / 1e6)
+        parcel = cls(offer.item, review_round(offer), (offer.round + place) / 1e6)
         if not suggest or offer.suggestion is None:
             return parcel
         parts = [offer.suggestion] if isinstance(offer.suggestion, str) else offer.suggestion
@@ -112,13 +112,18 @@ class Parcel(Struct):
         # An annotator could not choose, or undo, a label that the tool's project lacks.
         if project.task == "spans":
             spans = [p for p in parts if isinstance(p, Span) and p.label in project.labels]
-            parcel.spans = _in_display_text(offer.item, spans)
+            plain = [Span(span.start, span.end, span.label) for span in spans]  # no levels
+            parcel.spans = in_display_text(offer.item, plain)
         else:
             parcel.classes = [p for p in parts if isinstance(p, str) and p in project.labels]
         return parcel
 
     def bare(self) -> "Parcel":
         return Parcel(self.item, self.review, self.order)
+
+    def fitted_to(self, card: Card) -> "Parcel":
+        """Without spans whose offsets count another form of the text than the card holds."""
+        return self.bare() if self.spans and card.text != self.item.display_text else self
 
     def card(self, key: object, queued: bool = True) -> Card:
         return Card(str(key), self.item.id, self.item.display_text, self.review, queued)
@@ -147,6 +152,10 @@ class Tool(Protocol):
     def close(self) -> None: ...
 
 
+def review_round(offer: Offer) -> int | None:
+    return offer.round if offer.purpose == "review" else None
+
+
 def id_of_text(text: str) -> str:
     return stable_id(Annotation(text=text))
 
@@ -173,12 +182,3 @@ def needed_fields(item: Item, names: Iterable[str]) -> Mapping[str, Any]:
     """Only what the tool's page shows goes out: an item's other fields may be private."""
     record = item.record()
     return {name: record[name] for name in names if name in record}
-
-
-def _in_display_text(item: Item, spans: list[Span]) -> list[Span]:
-    if item.text is not None or item.tokens is None:
-        return spans
-    starts = [0]
-    for token in item.tokens:
-        starts.append(starts[-1] + len(token) + 1)
-    return [Span(starts[span.start], starts[span.end] - 1, span.label) for span in spans]

@@ -10,9 +10,10 @@ import msgspec
 from aldaemon.formats.answers import ANSWER_FIELDS
 from aldaemon.formats.cells import id_cell, labels_cell, safe_cell
 from aldaemon.formats.names import Header, folded, set_aside
+from aldaemon.formats.offsets import in_display_text
 from aldaemon.formats.reading import Reading
 from aldaemon.formats.span_cells import spans_cell
-from aldaemon.records import Item, Offer, Span
+from aldaemon.records import Offer, Span
 
 
 def offer_record(offer: Offer) -> dict[str, Any]:
@@ -80,15 +81,6 @@ def _suggestion_cell(offer: Offer) -> str | None:
     suggestion = offer.suggestion
     if suggestion is None or isinstance(suggestion, str):
         return suggestion
-    if spans := [_in_shown_text(part, offer.item) for part in suggestion if isinstance(part, Span)]:
-        return spans_cell(spans, offer.item.display_text)
+    if spans := [part for part in suggestion if isinstance(part, Span)]:
+        return spans_cell(in_display_text(offer.item, spans), offer.item.display_text)
     return labels_cell([part for part in suggestion if isinstance(part, str)])
-
-
-def _in_shown_text(span: Span, item: Item) -> Span:
-    if item.tokens is None:
-        return span
-    start, after = (
-        sum(len(token) + 1 for token in item.tokens[:at]) for at in (span.start, span.end)
-    )
-    return Span(start, after - 1, span.label, span.level)

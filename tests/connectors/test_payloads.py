@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from aldaemon.config.files import Columns, Files
 from aldaemon.errors import BadRecord
+from aldaemon.formats.offsets import from_utf16, to_utf16
 from aldaemon.formats.reading import Reading
 from aldaemon.formats.tools import argilla, doccano, label_studio
-from aldaemon.formats.tools.offsets import from_utf16, to_utf16
 from aldaemon.records import Span
 from tests.connectors.driver import plain
 from tests.connectors.mocks.server import SAMPLES, sample

@@ -1,7 +1,10 @@
 """Exports of annotation tools, dropped into the watched folder as they are."""
 
+import csv
+import io
 import json
 
+import openpyxl
 import pytest
 
 from aldaemon.formats.annotations import is_annotation_file
@@ -158,6 +161,33 @@ def test_doccano_rows_are_not_taken_for_finished_unasked(project):
         annotations, rejections = annotations_in(path, path.read_bytes(), TASKS[project])
         assert annotations == []
         assert {"files.confirmed" in each.cause for each in rejections} == {True}
+
+
+def test_a_doccano_table_is_known_after_a_spreadsheet_has_changed_it():
+    path = CAPTURES / "doccano/multi/export-confirmed/all.csv"
+    header, rows = path.read_bytes().decode().split("\n", 1)
+    book, workbook = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(header.strip().split(","))
+    for number, *cells in csv.reader(io.StringIO(rows)):
+        book.active.append([int(number), *cells])
+    book.save(workbook)
+
+    def vouched_for(name, data):
+        answers = answers_in(name, data, "multi-label", confirmed=True)
+        return [(each.id, each.labels, each.annotator) for each in answers]
+
+    for name, data in [
+        ("all.csv", f"{header.upper()}\n{rows}"),
+        ("all.csv", f"{header.lower()}\n{rows}"),
+        ("all.xlsx", workbook.getvalue()),
+    ]:
+        annotations, rejections = annotations_in(name, data, "multi-label")
+        assert annotations == []
+        assert {"files.confirmed" in each.cause for each in rejections} == {True}
+        assert vouched_for(name, data) == vouched_for(path, path.read_bytes())
+
+    [own] = answers_in("own.csv", "ID,Text,Label,Comments\n7,late,delivery,\n")
+    assert (own.id, own.label) == ("7", "delivery")
 
 
 def test_offsets_after_an_emoji_need_their_unit():

@@ -8,10 +8,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aldaemon.errors import BadRecord
+from aldaemon.formats.offsets import in_code_points
 from aldaemon.formats.reading import Reading
 from aldaemon.formats.tools import payloads
-from aldaemon.formats.tools.offsets import in_code_points
 from aldaemon.formats.tools.payloads import shaped
+from aldaemon.formats.values import time_of
 from aldaemon.records import Annotation, Span
 
 # A record that asks again for an item has the external id "<item id><REVIEW_MARK><round>".
@@ -63,7 +64,7 @@ def answer(
     response = shaped(record, _Response, "Argilla response")
     if response.status not in ("submitted", "discarded"):
         return None
-    at = payloads.seconds(response.updated_at)
+    at = time_of(response.updated_at)  # Argilla's times have no zone, and are in UTC
     blank = replace(blank, annotator=f"argilla:{response.user_id}", at=at)
     if response.status == "discarded":
         return replace(blank, skip=True)
@@ -139,7 +140,7 @@ def _read_webhook(body: Mapping[str, Any], reading: Reading) -> list[Annotation]
         raise BadRecord("this Argilla webhook names no user")
     blank = _blank(record, record.external_id, reading)
     if body["type"] == "response.deleted":
-        at = payloads.seconds(shaped(body.get("timestamp"), str, "time"))
+        at = time_of(shaped(body.get("timestamp"), str, "time"))
         return [replace(blank, retract=True, annotator=f"argilla:{user.get('id')}", at=at)]
     found = answer(blank, {**data, "user_id": user.get("id")}, reading)
     return [found] if found else []

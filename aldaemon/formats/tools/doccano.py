@@ -1,6 +1,6 @@
 """doccano's exports: JSONL, JSON and CSV."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
@@ -8,14 +8,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aldaemon.errors import BadRecord
+from aldaemon.formats.names import find_field
+from aldaemon.formats.offsets import in_code_points
 from aldaemon.formats.reading import Reading
 from aldaemon.formats.tools import payloads
-from aldaemon.formats.tools.offsets import in_code_points
 from aldaemon.formats.tools.payloads import shaped
 from aldaemon.records import Annotation, Span
 
 # The name of a shared project's export. Other projects give one file for each user.
 EVERYONE = "all"
+_COLUMNS = ("id", "text", payloads.ITEM_ID, "label", "Comments")
 
 
 class _Entity(Struct):
@@ -26,6 +28,15 @@ class _Entity(Struct):
 
 def annotator(user_name: str) -> str:
     return f"doccano:{user_name}"
+
+
+def resaved_columns(fields: Sequence[str]) -> dict[str, str] | None:
+    """The table's column for each of doccano's, whatever a spreadsheet has done to their names.
+
+    Our `item_id` must be among them, or everyone's own "ID, Text, Label, Comments" would match.
+    """
+    found = {name: field for name in _COLUMNS if (field := find_field(fields, name))}
+    return found if len(found) == len(_COLUMNS) else None
 
 
 def recognises(record: Mapping[str, Any]) -> bool:

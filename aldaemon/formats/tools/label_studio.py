@@ -11,6 +11,7 @@ from aldaemon.errors import BadRecord, shown
 from aldaemon.formats.reading import Reading
 from aldaemon.formats.tools import payloads
 from aldaemon.formats.tools.payloads import shaped
+from aldaemon.formats.values import time_of
 from aldaemon.records import Annotation, Span
 
 _ROW_MARKS = {"annotation_id", "annotator", "created_at", "updated_at"}
@@ -104,7 +105,7 @@ def _blank(data: Mapping[str, Any], user: object, at: str | None, reading: Readi
         id=payloads.item_id(data),
         text=payloads.shown_text(data, reading),
         annotator=f"label-studio:{user}" if user else "label-studio",
-        at=payloads.seconds(at),
+        at=time_of(at),
     )
 
 

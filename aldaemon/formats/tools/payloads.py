@@ -1,7 +1,6 @@
 """What the readers of Label Studio, doccano and Argilla payloads share."""
 
 from collections.abc import Collection, Mapping, Sequence
-from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import msgspec
@@ -23,17 +22,6 @@ def shaped(value: object, shape: type[T], what: str) -> T:
         return msgspec.convert(value, shape)
     except msgspec.ValidationError as error:
         raise BadRecord(f"not a usable {what}: {error}") from None
-
-
-def seconds(moment: str | None) -> float | None:
-    """A tool's timestamp. Argilla's have no zone, and are in UTC."""
-    if not moment:
-        return None
-    try:
-        parsed = datetime.fromisoformat(moment)
-    except ValueError:
-        raise BadRecord(f"{shown(moment)} is not an ISO 8601 time") from None
-    return (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()
 
 
 def item_id(fields: Mapping[str, Any]) -> str | None:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from aldaemon.errors import BadRecord, shown
 from aldaemon.formats.reading import Reading
 from aldaemon.formats.tools.payloads import shaped, with_classes
-from aldaemon.formats.values import label_of, name_of, span_of, text_of
+from aldaemon.formats.values import check_time, label_of, name_of, span_of, text_of
 from aldaemon.records import Annotation, Span
 
 _MARKS = ("_view_id", "_input_hash", "_task_hash", "accept", "spans", "label")
@@ -50,11 +50,13 @@ def _blank(record: Mapping[str, Any], reading: Reading) -> Annotation:
     user = name_of(record.get("_annotator_id") or record.get("_session_id"), "annotator")
     if (text := text_of(record["text"])) is None:
         raise BadRecord("the text is empty")
+    at = shaped(record.get("_timestamp") or 0, float, "Prodigy _timestamp") or None
+    check_time(at)
     return Annotation(
         id=next(filter(None, ids), None),
         text=text,
         annotator=f"prodigy:{user}" if user else "",
-        at=shaped(record.get("_timestamp") or 0, float, "Prodigy _timestamp") or None,
+        at=at,
     )
 
 

@@ -1,4 +1,4 @@
-"""Span offsets in UTF-16 units, as JavaScript editors count them, to and from code points."""
+"""Span offsets between their units: tokens, code points, and the UTF-16 units of JavaScript."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
@@ -7,7 +7,15 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from aldaemon.errors import BadRecord
-from aldaemon.records import Span
+from aldaemon.records import Item, Span
+
+
+def in_display_text(item: Item, spans: list[Span]) -> list[Span]:
+    """The item's spans in code points of the text that annotators are shown."""
+    if item.tokens is None:
+        return spans
+    starts = list(accumulate((len(token) + 1 for token in item.tokens), initial=0))
+    return [replace(span, start=starts[span.start], end=starts[span.end] - 1) for span in spans]
 
 
 def to_utf16(text: str, spans: Iterable[Span]) -> list[Span]:
