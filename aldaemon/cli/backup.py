@@ -4,11 +4,12 @@ from pathlib import Path
 
 import click
 
+from aldaemon.cli.common import required_project_argument
 from aldaemon.project import Project
 
 
 @click.command()
-@click.argument("project", metavar="DIR", callback=lambda _, __, folder: Project.at(folder))
+@required_project_argument
 @click.argument("destination", metavar="DEST", type=click.Path(path_type=Path))
 def backup(project: Project, destination: Path) -> None:
     """Copy the project to the new folder DEST, even while it runs.

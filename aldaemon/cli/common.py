@@ -1,23 +1,31 @@
 """Arguments and output that several commands share."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from io import TextIOWrapper
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, get_args
 
 import click
 import msgspec
 
 from aldaemon.disk import writing
 from aldaemon.project import Project
+from aldaemon.records import TaskName
 
-TASKS = click.Choice(["single-label", "multi-label", "spans"])
+TASKS = click.Choice(get_args(TaskName))
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
-project_argument = click.argument(
-    "project", metavar="DIR", default=".", callback=lambda _, __, folder: Project.at(folder)
+
+def _project(_: click.Context, __: click.Parameter, folder: str) -> Project:
+    return Project.at(folder)
+
+
+project_argument = click.argument("project", metavar="DIR", default=".", callback=_project)
+required_project_argument = click.argument("project", metavar="DIR", callback=_project)
+set_option = click.option(
+    "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting of aldaemon.toml."
 )
 output_option = click.option(
     "-o",
@@ -25,6 +33,16 @@ output_option = click.option(
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write to this file, not to standard output.",
 )
+
+
+def format_option(formats: Sequence[str]) -> Callable[[Any], Any]:
+    meaning = f"By default the output file's extension, or {formats[0]}."
+    return click.option("--format", "kind", type=click.Choice(formats), help=meaning)
+
+
+def format_of(output: Path | None, formats: Sequence[str]) -> str:
+    extension = output.suffix.lower().removeprefix(".") if output else ""
+    return extension if extension in formats else formats[0]
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from aldaemon.cli.common import EXISTING_FILE
+from aldaemon.cli.common import EXISTING_FILE, set_option
 
 
 @click.command()
@@ -15,7 +15,7 @@ from aldaemon.cli.common import EXISTING_FILE
     type=click.Path(file_okay=False, path_type=Path),
     help="Make the project in this new folder, and leave it there.",
 )
-@click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Change a setting.")
+@set_option
 def demo(corpus: Path | None, keep: Path | None, assignments: tuple[str, ...]) -> None:
     """Watch the real daemon work with a scripted annotator.
 

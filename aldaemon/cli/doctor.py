@@ -19,7 +19,7 @@ def doctor(project: Project, as_json: bool) -> None:
     It changes nothing, and exits with 1 if it finds a fault.
     """
     from aldaemon.doctor import examine
-    from aldaemon.reporting.styling import row, show
+    from aldaemon.reporting.terminal import row, show
     from aldaemon.reporting.wording import counted
 
     levels = []

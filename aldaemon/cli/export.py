@@ -5,7 +5,13 @@ from typing import Any, Literal
 
 import click
 
-from aldaemon.cli.common import output_option, project_argument, text_output
+from aldaemon.cli.common import (
+    format_of,
+    format_option,
+    output_option,
+    project_argument,
+    text_output,
+)
 from aldaemon.project import Project
 
 _FORMATS = ("jsonl", "csv", "conll")
@@ -13,12 +19,7 @@ _FORMATS = ("jsonl", "csv", "conll")
 
 @click.command()
 @project_argument
-@click.option(
-    "--format",
-    "kind",
-    type=click.Choice(_FORMATS),
-    help="By default the output file's extension, or jsonl.",
-)
+@format_option(_FORMATS)
 @output_option
 def export(
     project: Project, kind: Literal["jsonl", "csv", "conll"] | None, output: Path | None
@@ -27,10 +28,11 @@ def export(
     from aldaemon.formats.exports import write_export
     from aldaemon.ledger import Ledger
 
-    extension = output.suffix.lower().removeprefix(".") if output else ""
-    chosen: Any = kind or (extension if extension in _FORMATS else "jsonl")
+    chosen: Any = kind or format_of(output, _FORMATS)
     with text_output(output) as out:
         if project.ledger.exists():
             with Ledger(project.ledger) as ledger:
+                # A start that was refused leaves a ledger with no task, and no labels.
                 task: Any = ledger.db.fact("task", str)
-                write_export(ledger.labels.resolved(), chosen, task, out)
+                if task:
+                    write_export(ledger.labels.resolved(), chosen, task, out)

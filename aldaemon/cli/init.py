@@ -7,7 +7,7 @@ from typing import Any
 import click
 import msgspec
 
-from aldaemon.cli.common import EXISTING_FILE, TASKS
+from aldaemon.cli.common import EXISTING_FILE, TASKS, set_option
 from aldaemon.disk import write_file, writing
 from aldaemon.errors import AldaemonError
 from aldaemon.project import Project
@@ -26,7 +26,7 @@ from aldaemon.project import Project
 )
 @click.option("--url", help="The tool's address. Its token comes from ALDAEMON_TOOL_TOKEN.")
 @click.option("--project", "tool_project", help="The project's number or name in the tool.")
-@click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Any other setting.")
+@set_option
 def init(
     folder: Path, pool: Path | None, assignments: tuple[str, ...], **options: str | None
 ) -> None:
@@ -36,9 +36,9 @@ def init(
     """
     from aldaemon.config import Settings, merged, parse_assignments, validated
     from aldaemon.config.template import commented_config
+    from aldaemon.formats.pools import first_item
     from aldaemon.formats.reading import Reading
     from aldaemon.learning.defaults import for_pool
-    from aldaemon.service.startup import first_item_of
 
     project = Project(folder.resolve())
     if project.config.exists():
@@ -50,9 +50,8 @@ def init(
         if key not in values:
             raise click.UsageError(f"Missing option '--{key}'.")
     settings = validated(Settings, values, source="init")
-    for_pool(
-        settings, first_item_of(project.root / settings.pool, Reading.of(settings)).content_kind
-    )
+    item = first_item(project.root / settings.pool, Reading.of(settings))
+    for_pool(settings, item.content_kind)  # refuses features that cannot read this pool
     project.root.mkdir(parents=True, exist_ok=True)
     project.make_folders()
     write_file(project.config, commented_config(values).encode())

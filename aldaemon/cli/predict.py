@@ -10,13 +10,22 @@ from typing import TYPE_CHECKING, Any, Literal, TextIO
 import click
 import msgspec
 
-from aldaemon.cli.common import EXISTING_FILE, output_option, project_argument, text_output
+from aldaemon.cli.common import (
+    EXISTING_FILE,
+    format_of,
+    format_option,
+    output_option,
+    project_argument,
+    text_output,
+)
 from aldaemon.errors import BadRecord
 from aldaemon.project import Project
 from aldaemon.records import Item, Rejection
 
 if TYPE_CHECKING:
     from aldaemon.predictor import Predictor
+
+_FORMATS = ("jsonl", "csv")
 
 
 @click.command()
@@ -30,12 +39,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="The last round's model, or the one at the confidence peak.",
 )
-@click.option(
-    "--format",
-    "kind",
-    type=click.Choice(["jsonl", "csv"]),
-    help="By default the output file's extension, or jsonl.",
-)
+@format_option(_FORMATS)
 @output_option
 def predict(
     project: Project,
@@ -58,8 +62,7 @@ def predict(
             items = _readable_items(project, file, model, refused)
         else:
             items = stack.enter_context(Ledger(project.ledger)).items.unlabelled()
-        as_csv = (kind or (output.suffix.lower()[1:] if output else "")) == "csv"
-        write = _write_csv if as_csv else _write_jsonl
+        write = _write_csv if (kind or format_of(output, _FORMATS)) == "csv" else _write_jsonl
         write(_records(model, items), stack.enter_context(text_output(output)))
     if refused:
         raise click.ClickException(f"{len(refused):,} records of {file} were left out")
@@ -105,7 +108,7 @@ def _write_jsonl(records: Iterable[dict[str, Any]], out: TextIO) -> None:
 
 
 def _write_csv(records: Iterable[dict[str, Any]], out: TextIO) -> None:
-    from aldaemon.formats.exports import safe_cell
+    from aldaemon.formats.cells import safe_cell
 
     writer = csv.writer(out)
     writer.writerow(["id", "text", "prediction", "confidence", "source", "model_round"])

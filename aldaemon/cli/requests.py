@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from aldaemon import requests
-from aldaemon.cli.common import EXISTING_FILE, project_argument
+from aldaemon.cli.common import EXISTING_FILE, project_argument, required_project_argument
 from aldaemon.errors import AldaemonError
 from aldaemon.live import read_live
 from aldaemon.project import Project
@@ -16,17 +16,17 @@ def when_taken_up(project: Project) -> str:
 
 
 @click.command()
-@click.argument("project", metavar="DIR", callback=lambda _, __, folder: Project.at(folder))
+@required_project_argument
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=EXISTING_FILE)
 def add(project: Project, files: tuple[Path, ...]) -> None:
     """Add the items of these files to the pool."""
     from aldaemon.config import load_settings
+    from aldaemon.formats.pools import first_item
     from aldaemon.formats.reading import Reading
-    from aldaemon.service.startup import first_item_of
 
     reading = Reading.of(load_settings(project.config))
     for path in files:
-        first_item_of(path, reading)
+        first_item(path, reading)
     for path in files:
         requests.leave_items(project, path)
     click.echo(f"The daemon adds the items {when_taken_up(project)}.")

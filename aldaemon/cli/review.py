@@ -1,6 +1,6 @@
 """`review`."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,6 +9,9 @@ from aldaemon.cli.common import echo_json, project_argument
 from aldaemon.cli.requests import when_taken_up
 from aldaemon.project import Project
 from aldaemon.records import Label
+
+if TYPE_CHECKING:
+    from aldaemon.reporting.doubts import Doubtful
 
 
 @click.command()
@@ -37,11 +40,12 @@ def review(project: Project, limit: int, send: bool, as_json: bool) -> None:
         )
 
 
-def _print_table(found: list[Any]) -> None:
+def _print_table(found: list["Doubtful"]) -> None:
     from rich.console import Console
     from rich.table import Table
+    from rich.text import Text
 
-    from aldaemon.reporting.terminal import plain
+    from aldaemon.reporting.terminal import printable
 
     table = Table("id", "text", "label", "why it is listed", box=None, pad_edge=False)
     for one in found:
@@ -49,7 +53,7 @@ def _print_table(found: list[Any]) -> None:
         if one.suggestion is not None:
             reasons.append(f"the model says {_in_words(one.suggestion)} (doubt {one.doubt:.2f})")
         cells = (one.id, one.text[:200], _in_words(one.present_label), "; ".join(reasons))
-        table.add_row(*map(plain, cells))
+        table.add_row(*(Text(printable(cell)) for cell in cells))
     Console().print(table)
 
 

@@ -15,7 +15,7 @@ def status(project: Project, as_json: bool, rejected: bool) -> None:
     from aldaemon.ledger import Ledger
     from aldaemon.reporting.status import read_status
     from aldaemon.reporting.status_text import status_text
-    from aldaemon.reporting.styling import show
+    from aldaemon.reporting.terminal import show
 
     if rejected:
         with Ledger(project.ledger) as ledger:

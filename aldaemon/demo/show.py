@@ -18,15 +18,17 @@ from aldaemon.errors import AldaemonError
 from aldaemon.ledger import Ledger
 from aldaemon.project import Project
 from aldaemon.reporting.status import Status
-from aldaemon.reporting.terminal import plain, sparkline
+from aldaemon.reporting.terminal import printable
+from aldaemon.reporting.text_curve import sparkline
 
 
 def show(corpus: Path | None, keep: Path | None, assignments: Sequence[str]) -> None:
-    started, console = time.monotonic(), Console(highlight=False, soft_wrap=True)
+    started = time.monotonic()
+    console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     script = from_corpus(corpus) if corpus else digits()
     values = {"name": "demo", "pool": "pool.jsonl", **script.settings}
     values = merged(values, parse_assignments(assignments))
-    settings = validated(Settings, values, source="--set")
+    validated(Settings, values, source="--set")
     with tempfile.TemporaryDirectory(prefix="aldaemon-") as scratch:
         project = Project((keep or Path(scratch)).resolve())
         project.root.mkdir(parents=True, exist_ok=True)
@@ -35,14 +37,14 @@ def show(corpus: Path | None, keep: Path | None, assignments: Sequence[str]) -> 
         pool = msgspec.json.Encoder().encode_lines([item.record() for item in script.items])
         (project.root / "pool.jsonl").write_bytes(pool)
         project.config.write_text(commented_config(values), encoding="utf-8")
-        console.print(plain(script.title, "bold"))
+        console.print(printable(script.title), style="bold")
         with running_daemon(project) as daemon:
-            status = _follow(console, annotate(project, settings, script, daemon))
+            status = _follow(console, annotate(project, script, daemon))
         for line in _summary(project, script, status):
-            console.print(plain(line))
+            console.print(printable(line))
     console.print(f"Took {time.monotonic() - started:.0f} s.")
     if keep:
-        console.print(plain(f"Look around with: aldaemon status {keep}"))
+        console.print(printable(f"Look around with: aldaemon status {keep}"))
 
 
 def _follow(console: Console, statuses: Iterable[Status]) -> Status:
@@ -51,9 +53,8 @@ def _follow(console: Console, statuses: Iterable[Status]) -> Status:
         for status in statuses:
             live.update(_progress(status))
             for point in status.history[shown:]:
-                falls = (
-                    f"  fall {status.falls}" if status.falls and point is status.history[-1] else ""
-                )
+                is_fall = status.falls and point is status.history[-1]
+                falls = f"  fall {status.falls}" if is_fall else ""
                 console.print(
                     f"round {point.round:>3}  {point.labelled:>6,} labels  "
                     f"confidence {point.confidence:.4f}{falls}"
@@ -93,9 +94,8 @@ def _scores(project: Project, script: Script) -> list[str]:
         held = [stored.item for stored in ledger.items.at_rows(rows)]
         rest = sorted(set(range(ledger.items.row_count())).difference(rows))
         pool = [stored.item for stored in ledger.items.at_rows(rest)]
-    if not (held and project.model("last").exists()) or any(
-        i.id not in script.labels for i in held
-    ):
+    is_known = held and all(item.id in script.labels for item in held)
+    if not (is_known and project.model("last").exists()):
         return []
     model = load_model(project.root)
     if (corpus := stored_features(project, model.space_name)) is None:

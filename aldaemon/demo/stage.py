@@ -2,27 +2,26 @@
 
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from itertools import islice
 
 import msgspec
-from redis import Redis, RedisError
+from redis import RedisError
 
-from aldaemon.config import Settings
+from aldaemon.client import Batch, BatchItem, Client
 from aldaemon.demo.script import Script
 from aldaemon.errors import AldaemonError
-from aldaemon.keys import Keys
 from aldaemon.project import Project
-from aldaemon.redis_access import connect, redis_url
 from aldaemon.reporting.status import Status, read_status
+
+_LOG = "daemon.log"
 
 
 @contextmanager
 def running_daemon(project: Project) -> Iterator[subprocess.Popen[bytes]]:
     command = [sys.executable, "-P", "-m", "aldaemon", "run", str(project.root)]
-    with (project.root / "daemon.log").open("wb") as log:
+    with (project.root / _LOG).open("wb") as log:
         daemon = subprocess.Popen(command, stderr=log)
     try:
         yield daemon
@@ -31,46 +30,33 @@ def running_daemon(project: Project) -> Iterator[subprocess.Popen[bytes]]:
         daemon.wait()
 
 
-def annotate(
-    project: Project, settings: Settings, script: Script, daemon: subprocess.Popen[bytes]
-) -> Iterator[Status]:
+def annotate(project: Project, script: Script, daemon: subprocess.Popen[bytes]) -> Iterator[Status]:
     """Answer every batch, yielding the project's status as it goes, until the stop."""
-    redis, keys = connect(redis_url(project, settings)), Keys(settings.name)
-    position = b"0"
-    unanswered: list[Any] = []
-    while True:
-        if daemon.poll() is not None:
-            last_line = (project.root / "daemon.log").read_bytes().splitlines()[-1]
-            entry = msgspec.json.decode(last_line)
-            raise AldaemonError(entry.get("cause") or f"the daemon ended: {last_line.decode()}")
-        with _patiently():
-            position, events = _next_events(redis, keys, position)
-            unanswered += [item for event in events for item in event.get("items", ())]
-        status = read_status(project)
-        yield status
-        if status.stop:
-            return
-        for part, cause in status.daemon.problems.items() if status.daemon else ():
-            raise AldaemonError(f"{part}: {cause}")
-        # People take minutes over a batch. A script would use up the pool before it is embedded.
-        live = status.daemon
-        if unanswered and live and live.activity != "starting" and live.featurised is None:
-            answers = ",".join(script.answers[item["id"]].as_json() for item in unanswered)
-            redis.xadd(keys.annotations, {"json": f"[{answers}]"})
-            unanswered = []
+    seq = 0
+    unanswered: list[BatchItem] = []
+    with Client.for_project(project.root) as client:
+        while daemon.poll() is None:
+            with suppress(RedisError):  # the daemon's Redis takes a moment to start
+                for event in islice(client.events(after=seq, timeout=0.2), 1):
+                    seq = event.seq
+                    unanswered += event.items if isinstance(event, Batch) else []
+            status = read_status(project)
+            yield status
+            if status.stop:
+                return
+            if (live := status.daemon) is None:
+                continue
+            for part, cause in live.problems.items():
+                raise AldaemonError(f"{part}: {cause}")
+            # People take minutes over a batch. A script would finish before the pool is embedded.
+            if unanswered and live.activity != "starting" and live.featurised is None:
+                client.send(script.answers[item.id] for item in unanswered)
+                unanswered = []
+    raise AldaemonError(_last_words(project))
 
 
-def _next_events(redis: Redis, keys: Keys, position: bytes) -> tuple[bytes, list[Any]]:
-    found: Any = redis.xread({keys.events: position}, block=200)
-    entries = found[0][1] if found else []
-    events = [msgspec.json.decode(fields[b"json"]) for _, fields in entries]
-    return (entries[-1][0] if entries else position), events
-
-
-@contextmanager
-def _patiently() -> Iterator[None]:
-    """The daemon's Redis takes a moment to start."""
-    with suppress(RedisError):
-        yield
-        return
-    time.sleep(0.05)
+def _last_words(project: Project) -> str:
+    line = (project.root / _LOG).read_text(errors="replace").strip().rpartition("\n")[2]
+    with suppress(msgspec.DecodeError, KeyError):
+        return str(msgspec.json.decode(line, type=dict)["cause"])
+    return f"the daemon ended: {line or 'it logged no cause'}"

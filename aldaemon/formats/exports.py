@@ -15,8 +15,6 @@ from aldaemon.formats.cells import labels_cell, name_cell, safe_cell
 from aldaemon.learning.spans.iob import tags_of_spans
 from aldaemon.records import Item, Label, Span, TaskName
 
-__all__ = ["safe_cell", "write_export"]
-
 
 def write_export(
     rows: Iterable[tuple[Item, Label]],
@@ -50,16 +48,16 @@ def _write_csv(rows: Iterable[tuple[Item, Label]], task: TaskName, out: TextIO) 
     writer = csv.writer(out)
     writer.writerow(["id", *names, ANSWER_FIELDS[task][0]])
     for item, label in rows:
-        if isinstance(label, str):
-            answer = name_cell(label)
-        else:
-            answer = (
-                safe_cell(label)
-                if task == "spans" or not label
-                else labels_cell(list(map(str, label)))
-            )
         content = (safe_cell(getattr(item, name)) for name in names)
-        writer.writerow([name_cell(item.id), *content, answer])
+        writer.writerow([name_cell(item.id), *content, _answer_cell(label, task)])
+
+
+def _answer_cell(label: Label, task: TaskName) -> str:
+    if isinstance(label, str):
+        return name_cell(label)
+    if task == "spans" or not label:
+        return safe_cell(label)
+    return labels_cell(list(map(str, label)))
 
 
 def _conll_sentence(item: Item, label: Label) -> str:

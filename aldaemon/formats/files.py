@@ -33,14 +33,14 @@ def file_records(
             elif kind == "conll":
                 yield from conll_records(lines, encoding, settled)
             elif kind == "txt":
-                yield from text_records(lines, encoding)
+                yield from _text_records(lines, encoding)
             else:
                 yield from table_records(
                     lines, "," if kind == "csv" else "\t", header, encoding, settled
                 )
 
 
-def text_records(lines: Iterable[str], encoding: str) -> Records:
+def _text_records(lines: Iterable[str], encoding: str) -> Records:
     for number, line in enumerate(lines, 1):
         try:
             check_line(line, encoding)

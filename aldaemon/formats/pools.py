@@ -53,6 +53,16 @@ def read_pool(path: Path, reading: Reading) -> Iterator[tuple[int, Item] | Rejec
             yield rejection(line, error, record)
 
 
+def first_item(path: Path, reading: Reading) -> Item:
+    """Raises AldaemonError if the file holds none."""
+    fault = None
+    for entry in read_pool(path, reading):
+        if not isinstance(entry, Rejection):
+            return entry[1]
+        fault = fault or f"line {entry.line}: {entry.cause}"
+    raise AldaemonError(f"{path} holds no usable item: {fault or 'it is empty'}")
+
+
 def read_corpus(path: Path, reading: Reading) -> Iterator[tuple[int, Item, Annotation] | Rejection]:
     """Stream a labelled file's items, each with its line and its answer."""
     kind = _kind(path, reading)

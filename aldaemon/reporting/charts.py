@@ -15,7 +15,7 @@ from aldaemon.reporting.status import CurvePoint, Status
 _MOST_MARKED_POINTS = 150
 _TICKS = 5
 
-Reading = Callable[[CurvePoint], float | None]
+Series = Callable[[CurvePoint], float | None]
 
 
 class Tick(NamedTuple):
@@ -67,11 +67,11 @@ class Chart:
     def y_ticks(self) -> list[Tick]:
         return self.y.ticks(_TICKS)
 
-    def trace(self, style: str, points: Sequence[CurvePoint], reading: Reading) -> None:
+    def trace(self, style: str, points: Sequence[CurvePoint], series: Series) -> None:
         """The line breaks where a value is missing or cannot be compared with the last."""
         steps, joined = [], False
         for point in points:
-            if (value := reading(point)) is not None:
+            if (value := series(point)) is not None:
                 place = f"{self.x(point.labelled)},{self.y(value)}"
                 # A line of no length still shows, so a point on its own is not lost.
                 steps.append(f"L{place}" if joined and not point.restart else f"M{place}h0")
@@ -101,16 +101,16 @@ def confidence_chart(status: Status) -> Chart | None:
 
 
 def stability_chart(status: Status) -> Chart | None:
-    readings: dict[str, Reading] = {
+    lines: dict[str, Series] = {
         "second": lambda point: point.kappa.get("half"),
         "main": lambda point: point.kappa.get("recent"),
     }
-    values = [read(point) for read in readings.values() for point in status.history]
+    values = [series(point) for series in lines.values() for point in status.history]
     if not (known := [value for value in values if value is not None]):
         return None
     chart = _chart(status, min(*known, GUARD_KAPPA) - 0.04, 1)
-    for style, reading in readings.items():
-        chart.trace(style, status.history, reading)
+    for style, series in lines.items():
+        chart.trace(style, status.history, series)
     if status.recipe["stopping"]["guard"]:
         chart.levels = [Tick(chart.y(GUARD_KAPPA), "guard")]
 

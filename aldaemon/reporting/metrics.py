@@ -11,15 +11,15 @@ from aldaemon.reporting.status import State, Status, Wait
 
 Number = float | None
 # A metric's name, its meaning, and its value or else its label with a value for each.
-Reading = tuple[str, str, Number | tuple[str, Mapping[str, Number]]]
+Figure = tuple[str, str, Number | tuple[str, Mapping[str, Number]]]
 
 _VERSION = version("aldaemon")
 
 
-def exposition(project: str, task: str, readings: list[Reading]) -> bytes:
+def exposition(project: str, task: str, figures: list[Figure]) -> bytes:
     info = Metric("aldaemon_info", "The release and the project's task", "gauge")
     info.add_sample(info.name, {"project": project, "version": _VERSION, "task": task}, 1)
-    metrics = [info, *(_metric(project, *reading) for reading in readings)]
+    metrics = [info, *(_metric(project, *figure) for figure in figures)]
 
     class Snapshot:
         def collect(self) -> list[Metric]:
@@ -48,7 +48,7 @@ def _metric(
     return metric
 
 
-def status_readings(status: Status) -> Iterator[Reading]:
+def status_figures(status: Status) -> Iterator[Figure]:
     states = {state: state == status.state for state in get_args(State)}
     waits = {what: what == status.waiting_for for what in get_args(Wait)}
     stopped = {status.stop["reason"]: 1} if status.stop else {}
@@ -67,11 +67,11 @@ def status_readings(status: Status) -> Iterator[Reading]:
     yield "undelivered_events", "Events not yet on the outbound stream", status.undelivered_events
     yield "last_annotation_timestamp_seconds", "The newest arrival", status.last_annotation_at
     yield "oldest_outstanding_timestamp_seconds", "The longest wait", status.oldest_outstanding_at
-    yield from _learning_readings(status)
-    yield from _daemon_readings(status)
+    yield from _learning_figures(status)
+    yield from _daemon_figures(status)
 
 
-def _learning_readings(status: Status) -> Iterator[Reading]:
+def _learning_figures(status: Status) -> Iterator[Figure]:
     last, audit = status.history[-1] if status.history else None, status.audit
     scores = {"estimate": audit.score, "low": audit.low, "high": audit.high} if audit else {}
     yield "confidence", "Mean confidence at the last point", last.confidence if last else None
@@ -81,7 +81,7 @@ def _learning_readings(status: Status) -> Iterator[Reading]:
     yield "audit_score", "The score on audit items, with its 95% interval", ("value", scores)
 
 
-def _daemon_readings(status: Status) -> Iterator[Reading]:
+def _daemon_figures(status: Status) -> Iterator[Figure]:
     if (live := status.daemon) is None:
         return
     done = live.featurised[0] / max(live.featurised[1], 1) if live.featurised else None

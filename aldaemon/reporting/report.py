@@ -15,7 +15,7 @@ from aldaemon.project import Project
 from aldaemon.reporting import charts, wording
 from aldaemon.reporting.agreement import Agreement, agreement
 from aldaemon.reporting.status import CurvePoint, Status, status_of
-from aldaemon.reporting.styling import printable
+from aldaemon.reporting.terminal import printable
 
 # The page's own, and the listener's header. Users' names are escaped; this is the second lock.
 CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"

@@ -129,8 +129,12 @@ def _curve(points: Sequence[Point], loop: Loop) -> list[CurvePoint]:
     for number, point in enumerate(points):
         pair, evidence = points[max(number - 1, 0) : number + 1], point.evidence
         shown = CurvePoint(
-            *(point.round, point.labelled, point.confidence, point.era),
-            *(evidence.kappa, evidence.contradiction),
+            point.round,
+            point.labelled,
+            point.confidence,
+            point.era,
+            evidence.kappa,
+            evidence.contradiction,
         )
         if pair[0].era != point.era:
             shown.restart = loop.era_causes.get(point.era, "the cause was not recorded")

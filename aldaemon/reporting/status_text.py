@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import click
 
 from aldaemon.reporting.status import Status
-from aldaemon.reporting.styling import printable, row, screen_width
+from aldaemon.reporting.terminal import printable, row, screen_width
 from aldaemon.reporting.text_curve import curve_lines
 from aldaemon.reporting.wording import (
     ago,

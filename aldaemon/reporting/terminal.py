@@ -1,22 +1,40 @@
-"""Showing users' text on a terminal as text, and curves as characters."""
+"""Lines for a terminal, without the time that importing rich would add to `status`."""
 
-from collections.abc import Sequence
+import os
+import shutil
+import sys
+import textwrap
 
-from rich.text import Text
+import click
 
-from aldaemon.reporting.styling import printable
-
-_BARS = "▁▂▃▄▅▆▇█"
-
-
-def plain(text: str, style: str = "") -> Text:
-    """No markup is read, and no control character reaches the terminal."""
-    return Text(printable(text), style)
+NAME_WIDTH = 13
+_JOINERS = "\u200c\u200d"  # part of the spelling in Persian, Indic scripts and emoji
 
 
-def sparkline(values: Sequence[float], width: int) -> str:
-    if len(values) > width:
-        values = [values[(len(values) - 1) * step // (width - 1)] for step in range(width)]
-    low, high = min(values, default=0), max(values, default=0)
-    scale = (len(_BARS) - 1) / (high - low) if high > low else 0
-    return "".join(_BARS[round((value - low) * scale)] for value in values)
+def printable(text: str) -> str:
+    """No control character, or change of writing direction, reaches the terminal."""
+    return "".join(one if one.isprintable() or one in _JOINERS else " " for one in text)
+
+
+def screen_width() -> int | None:
+    """None in a pipe, where whole lines are better for `grep`."""
+    return max(shutil.get_terminal_size().columns, 40) if sys.stdout.isatty() else None
+
+
+def row(name: str, text: str, colour: str | None = None) -> str:
+    """A name, and beside it text that wraps under itself."""
+    width, lines = screen_width(), [printable(text)]
+    if width:
+        # A path or an address stays in one piece, to be copied.
+        lines = textwrap.wrap(
+            lines[0], width - NAME_WIDTH, break_long_words=False, break_on_hyphens=False
+        )
+    heading = click.style(printable(name).ljust(NAME_WIDTH), fg=colour, bold=True)
+    return heading + f"\n{' ' * NAME_WIDTH}".join(lines)
+
+
+def show(text: str) -> None:
+    """UTF-8 whatever the locale, and colours only for a terminal that wants them."""
+    wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    coloured = wanted and sys.stdout.isatty()
+    click.echo((text if coloured else click.unstyle(text)).encode(errors="replace"))

@@ -1,23 +1,34 @@
-"""The confidence curve in characters. Each Braille cell is a grid of two dots by four."""
+"""The confidence curve in characters."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import click
 
 from aldaemon.reporting.status import CurvePoint, Status
+from aldaemon.reporting.terminal import NAME_WIDTH
 from aldaemon.reporting.wording import counted
 
 _ROWS = 7
-_MARGIN = 13
+_BARS = "▁▂▃▄▅▆▇█"
+# Each Braille cell is a grid of two dots by four.
 _DOT_BITS = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))
 _MARKS = {"restart": ("┊", None), "fall": ("▼", "yellow"), "peak": ("▲", "green")}
+
+
+def sparkline(values: Sequence[float], width: int) -> str:
+    if len(values) > width:
+        values = [values[(len(values) - 1) * step // (width - 1)] for step in range(width)]
+    low, high = min(values, default=0), max(values, default=0)
+    scale = (len(_BARS) - 1) / (high - low) if high > low else 0
+    return "".join(_BARS[round((value - low) * scale)] for value in values)
 
 
 def curve_lines(status: Status, width: int) -> list[str]:
     points = status.history
     if len(points) < 2:
         return []
-    columns = min(width - _MARGIN - 1, max(6 * len(points), 30))
+    columns = min(width - NAME_WIDTH - 1, max(6 * len(points), 30))
     low = min(point.confidence for point in points)
     high = max(point.confidence for point in points)
     xs = [round(n * (2 * columns - 1) / (len(points) - 1)) for n in range(len(points))]
@@ -28,7 +39,7 @@ def curve_lines(status: Status, width: int) -> list[str]:
         value = {0: high, _ROWS - 1: low}.get(number)
         axis = "│" if value is None else f"{value:.4f} ┤"
         drawn = "".join(chr(0x2800 + bits) if bits else " " for bits in cells)
-        lines.append(axis.rjust(_MARGIN) + click.style(drawn.rstrip(), fg="cyan"))
+        lines.append(axis.rjust(NAME_WIDTH) + click.style(drawn.rstrip(), fg="cyan"))
     return [*lines, *_axis(status, xs, columns)]
 
 
@@ -59,9 +70,9 @@ def _axis(status: Status, xs: list[int], columns: int) -> list[str]:
     axis = "".join(signs[marked[n]] if n in marked else "─" for n in range(columns))
     first, last = f"{points[0].labelled:,}", counted(points[-1].labelled, "label")
     key = "  ".join(f"{signs[name]} {name}" for name in _MARKS if name in marked.values())
-    indent = " " * _MARGIN
+    indent = " " * NAME_WIDTH
     return [
-        "└".rjust(_MARGIN) + axis,
+        "└".rjust(NAME_WIDTH) + axis,
         indent + first + last.rjust(columns - len(first)),
         *([indent + key] if key else []),
     ]

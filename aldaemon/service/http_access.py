@@ -27,13 +27,12 @@ class Access:
     def of(cls, http: Http, root: Path) -> Self:
         """Raises ConfigError for settings that would leave the project open to the network."""
         try:
-            family, *_, address = socket.getaddrinfo(http.host, http.port, type=socket.SOCK_STREAM)[
-                0
-            ]
+            found = socket.getaddrinfo(http.host, http.port, type=socket.SOCK_STREAM)
         except (OSError, UnicodeError):
             raise ConfigError(
                 f'http.host should be an address such as "127.0.0.1", got {shown(http.host)}'
             ) from None
+        family, *_, address = found[0]
         token = _find_token(http, root)
         if token is None and not _is_loopback(str(address[0])):
             raise ConfigError(

@@ -19,7 +19,7 @@ from aldaemon.config import Settings
 from aldaemon.errors import AldaemonError
 from aldaemon.project import Project
 from aldaemon.reporting.failures import FAILURES, explain
-from aldaemon.reporting.metrics import Reading, exposition, status_readings
+from aldaemon.reporting.metrics import Figure, exposition, status_figures
 from aldaemon.reporting.report import CONTENT_POLICY, report_html
 from aldaemon.reporting.status import STALLED_SECONDS, read_status
 from aldaemon.service.http_access import Access
@@ -33,7 +33,7 @@ _REUSE_FACTOR = 20
 _TEXT = "text/plain; charset=utf-8"
 
 
-class Answer(NamedTuple):
+class Response(NamedTuple):
     status: HTTPStatus
     body: bytes
     content_type: str = _TEXT
@@ -66,7 +66,7 @@ class Site:
     ) -> None:
         self._project, self._settings = project, settings
         self._problems, self._silence = problems, silence
-        self._readings = _Reused(lambda: list(status_readings(read_status(project))))
+        self._figures = _Reused(lambda: list(status_figures(read_status(project))))
         self._page = _Reused(lambda: report_html(project).encode())
 
     def faults(self) -> dict[str, str]:
@@ -75,15 +75,15 @@ class Site:
             faults["daemon"] = f"the main loop has shown no life for {silence:.0f} s"
         return faults
 
-    def health(self, *, with_causes: bool) -> Answer:
+    def health(self, *, with_causes: bool) -> Response:
         faults = self.faults()
         body = {"healthy": not faults, **({"problems": faults} if with_causes else {})}
         status = HTTPStatus.SERVICE_UNAVAILABLE if faults else HTTPStatus.OK
-        return Answer(status, msgspec.json.encode(body) + b"\n", "application/json")
+        return Response(status, msgspec.json.encode(body) + b"\n", "application/json")
 
-    def metrics(self) -> Answer:
+    def metrics(self) -> Response:
         faults = self.faults()
-        readings: list[Reading] = [
+        figures: list[Figure] = [
             ("healthy", "Whether the health check passes", not faults),
             ("loop_silence_seconds", "Time since the main loop showed life", self._silence()),
             ("problem", "A part that has a problem", ("part", dict.fromkeys(faults, 1))),
@@ -91,16 +91,16 @@ class Site:
         # The series above matter most just when the ledger cannot be read.
         with suppress(*FAILURES):
             free = shutil.disk_usage(self._project.state).free
-            readings.append(("disk_free_bytes", "Free space on the disk that holds state/", free))
-            readings += self._readings()
-        body = exposition(self._settings.name, self._settings.task, readings)
-        return Answer(HTTPStatus.OK, body, "text/plain; version=0.0.4; charset=utf-8")
+            figures.append(("disk_free_bytes", "Free space on the disk that holds state/", free))
+            figures += self._figures()
+        body = exposition(self._settings.name, self._settings.task, figures)
+        return Response(HTTPStatus.OK, body, "text/plain; version=0.0.4; charset=utf-8")
 
-    def report(self) -> Answer:
+    def report(self) -> Response:
         try:
-            return Answer(HTTPStatus.OK, self._page(), "text/html; charset=utf-8")
+            return Response(HTTPStatus.OK, self._page(), "text/html; charset=utf-8")
         except FAILURES as error:
-            return Answer(HTTPStatus.SERVICE_UNAVAILABLE, explain(error).encode(errors="replace"))
+            return Response(HTTPStatus.SERVICE_UNAVAILABLE, explain(error).encode(errors="replace"))
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -108,36 +108,36 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = _CONNECTION_SECONDS
 
     def do_GET(self) -> None:
-        answer = self._answer()
-        self.send_response(answer.status)
-        self.send_header("Content-Type", answer.content_type)
-        self.send_header("Content-Length", str(len(answer.body)))
+        response = self._response()
+        self.send_response(response.status)
+        self.send_header("Content-Type", response.content_type)
+        self.send_header("Content-Length", str(len(response.body)))
         self.send_header("Cache-Control", "no-store")
         self.send_header("X-Content-Type-Options", "nosniff")
         self.send_header("Content-Security-Policy", f"{CONTENT_POLICY}; frame-ancestors 'none'")
-        if answer.status == HTTPStatus.UNAUTHORIZED:
+        if response.status == HTTPStatus.UNAUTHORIZED:
             self.send_header("WWW-Authenticate", 'Basic realm="aldaemon"')
         self.end_headers()
         if self.command == "GET":
-            self.wfile.write(answer.body)
+            self.wfile.write(response.body)
 
     def do_HEAD(self) -> None:
         self.do_GET()
 
-    def _answer(self) -> Answer:
+    def _response(self) -> Response:
         access, site, path = self.server.access, self.server.site, self.path.partition("?")[0]
         if access.token is None and not access.is_own_name(self.headers.get("Host", "localhost")):
-            return Answer(HTTPStatus.FORBIDDEN, b"Without a token, ask for localhost.\n")
+            return Response(HTTPStatus.FORBIDDEN, b"Without a token, ask for localhost.\n")
         admitted = access.token is None or access.has_token(self.headers.get("Authorization", ""))
         if path == "/health":
             return site.health(with_causes=admitted)
         if not admitted:
-            return Answer(HTTPStatus.UNAUTHORIZED, b"Give the token, as bearer or password.\n")
+            return Response(HTTPStatus.UNAUTHORIZED, b"Give the token, as bearer or password.\n")
         if path == "/metrics":
             return site.metrics()
         if path == "/":
             return site.report()
-        return Answer(HTTPStatus.NOT_FOUND, b"Try /, /metrics or /health.\n")
+        return Response(HTTPStatus.NOT_FOUND, b"Try /, /metrics or /health.\n")
 
     def version_string(self) -> str:
         return "aldaemon"

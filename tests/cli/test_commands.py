@@ -47,6 +47,15 @@ def test_commands_work_before_the_first_run(project):
     assert "no last model yet" in command("predict", project).stderr
 
 
+def test_commands_work_after_a_start_that_was_refused(make_service):
+    service = make_service([])
+    assert "no usable item" in service.refusal()
+
+    assert command("export", service.folder).stdout == ""
+    for name in ("status", "report", "review", "resume"):
+        assert command(name, service.folder).exit_code == 0, name
+
+
 def test_mistakes_get_a_message_and_leave_nothing_behind(project, tmp_path):
     (pool := tmp_path / "other.csv").write_text("Ref,Message\n1,hello\n")
     (empty := tmp_path / "empty.jsonl").touch()
