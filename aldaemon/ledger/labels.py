@@ -143,12 +143,6 @@ class Labels:
                  WHERE label IS NOT NULL ORDER BY item"""
         return ((decode_item(body), decode_label(label)) for body, label in self._db.execute(sql))
 
-    def labelled_rows(self) -> list[int]:
-        return self._db.numbers("SELECT row AS n FROM resolved WHERE label IS NOT NULL")
-
-    def annotated_items(self) -> list[int]:
-        return self._db.numbers("SELECT item AS n FROM resolved")
-
     def disputed(self) -> Iterator[tuple[Item, dict[str, Label]]]:
         """The items whose annotators disagree, with each one's answer."""
         sql = "SELECT item, body FROM resolved JOIN items USING (item) WHERE disputed"

@@ -43,6 +43,8 @@ def evidence_of(context: Context, loop: Loop, points: list[Point]) -> dict[str, 
 
 def stop(context: Context, loop: Loop, reason: str, evidence: dict[str, Any]) -> None:
     why = _REASONS[reason].format(falls=loop.falls)
+    ran_out = reason in ("budget", "pool_exhausted")
+    verb, caveat = ("has ended", "No stopping rule had fired. ") if ran_out else ("can stop", "")
     models = {
         which: str(context.project.model(which))
         for which in ("last", "peak")
@@ -51,7 +53,7 @@ def stop(context: Context, loop: Loop, reason: str, evidence: dict[str, Any]) ->
     loop.stop = {
         "reason": reason,
         "message": (
-            f"Labelling can stop at {evidence['labelled']:,} labels: {why}. "
+            f"Labelling {verb} at {evidence['labelled']:,} labels: {why}. {caveat}"
             "This holds for this pool, model and features only."
         ),
         **evidence,
