@@ -23,13 +23,13 @@ def expected_change(
     if trained.classifier.scores(block.matrix.take(np.arange(1))).probabilistic:
         sureness = np.sqrt(sureness)  # near a tie, entropy falls with the square of the lead
     if not trained.task.exclusive:
-        counted = 2 * np.count_nonzero(decisions)
+        counted = 2 * int(np.count_nonzero(decisions))
     elif block.offsets is not None:
-        counted = np.count_nonzero(decisions)  # the tokens inside spans
+        counted = int(np.count_nonzero(decisions))  # the tokens inside spans
     elif len(trained.classes) == 2:
-        counted = 2 * np.bincount(decisions, minlength=2).min()
+        counted = 2 * int(np.bincount(decisions, minlength=2).min())
     else:
         counted = len(decisions)
     # Where only a few decisions count, seeing none change proves little.
     gained = max(float(np.minimum(sureness, 1).sum(dtype=np.float64)), 1)
-    return gained / max(int(counted), 1)
+    return gained / max(counted, 1)

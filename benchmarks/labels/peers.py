@@ -74,7 +74,8 @@ def scores(problem: Problem, learner: Learner, seed: int) -> Iterator[float]:
         classes = task.classes(labels)
         model, query = learner(problem, rows, task.encode(material.pool, labels, classes), free)
         margins = problem.margins(model, problem.test)
-        decided = Prediction(margins.argmax(axis=1) if task.exclusive else margins > 0, margins)
+        decisions = margins.argmax(axis=1) if task.exclusive else margins > 0
+        decided = Prediction(decisions, margins.astype(np.float32))
         yield task.score(material.test_labels, task.decode(decided, material.test, classes))
         rows = np.append(rows, query())
 
