@@ -37,9 +37,7 @@ def measure(
         evidence.kappa[name] = trained.task.agreement(decisions, theirs)
         evidence.change[name] = expected_change(trained, block, prediction, theirs)
         if name == "previous":
-            evidence.signals["stability"] = _kappa_or_equality(
-                evidence.kappa[name], decisions, theirs
-            )
+            evidence.signals["stability"] = _plain_kappa(evidence.kappa[name], decisions, theirs)
     if previous and request.fresh.rows:
         _judge_fresh_labels(evidence, previous, corpus.take(request.fresh.rows), request)
     recipe = trained.recipe
@@ -55,9 +53,16 @@ def _unpack(packed: bytes) -> NDArray[Any]:
     return np.frombuffer(zlib.decompress(packed), np.int16)
 
 
-def _kappa_or_equality(kappa: float | None, ours: NDArray[Any], theirs: NDArray[Any]) -> float:
-    """Kappa for the rival rules, to which equal predictions agree even if of one class."""
-    return float(np.array_equal(ours, theirs)) if kappa is None else kappa
+def _plain_kappa(kappa: float | None, ours: NDArray[Any], theirs: NDArray[Any]) -> float:
+    """The rival rules take Cohen's kappa even where the task finds too few classes to give one."""
+    if kappa is not None:
+        return kappa
+    if np.array_equal(ours, theirs):
+        return 1.0
+    classes = int(max(ours.max(), theirs.max())) + 1
+    our_counts, their_counts = (np.bincount(side, minlength=classes) for side in (ours, theirs))
+    by_chance = float(our_counts @ their_counts) / len(ours) ** 2
+    return (float(np.mean(ours == theirs)) - by_chance) / (1 - by_chance)
 
 
 def _judge_fresh_labels(
@@ -92,4 +97,4 @@ def _committee_agreement(trained: Trained, block: Block) -> float:
         for member in trained.committee
     ]
     pairs = combinations(votes, 2)
-    return fmean(_kappa_or_equality(trained.task.agreement(*pair), *pair) for pair in pairs)
+    return fmean(_plain_kappa(trained.task.agreement(*pair), *pair) for pair in pairs)
