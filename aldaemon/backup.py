@@ -70,6 +70,7 @@ class _Copying:
             self._copy_models(loop)
             self._copy_batches(loop)
             self._copy_folder(self._project.labelled)
+            self._copy_tool_answers()
             self._copy_named_files(ledger)
             if ledger:
                 self._drop_done_requests(ledger)
@@ -113,6 +114,11 @@ class _Copying:
             is_later = int(batch[1]) > loop.round if batch else False
             if is_later or (path.name == "stop.json" and not loop.stop):
                 path.unlink()
+
+    def _copy_tool_answers(self) -> None:
+        """Without them, answers on tasks that were deleted in the tool could seem retracted."""
+        with suppress(FileNotFoundError):
+            _copy_file(self._project.tool_answers, self._copy.tool_answers)
 
     def _copy_named_files(self, ledger: Ledger | None) -> None:
         _copy_file(self._project.config, self._copy.config)

@@ -63,6 +63,11 @@ class Project:
         """What only a running daemon knows: its Redis, workers, progress and problems."""
         return self.state / "live.json"
 
+    @property
+    def tool_answers(self) -> Path:
+        """The connector's note of the tool's answered tasks, deleted ones included."""
+        return self.state / "tool-answers.json"
+
     def model(self, which: str) -> Path:
         return self.models / f"{which}.model"
 

@@ -42,10 +42,10 @@ class Link:
 
     def __init__(self, settings: Settings, root: Path, wake: Callable[[], None]) -> None:
         assert settings.connector is not None
-        connector, folder = settings.connector, Project(root).state
+        connector, project = settings.connector, Project(root)
         self._tool = connect(connector, root, settings.task, self._pause)
-        self._board = Board(Note(folder / "tool-answers.json", connector, list[Card]))
-        sending = Note(folder / "tool-sending.json", connector, dict[str, float])
+        self._board = Board(Note(project.tool_answers, connector, list[Card]))
+        sending = Note(project.state / "tool-sending.json", connector, dict[str, float])
         self._sender = Sender(self._tool, self._board, connector, sending)
         self._poll_seconds = connector.poll_seconds
         self._wake = wake

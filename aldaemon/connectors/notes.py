@@ -1,4 +1,4 @@
-"""What the link writes down to survive a restart. Losing a note loses no label."""
+"""What the link writes down to survive a restart."""
 
 from pathlib import Path
 from typing import Generic, TypeVar

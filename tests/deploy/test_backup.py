@@ -166,6 +166,13 @@ def test_a_project_that_never_ran_keeps_its_pool_and_waiting_items(make_service,
     assert len(names_in(tmp_path / "copy")) == 4
 
 
+def test_a_connectors_note_of_answered_tasks_is_kept(make_desk, tmp_path):
+    desk = make_desk(corpus(4)[0])
+    desk.project.tool_answers.write_text('{"doccano 1": []}')
+    back_up(desk.project.root, tmp_path / "copy")
+    assert Project(tmp_path / "copy").tool_answers.read_text() == '{"doccano 1": []}'
+
+
 def test_a_broken_config_does_not_keep_the_labels_from_being_saved(make_desk, tmp_path):
     desk = make_desk(corpus(4)[0])
     desk.send({"id": "item-0", "label": "bug"})
