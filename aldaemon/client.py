@@ -129,7 +129,10 @@ class Client:
 
     def send(self, annotations: Iterable[Annotation | Mapping[str, Any]]) -> str:
         """Send many annotations as one entry."""
-        payload = msgspec.json.encode([_record(each) for each in annotations])
+        records = [
+            one.record() if isinstance(one, Annotation) else dict(one) for one in annotations
+        ]
+        payload = msgspec.json.encode(records)
         if len(payload) > MAX_STREAM_ENTRY_BYTES:
             raise BadRecord(f"an entry holds at most {MAX_STREAM_ENTRY_BYTES:,} bytes: send fewer")
         entry: bytes = self._redis.xadd(self._keys.annotations, {"json": payload})
@@ -168,15 +171,6 @@ class Client:
                 after = event.seq
                 yield event
                 deadline = time.monotonic() + timeout
-
-
-def _record(annotation: Annotation | Mapping[str, Any]) -> dict[str, Any]:
-    if not isinstance(annotation, Annotation):
-        return dict(annotation)
-    record: dict[str, Any] = msgspec.to_builtins(annotation)
-    if annotation.at is not None:
-        record["at"] = datetime.fromtimestamp(annotation.at, UTC)
-    return record
 
 
 def _event(payload: bytes) -> Event:

@@ -45,11 +45,13 @@ class Item(Struct, omit_defaults=True, gc=False):
             return self.text
         return " ".join(self.tokens) if self.tokens else str(self.extra.get("text", self.id))
 
+    def content(self) -> dict[str, Any]:
+        own = {"text": self.text, "tokens": self.tokens, "pos": self.pos, "vector": self.vector}
+        return {key: value for key, value in own.items() if value is not None}
+
     def record(self) -> dict[str, Any]:
         """The item as users write it, with its other fields beside its content."""
-        own = {"text": self.text, "tokens": self.tokens, "pos": self.pos, "vector": self.vector}
-        content = {key: value for key, value in own.items() if value is not None}
-        return {"id": self.id, **content, **self.extra}
+        return {"id": self.id, **self.content(), **self.extra}
 
 
 class Annotation(Struct, omit_defaults=True):
@@ -73,12 +75,15 @@ class Annotation(Struct, omit_defaults=True):
     pos: list[str] | None = None
     vector: list[float] | None = None
 
-    def as_json(self) -> str:
+    def record(self) -> dict[str, Any]:
         """The annotation as users write it."""
-        record = msgspec.to_builtins(self)
+        record: dict[str, Any] = msgspec.to_builtins(self)
         if self.at is not None:
             record["at"] = datetime.fromtimestamp(0, UTC) + timedelta(seconds=self.at)
-        return msgspec.json.encode(record).decode()
+        return record
+
+    def as_json(self) -> str:
+        return msgspec.json.encode(self.record()).decode()
 
 
 class Offer(Struct):

@@ -5,7 +5,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable
 from itertools import chain, pairwise
-from typing import Any, Literal, TextIO
+from typing import Literal, TextIO
 
 import msgspec
 
@@ -26,7 +26,7 @@ def write_export(
     answer = ANSWER_FIELDS[task][0]
     if kind == "jsonl":
         for item, label in rows:
-            record = {"id": item.id, **_content(item), answer: label}
+            record = {"id": item.id, **item.content(), answer: label}
             out.write(f"{msgspec.json.encode(record).decode()}\n")
     elif kind == "csv":
         _write_csv(rows, task, out)
@@ -36,15 +36,10 @@ def write_export(
         raise AldaemonError(f"CoNLL holds spans, but the project is {task}; export JSONL or CSV")
 
 
-def _content(item: Item) -> dict[str, Any]:
-    fields = {"text": item.text, "tokens": item.tokens, "pos": item.pos, "vector": item.vector}
-    return {name: value for name, value in fields.items() if value is not None}
-
-
 def _write_csv(rows: Iterable[tuple[Item, Label]], task: TaskName, out: TextIO) -> None:
     # Items of one project may differ in their content, and the header must cover them all.
     rows = list(rows)
-    names = list(dict.fromkeys(name for item, _ in rows for name in _content(item))) or ["text"]
+    names = list(dict.fromkeys(name for item, _ in rows for name in item.content())) or ["text"]
     writer = csv.writer(out)
     writer.writerow(["id", *names, ANSWER_FIELDS[task][0]])
     for item, label in rows:

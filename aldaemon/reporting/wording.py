@@ -104,7 +104,7 @@ def _stability_conditions(status: Status, when_settled: bool) -> dict[str, str]:
     recent = status.kappa.get("recent")
     if recent is None:
         why = (
-            "a model predicts one class only"
+            "a model predicts almost only one class"
             if "recent" in status.kappa
             else "there is no earlier model to compare with yet"
         )

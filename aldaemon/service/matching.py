@@ -1,9 +1,7 @@
 """Matching annotations to items, and checking them against the project."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from difflib import SequenceMatcher
-from itertools import islice
-from typing import TypeVar
 
 import msgspec
 
@@ -15,17 +13,8 @@ from aldaemon.limits import MAX_LABELS
 from aldaemon.records import Annotation, Item, Label, Rejection
 from aldaemon.service.context import Context
 
-Entry = TypeVar("Entry")
-
-CHUNK = 5000
 _COMPARED_CHARACTERS = 400
 _SAME_TEXT_LIKENESS = 0.8
-
-
-def chunks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
-    remaining = iter(entries)
-    while chunk := list(islice(remaining, CHUNK)):
-        yield chunk
 
 
 def check_shape(item: Item, like: Item) -> None:

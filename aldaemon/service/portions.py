@@ -8,12 +8,12 @@ from aldaemon.ledger.labels import Answer
 from aldaemon.limits import MEBIBYTE
 from aldaemon.records import Annotation, Rejection
 from aldaemon.service.intake import split
-from aldaemon.service.matching import CHUNK
 
 Entry: TypeAlias = tuple[int, Annotation] | Rejection
 Part = TypeVar("Part")
 
 MOST_UNREADABLE_RECORDS = 50_000
+MOST_PARTS = 5000
 _PORTION_BYTES = 8 * MEBIBYTE
 _BYTES_FOR_EACH_OBJECT = 64
 
@@ -24,7 +24,7 @@ def portions(parts: Iterable[Part], weigh: Callable[[Part], int]) -> Iterator[li
     for part in parts:
         portion.append(part)
         size += weigh(part)
-        if len(portion) >= CHUNK or size >= _PORTION_BYTES:
+        if len(portion) >= MOST_PARTS or size >= _PORTION_BYTES:
             yield portion
             portion, size = [], 0
     if portion:

@@ -3,19 +3,18 @@
 import secrets
 import subprocess
 import sys
-from pathlib import Path
 from typing import Any
 
 from aldaemon.artifacts.manifests import fingerprint
 from aldaemon.config import Recipe, Settings, load_settings
 from aldaemon.embedding.locate import locate
-from aldaemon.errors import AldaemonError, ConfigError
-from aldaemon.formats.pools import read_pool
+from aldaemon.errors import ConfigError
+from aldaemon.formats.pools import first_item
 from aldaemon.formats.reading import Reading
 from aldaemon.learning.defaults import for_pool
 from aldaemon.ledger import Ledger
 from aldaemon.project import Project
-from aldaemon.records import Item, Rejection
+from aldaemon.records import Item
 from aldaemon.service.context import Context
 from aldaemon.service.featurising import space_settings
 
@@ -30,7 +29,7 @@ def project_settings(project: Project, ledger: Ledger | None) -> Settings:
             f'{project.config}: task should be "{recorded}", as it was for the labels that this '
             f'project holds, got "{settings.task}"; start a new project for another task'
         )
-    return for_pool(settings, _first_item(project, settings, ledger).content_kind)
+    return for_pool(settings, _first_in_pool(project, settings, ledger).content_kind)
 
 
 def encoder_digest(project: Project, settings: Settings) -> str | None:
@@ -79,16 +78,7 @@ def record_settings(context: Context) -> None:
         ledger.db.set_fact("recipe", settings.recipe().model_dump())
 
 
-def _first_item(project: Project, settings: Settings, ledger: Ledger | None) -> Item:
+def _first_in_pool(project: Project, settings: Settings, ledger: Ledger | None) -> Item:
     if ledger and ledger.items.row_count():
         return ledger.items.at_rows([0])[0].item
-    return first_item_of(project.root / settings.pool, Reading.of(settings))
-
-
-def first_item_of(path: Path, reading: Reading) -> Item:
-    fault = None
-    for entry in read_pool(path, reading):
-        if not isinstance(entry, Rejection):
-            return entry[1]
-        fault = fault or f"line {entry.line}: {entry.cause}"
-    raise AldaemonError(f"{path} holds no usable item: {fault or 'it is empty'}")
+    return first_item(project.root / settings.pool, Reading.of(settings))

@@ -73,7 +73,7 @@ def test_a_file_that_grew_just_before_it_was_renamed_undoes_nothing(desk, name, 
 def test_a_file_too_large_for_memory_reads_as_a_small_one(desk, monkeypatch):
     monkeypatch.setattr("aldaemon.service.file_contents._MOST_IN_MEMORY", 10)
     monkeypatch.setattr("aldaemon.service.file_changes._MOST_SPEAKERS_IN_MEMORY", 3)
-    monkeypatch.setattr("aldaemon.service.portions.CHUNK", 2)
+    monkeypatch.setattr("aldaemon.service.portions.MOST_PARTS", 2)
     records = [answer(number, "a") for number in range(20)]
     desk.write("f.jsonl", records)
     desk.send(answer(0, "b"), answer(1, "b"))
