@@ -1,11 +1,12 @@
 """Arguments and output that several commands share."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from io import TextIOWrapper
 from pathlib import Path
-from typing import Any, TextIO, get_args
+from typing import Any, BinaryIO, TextIO, get_args
 
 import click
 import msgspec
@@ -30,7 +31,7 @@ set_option = click.option(
 output_option = click.option(
     "-o",
     "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
     help="Write to this file, not to standard output.",
 )
 
@@ -41,28 +42,43 @@ def format_option(formats: Sequence[str]) -> Callable[[Any], Any]:
 
 
 def format_of(output: Path | None, formats: Sequence[str]) -> str:
-    extension = output.suffix.lower().removeprefix(".") if output else ""
-    return extension if extension in formats else formats[0]
+    """By the file's extension. One that promises a format that is not written is refused."""
+    from aldaemon.formats.sources import is_packed, kind_of
+
+    if output is None:
+        return formats[0]
+    kind = kind_of(output)
+    if is_packed(output) or kind not in (None, "txt", *formats):
+        endings = ", ".join(f".{name}" for name in formats)
+        raise click.ClickException(
+            f"{output}: this type of file is not written; end the name in one of {endings}, "
+            "or give --format"
+        )
+    return kind if kind and kind in formats else formats[0]
 
 
 @contextmanager
 def text_output(path: Path | None) -> Iterator[TextIO]:
-    """UTF-8 whatever the locale. A file appears only once it is whole."""
-    if path is None:
-        out = TextIOWrapper(sys.stdout.buffer, "utf-8", newline="")
+    """UTF-8 whatever the locale."""
+    # Excel needs the mark to read a CSV file as UTF-8.
+    encoding = "utf-8-sig" if path and path.suffix.lower() == ".csv" else "utf-8"
+    with _opened(path) as file:
+        out = TextIOWrapper(file, encoding, newline="")
         try:
             yield out
         finally:
             out.detach()
-        return
-    # Excel needs the mark to read a CSV file as UTF-8.
-    encoding = "utf-8-sig" if path.suffix.lower() == ".csv" else "utf-8"
+
+
+def _opened(path: Path | None) -> AbstractContextManager[BinaryIO]:
+    """A file appears only once it is whole. A link, pipe or device is written to, not replaced."""
+    if path is None or str(path) == "-":
+        return nullcontext(sys.stdout.buffer)
     if not path.parent.is_dir():
         raise click.ClickException(f"{path}: there is no folder {path.parent}")
-    with writing(path) as file:
-        out = TextIOWrapper(file, encoding, newline="")
-        yield out
-        out.detach()
+    if path.exists() and not path.is_file():
+        return path.open("wb")
+    return writing(Path(os.path.realpath(path)))
 
 
 def echo_json(value: Any) -> None:

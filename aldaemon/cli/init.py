@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from shlex import quote
 from typing import Any
 
 import click
@@ -55,7 +56,9 @@ def init(
     project.root.mkdir(parents=True, exist_ok=True)
     project.make_folders()
     write_file(project.config, commented_config(values).encode())
-    click.echo(f"Wrote {folder / 'aldaemon.toml'}. Start it with: aldaemon run {folder}")
+    click.echo(
+        f"Wrote {folder / 'aldaemon.toml'}. Start it with: aldaemon run {quote(str(folder))}"
+    )
     if not settings.connector:
         click.echo(f"Batches appear in {folder / 'batches'}; put answers in {folder / 'labelled'}.")
 

@@ -21,7 +21,7 @@ def report(project: Project, output: Path | None) -> None:
     from aldaemon.reporting.report import report_html
 
     page, path = report_html(project), output or project.root / "report.html"
-    with text_output(None if str(path) == "-" else path) as out:
+    with text_output(path) as out:
         out.write(page)
     if str(path) != "-":
         click.echo(f"Wrote {click.format_filename(path)}")

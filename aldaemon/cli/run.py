@@ -1,5 +1,7 @@
 """`run` and `worker`."""
 
+import os
+import signal
 import sys
 
 import click
@@ -13,6 +15,7 @@ from aldaemon.project import Project
 @project_argument
 def run(project: Project) -> None:
     """Run the daemon, its workers and, if needed, its Redis."""
+    _leave_if_signalled()
     import structlog
 
     from aldaemon.logs import configure_logs
@@ -32,6 +35,13 @@ def run(project: Project) -> None:
 @project_argument
 def worker(project: Project) -> None:
     """Run one more worker, here or on another host."""
+    _leave_if_signalled()
     from aldaemon_workers.worker import work
 
     work(project)
+
+
+def _leave_if_signalled() -> None:
+    """Until the process has started and set its own handlers, there is nothing to shut down."""
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: os._exit(0))

@@ -4,6 +4,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from shlex import quote
 
 import msgspec
 from rich.console import Console
@@ -44,7 +45,7 @@ def show(corpus: Path | None, keep: Path | None, assignments: Sequence[str]) -> 
             console.print(printable(line))
     console.print(f"Took {time.monotonic() - started:.0f} s.")
     if keep:
-        console.print(printable(f"Look around with: aldaemon status {keep}"))
+        console.print(printable(f"Look around with: aldaemon status {quote(str(keep))}"))
 
 
 def _follow(console: Console, statuses: Iterable[Status]) -> Status:

@@ -1,5 +1,7 @@
 """The commands that need no daemon."""
 
+import os
+import signal
 import subprocess
 import sys
 
@@ -56,6 +58,35 @@ def test_commands_work_after_a_start_that_was_refused(make_service):
         assert command(name, service.folder).exit_code == 0, name
 
 
+def test_output_goes_through_links_pipes_and_the_dash(make_desk, tmp_path):
+    desk = make_desk([{"id": "a", "text": "it crashes"}])
+    desk.send({"id": "a", "label": "bug"})
+    expected = command("export", desk.project.root).stdout
+    (link := tmp_path / "link").symlink_to("file")
+    os.mkfifo(pipe := tmp_path / "pipe")
+
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
+        for target in (link, pipe):
+            command("export", desk.project.root, "-o", target)
+        assert reader.read() == (tmp_path / "file").read_text() == expected
+
+    assert "bug" in expected and link.is_symlink() and pipe.is_fifo()
+    assert command("export", desk.project.root, "-o", "-").stdout == expected
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_ends_a_daemon_quietly_while_it_starts(make_service, number):
+    service = make_service(None)
+    os.mkfifo(pool := service.folder / "pool.jsonl")
+    daemon = service.launch()
+
+    with pool.open("w"):  # opens once the daemon waits for its first item
+        daemon.send_signal(number)
+        assert daemon.wait(60) == 0
+
+    assert service.logs() == []
+
+
 def test_mistakes_get_a_message_and_leave_nothing_behind(project, tmp_path):
     (pool := tmp_path / "other.csv").write_text("Ref,Message\n1,hello\n")
     (empty := tmp_path / "empty.jsonl").touch()
@@ -68,6 +99,8 @@ def test_mistakes_get_a_message_and_leave_nothing_behind(project, tmp_path):
         (("add", project, pool), "Body"),
         (("status", tmp_path), "has no aldaemon.toml"),
         (("export", project, "-o", tmp_path / "no" / "such.csv"), "no folder"),
+        (("export", project, "-o", tmp_path / "labels.xlsx"), "one of .jsonl, .csv"),
+        (("export", project, "-o", tmp_path / "labels.jsonl.gz"), "one of .jsonl, .csv"),
     ]:
         result = command(*words)
         assert (result.exit_code > 0, expected in result.stderr) == (True, True), result.output
