@@ -22,6 +22,7 @@ log = structlog.get_logger()
 _SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 5.0
 _EXITS_BEFORE_A_PROBLEM = 3
 _STEADY_SECONDS = 15.0
+_LONGEST_START_SECONDS = 120.0
 _CPU_SECONDS_THAT_SHOW_WORK = 0.2
 
 
@@ -44,7 +45,7 @@ class LocalWorkers:
                 self._roll_call.give_up_on(name, _ending(status))
                 self._exits += status > 0
             else:
-                self._vouch_if_computing(name, process.pid)
+                self._look_in_if_silent(name, process.pid)
             if self._roll_call.is_lost(name):
                 self._bury(name, self._roll_call.fate(name))
         since_start = time.monotonic() - self._last_start
@@ -66,15 +67,20 @@ class LocalWorkers:
                 process.wait(2)
             _end(process)
 
-    def _vouch_if_computing(self, name: str, pid: int) -> None:
-        """Compiled code that holds Python's lock stops the heartbeat, though all is well."""
+    def _look_in_if_silent(self, name: str, pid: int) -> None:
+        """A slow start, or compiled code that holds Python's lock, silences a sound worker."""
         silence = self._roll_call.silence(name)
-        if not 2 * HEARTBEAT_SECONDS < silence < self._settings.job_timeout_seconds:
+        longest = max(self._settings.job_timeout_seconds, _LONGEST_START_SECONDS)
+        if not 2 * HEARTBEAT_SECONDS < silence < longest:
             self._cpu_seconds.pop(name, None)
             return
         with suppress(psutil.Error):
-            used = sum(psutil.Process(pid).cpu_times()[:2])
-            if used - self._cpu_seconds.setdefault(name, used) > _CPU_SECONDS_THAT_SHOW_WORK:
+            process = psutil.Process(pid)
+            status, used = process.status(), sum(process.cpu_times()[:2])
+            worked = used - self._cpu_seconds.setdefault(name, used) > _CPU_SECONDS_THAT_SHOW_WORK
+            if status == psutil.STATUS_STOPPED:
+                self._roll_call.give_up_on(name, "was frozen by a signal")
+            elif worked or status in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP):
                 self._cpu_seconds[name] = used
                 self._roll_call.vouch_for(name)
 

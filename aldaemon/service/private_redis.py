@@ -23,6 +23,7 @@ log = structlog.get_logger()
 _START_SECONDS = 60
 _RESTART_SECONDS = 0.5
 _STEADY_SECONDS = 5
+_SAID_AT_EVERY_START = re.compile("WARNING|is starting|just started|loaded$|Server initialized")
 # Becomes the server, and leaves a watcher that ends it when the daemon's end of the pipe closes.
 _TIED_TO_DAEMON = 'exec 3<&0; (read -r word <&3 || kill "$$") >/dev/null 2>&1 & exec "$@" 3<&-'
 
@@ -126,7 +127,6 @@ class PrivateRedis:
     def _last_words(self) -> str:
         with suppress(OSError):
             lines = (self._folder / "redis.log").read_text(errors="replace").splitlines()
-            # What it says of the host's tuning at every start explains no failure.
-            words = [line for line in lines if not re.search("WARNING|Server initialized", line)]
+            words = [line for line in lines if not _SAID_AT_EVERY_START.search(line)]
             return " ".join(words[-2:]) or "it logged no cause"
         return f"an earlier server still holds {self._folder / 'lock'}"

@@ -50,8 +50,8 @@ class RollCall:
         ]
 
     def expect(self, worker: str) -> None:
-        """A worker has been started. It gets twice the usual time for its first report."""
-        self._latest[worker] = (Report(worker, "idle"), self._listened + SILENCE_SECONDS)
+        """A worker has been started."""
+        self._latest[worker] = (Report(worker, "idle"), self._listened)
 
     def silence(self, worker: str) -> float:
         return self._listened - self._latest.get(worker, (None, -math.inf))[1]

@@ -76,8 +76,10 @@ def _serve(project: Project) -> None:
             from aldaemon.service.http_listener import listening  # with Jinja and prometheus-client
 
             closing.enter_context(listening(project, settings, problems.causes, notifier.silence))
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, alarm.end)
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+            signal.signal(signal.SIGHUP, alarm.end)
         url = redis_url(project, settings)
         private = None if configured_url(settings) else PrivateRedis(project)
         if private:

@@ -3,6 +3,7 @@
 import json
 import random
 import statistics
+import threading
 import time
 from collections import defaultdict
 from contextlib import ExitStack, suppress
@@ -22,6 +23,7 @@ from tests.support.texts import corpus
 from tests.support.waiting import wait_for
 
 BATCH = 4
+_ONE_COMMAND_AT_A_TIME = threading.Lock()  # each takes over this process's standard output
 
 
 class Trial(ExitStack):
@@ -146,7 +148,9 @@ class Trial(ExitStack):
     def _check_labels(self):
         annotator = self.annotator
         annotator.audit()
-        assert self.service.export() == {item: said[-1] for item, said in annotator.said.items()}
+        with _ONE_COMMAND_AT_A_TIME:
+            exported = self.service.export()
+        assert exported == {item: said[-1] for item, said in annotator.said.items()}
         for item, said in annotator.said.items():
             stored = annotator.stored[item]
             assert stored[: len(said)] == said, f"{item} was stored as {stored}, not {said}"
@@ -182,6 +186,7 @@ def report(trials):
         f"\n{sum(trial.struck for trial in trials)} faults, {labels} annotations, "
         f"{sum(trial.rounds for trial in trials)} rounds. Seconds until work resumed:"
     )
-    print(f"{'last fault':28} {'times':>5} {'median':>7} {'longest':>8}")
+    print(f"{'last fault':28} {'times':>5} {'median':>7} {'longest':>8} {'over 10':>8}")
     for name, times in sorted(seconds.items()):
-        print(f"{name:28} {len(times):5} {statistics.median(times):7.1f} {max(times):8.1f}")
+        median, late = statistics.median(times), sum(one > 10 for one in times)
+        print(f"{name:28} {len(times):5} {median:7.1f} {max(times):8.1f} {late:8}")

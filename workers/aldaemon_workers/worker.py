@@ -51,7 +51,7 @@ class Worker(SimpleWorker):
 
 
 class _Unrepeated(logging.Filter):
-    """While Redis is away, RQ complains several times a second."""
+    """While Redis is away, RQ complains several times a second, at times with a traceback."""
 
     def __init__(self) -> None:
         self._said: dict[object, float] = {}
@@ -61,6 +61,8 @@ class _Unrepeated(logging.Filter):
         if record.created - self._said.get(place, 0) < _REPEAT_SECONDS:
             return False
         self._said[place] = record.created
+        if record.exc_info and isinstance(error := record.exc_info[1], RedisError):
+            record.msg, record.args, record.exc_info = "cannot use Redis: %s", (error,), None
         return True
 
 
