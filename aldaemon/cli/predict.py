@@ -72,10 +72,11 @@ def _readable_items(
     project: Project, file: Path, model: "Predictor", refused: list[int]
 ) -> Iterator[Item]:
     from aldaemon.config import load_settings
-    from aldaemon.formats.pools import read_pool
+    from aldaemon.formats.pools import fitting_reading, read_pool
     from aldaemon.formats.reading import Reading
 
-    for entry in read_pool(file, Reading.of(load_settings(project.config))):
+    reading = fitting_reading(file, Reading.of(load_settings(project.config)))
+    for entry in read_pool(file, reading):
         if not isinstance(entry, Rejection):
             line, item = entry
             try:

@@ -21,12 +21,12 @@ def when_taken_up(project: Project) -> str:
 def add(project: Project, files: tuple[Path, ...]) -> None:
     """Add the items of these files to the pool."""
     from aldaemon.config import load_settings
-    from aldaemon.formats.pools import first_item
+    from aldaemon.formats.pools import fitting_reading
     from aldaemon.formats.reading import Reading
 
     reading = Reading.of(load_settings(project.config))
     for path in files:
-        first_item(path, reading)
+        fitting_reading(path, reading)
     for path in files:
         requests.leave_items(project, path)
     click.echo(f"The daemon adds the items {when_taken_up(project)}.")

@@ -1,7 +1,8 @@
 """Reading pools of items, and labelled corpora."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import IO
@@ -61,6 +62,19 @@ def first_item(path: Path, reading: Reading) -> Item:
             return entry[1]
         fault = fault or f"line {entry.line}: {entry.cause}"
     raise AldaemonError(f"{path} holds no usable item: {fault or 'it is empty'}")
+
+
+def fitting_reading(path: Path, reading: Reading) -> Reading:
+    """For a later file of items: it may have the pool's columns, or the usual names."""
+    try:
+        first_item(path, reading)
+    except AldaemonError:
+        usual = replace(reading, columns=Columns())
+        with suppress(AldaemonError):
+            first_item(path, usual)
+            return usual
+        raise
+    return reading
 
 
 def read_corpus(path: Path, reading: Reading) -> Iterator[tuple[int, Item, Annotation] | Rejection]:

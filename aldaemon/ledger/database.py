@@ -1,5 +1,6 @@
 """The SQLite file: opening it, migrating it, and transactions."""
 
+import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -22,9 +23,10 @@ class Database:
     def __init__(self, path: Path, *, writable: bool) -> None:
         self.path = path
         self._after_commit: list[Callable[[], None]] = []
+        self._is_new = not path.exists()
         try:
             self.connection = sqlite3.connect(
-                f"{path.as_uri()}?mode={'rwc' if writable else 'rw'}",
+                f"{path.as_uri()}?{'mode=rwc' if writable else _reading_mode(path)}",
                 uri=True,
                 isolation_level=None,
                 timeout=10,
@@ -33,11 +35,17 @@ class Database:
                 unless_ready.callback(self.connection.close)
                 self._prepare(writable)
                 unless_ready.pop_all()
-        except sqlite3.Error as error:
+        except sqlite3.OperationalError as error:
             raise AldaemonError(f"cannot open the ledger {path}: {error}") from None
+        except sqlite3.Error as error:
+            raise AldaemonError(
+                f"the ledger {path} is damaged ({error}). Keep a copy of it, and restore a backup."
+            ) from None
 
     def _prepare(self, writable: bool) -> None:
         version = self.value("PRAGMA user_version")
+        if not (version or self._is_new):
+            raise sqlite3.DatabaseError("it is empty")  # starting afresh would hide the loss
         if version > len(MIGRATIONS):
             raise AldaemonError(
                 f"{self.path} has format {version}, from a newer aldaemon; this release reads "
@@ -130,3 +138,9 @@ class Database:
 
     def forget_fact(self, name: str) -> None:
         self.execute("DELETE FROM facts WHERE name = ?", name)
+
+
+def _reading_mode(path: Path) -> str:
+    """SQLite reads by making files beside the ledger, which a read-only copy does not allow."""
+    is_copy = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
+    return "immutable=1" if is_copy else "mode=rw"

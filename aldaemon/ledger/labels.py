@@ -143,6 +143,11 @@ class Labels:
                  WHERE label IS NOT NULL ORDER BY item"""
         return ((decode_item(body), decode_label(label)) for body, label in self._db.execute(sql))
 
+    def distinct(self) -> Iterator[tuple[Label, int]]:
+        """Each different label, and how many items have it."""
+        sql = "SELECT label, count(*) FROM resolved WHERE label IS NOT NULL GROUP BY label"
+        return ((decode_label(label), items) for label, items in self._db.execute(sql))
+
     def disputed(self) -> Iterator[tuple[Item, dict[str, Label]]]:
         """The items whose annotators disagree, with each one's answer."""
         sql = "SELECT item, body FROM resolved JOIN items USING (item) WHERE disputed"

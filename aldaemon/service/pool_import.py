@@ -9,7 +9,7 @@ import msgspec
 import structlog
 
 from aldaemon.errors import AldaemonError, BadRecord, shown
-from aldaemon.formats.pools import read_pool
+from aldaemon.formats.pools import fitting_reading, read_pool
 from aldaemon.identity import stable_id
 from aldaemon.limits import MEBIBYTE
 from aldaemon.records import Item, Rejection
@@ -62,7 +62,10 @@ class PoolImport:
 
     def _entries(self) -> Iterator[_Entry]:
         try:
-            yield from read_pool(self._path, self._context.reading)
+            reading = self._context.reading
+            if self._path != self._context.project.root / self._context.settings.pool:
+                reading = fitting_reading(self._path, reading)
+            yield from read_pool(self._path, reading)
         except AldaemonError as error:
             if not (self._in_pool or self._ledger.history.loop().round):
                 raise
@@ -88,7 +91,10 @@ class PoolImport:
         clashing = [items[position] for position in added.clashes]
         if self._in_pool:
             for position, item in zip(added.clashes, clashing, strict=True):
-                cause = f"the id {shown(item.id)} already belongs to another text"
+                cause = (
+                    f"the id {shown(item.id)} keeps the text that it first came with; give this "
+                    "one another id, or start a new project"
+                )
                 rejections.append(_refusal(lines[position], item, cause))
         else:
             # Such a file is often numbered from 1, as the pool is.

@@ -3,15 +3,17 @@
 import secrets
 import subprocess
 import sys
+from collections import Counter
 from typing import Any
 
 from aldaemon.artifacts.manifests import fingerprint
 from aldaemon.config import Recipe, Settings, load_settings
 from aldaemon.embedding.locate import locate
-from aldaemon.errors import ConfigError
+from aldaemon.errors import ConfigError, shown
 from aldaemon.formats.pools import first_item
 from aldaemon.formats.reading import Reading
 from aldaemon.learning.defaults import for_pool
+from aldaemon.learning.tasks import task_for
 from aldaemon.ledger import Ledger
 from aldaemon.project import Project
 from aldaemon.records import Item
@@ -29,6 +31,8 @@ def project_settings(project: Project, ledger: Ledger | None) -> Settings:
             f'{project.config}: task should be "{recorded}", as it was for the labels that this '
             f'project holds, got "{settings.task}"; start a new project for another task'
         )
+    if ledger and settings.labels:
+        _check_labels_in_use(project, settings, ledger)
     return for_pool(settings, _first_in_pool(project, settings, ledger).content_kind)
 
 
@@ -76,6 +80,19 @@ def record_settings(context: Context) -> None:
         ledger.db.set_fact("task", settings.task)
         ledger.db.set_fact("name", settings.name)
         ledger.db.set_fact("recipe", settings.recipe().model_dump())
+
+
+def _check_labels_in_use(project: Project, settings: Settings, ledger: Ledger) -> None:
+    """The model would go on suggesting a label that annotators could no longer give."""
+    task, uses = task_for(settings), Counter[str]()
+    for label, items in ledger.labels.distinct():
+        uses.update(dict.fromkeys(set(task.names(label)).difference(settings.labels or ()), items))
+    if uses:
+        name, items = uses.most_common(1)[0]
+        raise ConfigError(
+            f"{project.config}: labels leaves out {shown(name)}, which {items:,} of the labelled "
+            "items have; keep it in the list until their labels are corrected"
+        )
 
 
 def _first_in_pool(project: Project, settings: Settings, ledger: Ledger | None) -> Item:

@@ -27,7 +27,6 @@ HEADER = (
 
 
 def run(corpora: Path, scratch: Path, only: str = "") -> None:
-    embedded = {"features": {"kind": "words+embeddings"}}
     makers = {
         "mr": partial(from_corpus, corpora, "mr", scratch, 2000),
         "20newsgroups": partial(from_corpus, corpora, "20newsgroups", scratch, 2000),
@@ -35,7 +34,14 @@ def run(corpora: Path, scratch: Path, only: str = "") -> None:
         "million": partial(spliced, corpora, 1_000_000, scratch, 5000),
         # About 100,000 labelled words.
         "spans": partial(from_corpus, corpora, "conll2003", scratch, 6900),
-        "embeddings": partial(from_corpus, corpora, "tweet_emoji", scratch, 2000, **embedded),
+        "embeddings": partial(
+            from_corpus,
+            corpora,
+            "tweet_emoji",
+            scratch,
+            2000,
+            features={"kind": "words+embeddings"},
+        ),
     }
     print_table(HEADER, (_compare(make()) for name, make in makers.items() if only in ("", name)))
 

@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from aldaemon.errors import ConfigError
+from aldaemon.errors import AldaemonError, ConfigError
 from aldaemon.service.reserves import fill_reserves
 from aldaemon.service.timing import Tally, is_round_due
 from tests.support.desk import Desk
@@ -124,3 +124,30 @@ def test_a_running_project_keeps_the_defaults_that_it_began_with(make_desk):
 )
 def test_when_a_round_is_due(answered, outstanding, from_last_batch, silence, due):
     assert is_round_due(Tally(50, answered, outstanding, from_last_batch), silence, 60) == due
+
+
+def test_a_label_in_use_cannot_be_left_out_of_the_list(make_desk):
+    desk = make_desk(corpus(10)[0])
+    desk.send({"id": "item-0", "label": "spam"}, {"id": "item-1", "label": "spam"})
+    desk.files.configure(labels=["ham", "junk"])
+
+    with pytest.raises(ConfigError, match="leaves out 'spam', which 2 of"):
+        desk.restart()
+
+
+def test_an_emptied_ledger_is_not_taken_for_a_new_one(make_desk):
+    desk = make_desk(corpus(10)[0])
+    desk.close()
+    desk.project.ledger.write_bytes(b"")
+
+    with pytest.raises(AldaemonError, match="is damaged"):
+        desk.open()
+
+
+def test_an_added_file_may_use_the_usual_column_names(make_desk, tmp_path):
+    desk = make_desk([{"id": "a", "body": "one"}], columns={"text": "body"})
+
+    desk.pool.add(write_jsonl(tmp_path / "more.jsonl", [{"id": "b", "text": "two"}]), "more", int)
+    desk.pool.step()
+
+    assert pool_ids(desk) == ["a", "b"]
