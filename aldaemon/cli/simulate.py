@@ -27,11 +27,7 @@ def _output(_: click.Context, option: click.Parameter, path: Path | None) -> Pat
 @click.command()
 @click.argument("train", type=_FILE, required=False)
 @click.option("--test", type=_FILE, help="Labelled items to score on; also the confidence set.")
-@click.option(
-    "--task",
-    type=TASKS,
-    help="Default: what TRAIN's answers look like.",
-)
+@click.option("--task", type=TASKS, help="Default: what TRAIN's answers look like.")
 @set_option
 @click.option("--max-labels", type=_POSITIVE, metavar="N", help="End at N labels (spans: tokens).")
 @click.option("--past-stop", is_flag=True, help="Go on after the stop, to see what it gave up.")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from aldaemon.config import Settings
+from aldaemon.config import Recipe, Settings
 from aldaemon.config.files import Columns, Files
 from aldaemon.records import TaskName
 
@@ -18,6 +18,10 @@ class Reading:
 
     @classmethod
     def of(cls, settings: Settings) -> "Reading":
-        labels = tuple(settings.labels) if settings.labels else None
-        ignore_vectors = settings.features.kind not in (None, "vectors")
-        return cls(settings.task, labels, settings.columns, settings.files, ignore_vectors)
+        return cls.of_recipe(settings, settings.columns, settings.files)
+
+    @classmethod
+    def of_recipe(cls, recipe: Recipe, columns: Columns, files: Files) -> "Reading":
+        labels = tuple(recipe.labels) if recipe.labels else None
+        ignore_vectors = recipe.features.kind not in (None, "vectors")
+        return cls(recipe.task, labels, columns, files, ignore_vectors)

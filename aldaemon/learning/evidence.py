@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aldaemon.config.rules import obstacle
+from aldaemon.config.stopping import obstacle
 from aldaemon.learning.arrays import Ints
 from aldaemon.learning.change import expected_change
 from aldaemon.learning.corpus import Block, Corpus

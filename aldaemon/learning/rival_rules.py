@@ -6,7 +6,7 @@ Each is a pure function of the `Evidence.signals` of the current era's points.
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
-from aldaemon.config.rules import RuleName, Rules
+from aldaemon.config.stopping import RuleName, Stopping
 from aldaemon.learning.curve import Point
 
 # The solvers leave support vectors, and so their near copies in the pool, this close to 1.
@@ -22,7 +22,7 @@ EXPLANATIONS = {
 
 
 def combined_stop(
-    era: Sequence[Point], settings: Rules, own: str | None, *, guard: bool
+    era: Sequence[Point], settings: Stopping, own: str | None, *, guard: bool
 ) -> str | None:
     """The reason to stop at the last point. `own` is the confidence rule's, if it has one.
 
@@ -42,24 +42,24 @@ def combined_stop(
     return next(filter(None, reasons), None)
 
 
-def _empty_margin(era: Sequence[Point], settings: Rules) -> bool:
+def _empty_margin(era: Sequence[Point], settings: Stopping) -> bool:
     """Schohn and Cohn (2000)."""
     return era[-1].evidence.signals.get("nearest_margin", 0) >= _MARGIN_EDGE
 
 
-def _low_entropy(era: Sequence[Point], settings: Rules) -> bool:
+def _low_entropy(era: Sequence[Point], settings: Stopping) -> bool:
     """Zhu and Hovy (2007)."""
     signals = era[-1].evidence.signals
     low = signals.get("batch_entropy", 1) < settings.max_entropy
     return low and signals.get("batch_errors") == 0
 
 
-def _committee_agreement(era: Sequence[Point], settings: Rules) -> bool:
+def _committee_agreement(era: Sequence[Point], settings: Stopping) -> bool:
     """Tomanek, Wermter and Hahn (2007)."""
     return era[-1].evidence.signals.get("committee_agreement", 0) >= settings.committee_kappa
 
 
-def _stabilising_predictions(era: Sequence[Point], settings: Rules) -> bool:
+def _stabilising_predictions(era: Sequence[Point], settings: Stopping) -> bool:
     """Bloodgood and Vijay-Shanker (2009), as small-text's `KappaAverage` has it."""
     if len(era) <= settings.stabilising_rounds:
         return False
@@ -68,7 +68,7 @@ def _stabilising_predictions(era: Sequence[Point], settings: Rules) -> bool:
     return stability >= settings.stabilising_kappa
 
 
-_RULES: dict[RuleName, Callable[[Sequence[Point], Rules], bool]] = {
+_RULES: dict[RuleName, Callable[[Sequence[Point], Stopping], bool]] = {
     "empty-margin": _empty_margin,
     "low-entropy": _low_entropy,
     "committee-agreement": _committee_agreement,

@@ -44,14 +44,7 @@ class Inputs:
         if "task" not in settings:
             settings["task"] = guess_task(train, layout.columns, layout.files)
         recipe = validated(Recipe, settings, source="--set")
-        reading = Reading(
-            recipe.task,
-            tuple(recipe.labels) if recipe.labels else None,
-            layout.columns,
-            layout.files,
-            ignore_vectors=recipe.features.kind not in (None, "vectors"),
-        )
-        reader = _Reader(recipe, reading, warn)
+        reader = _Reader(recipe, Reading.of_recipe(recipe, layout.columns, layout.files), warn)
         inputs = cls(settings, reader.examples(train), reader.examples(test))
         if not task_for(recipe).can_learn([label for _, label in inputs.pool]):
             raise AldaemonError(

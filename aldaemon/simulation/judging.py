@@ -4,8 +4,7 @@ from typing import get_args
 
 from msgspec import Struct
 
-from aldaemon.config.rules import RuleName, obstacle
-from aldaemon.config.stopping import Stopping
+from aldaemon.config.stopping import RuleName, Stopping, obstacle
 from aldaemon.learning.curve import Point
 from aldaemon.learning.stopping import decide
 from aldaemon.simulation.runs import Run, Step

@@ -25,8 +25,6 @@ from aldaemon.learning.trained import Trained
 from aldaemon.records import Item, Label
 from aldaemon.simulation.runs import Step
 
-__all__ = ["Material", "Step", "replay"]
-
 
 @dataclass
 class Material:
