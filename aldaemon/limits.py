@@ -20,3 +20,6 @@ MAX_WORKBOOK_BYTES = 256 * MEBIBYTE
 # A packed file may grow this many times, or to UNPACKED_ALLOWANCE if that is more.
 MAX_UNPACK_RATIO = 200
 UNPACKED_ALLOWANCE = 64 * MEBIBYTE
+
+# With fewer, chance alone would move mean confidence and kappa enough to stop a project.
+FEWEST_CONFIDENCE_ITEMS = 200

@@ -1,6 +1,6 @@
 """A saved model, for use in any Python program. It needs neither the daemon nor Redis."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -65,6 +65,8 @@ def load_model(path: str | Path, which: Literal["last", "peak"] = "last") -> "Pr
     >>> load_model("tickets", "peak").predict(["I was charged twice"])  # doctest: +SKIP
     ['billing']
     """
+    if which not in ("last", "peak"):
+        raise AldaemonError(f'the model should be "last" or "peak", got {shown(which)}')
     path = Path(path)
     if not path.is_dir():
         in_project = (root for root in path.resolve().parents if Project(root).config.exists())
@@ -72,7 +74,7 @@ def load_model(path: str | Path, which: Literal["last", "peak"] = "last") -> "Pr
     project = Project.at(path)
     if not project.model(which).exists():
         raise AldaemonError(
-            f"{project.root} has no {which} model yet: it needs labels of two classes"
+            f"{project.root} has no {which} model yet: it needs answers that differ"
             + (", and a confidence set" if which == "peak" else "")
         )
     return Predictor(unpack(project.model(which)), project.root)
@@ -129,6 +131,8 @@ def _as_item(given: Input) -> Item:
         return Item("", text=given)
     if isinstance(given, Mapping):
         return Item("", **{key: given[key] for key in _CONTENT if key in given})
+    if not isinstance(given, Sized):
+        raise BadRecord(f"expected a text, tokens, a vector or a record, got {shown(given)}")
     if len(given) and isinstance(given[0], str):
         return Item("", tokens=[str(token) for token in given])
     return Item("", vector=np.asarray(given, float).tolist())

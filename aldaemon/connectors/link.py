@@ -159,10 +159,5 @@ class Link:
         waiting = sum(not card.answered for card in cards if card)
         before = self.health
         self.health = replace(before, problem=problem, waiting=waiting, unsent=cards.count(None))
-        if problem != before.problem:
-            if problem:
-                log.warning("tool_problem", problem=problem)
-            else:
-                log.info("tool_recovered")
         if self.health != before:
             self._wake()

@@ -10,10 +10,11 @@ from aldaemon.errors import AldaemonError, BadRecord, shown
 from aldaemon.formats.pools import read_pool
 from aldaemon.formats.reading import Reading
 from aldaemon.identity import content_digest
+from aldaemon.limits import FEWEST_CONFIDENCE_ITEMS
 from aldaemon.records import Item, Rejection
 from aldaemon.reporting.wording import counted
 from aldaemon.service.matching import check_shape
-from aldaemon.service.reserves import CONFIDENCE_SHARE, FEWEST_CONFIDENCE_ITEMS
+from aldaemon.service.reserves import CONFIDENCE_SHARE
 
 _ENOUGH_FOR_A_CONFIDENCE_SET = CONFIDENCE_SHARE * FEWEST_CONFIDENCE_ITEMS
 

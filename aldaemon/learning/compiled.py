@@ -8,6 +8,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from aldaemon.errors import ConfigError, shown
+
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -31,7 +33,9 @@ def summing(function: FunctionT) -> FunctionT:
 @cache
 def thread_count() -> int:
     if chosen := os.environ.get("ALDAEMON_THREADS"):
-        return max(1, int(chosen))
+        if not (chosen.isdecimal() and int(chosen)):
+            raise ConfigError(f"ALDAEMON_THREADS should be 1 or more, got {shown(chosen)}")
+        return int(chosen)
     return min(8, int(numba.config.NUMBA_DEFAULT_NUM_THREADS))
 
 

@@ -14,6 +14,7 @@ from aldaemon.learning.plan import Estimate
 from aldaemon.learning.retuning import since_retuning
 from aldaemon.ledger import Ledger
 from aldaemon.ledger.history import Loop
+from aldaemon.limits import FEWEST_CONFIDENCE_ITEMS
 from aldaemon.live import Live, read_live
 from aldaemon.project import Project
 
@@ -117,9 +118,14 @@ def status_of(project: Project, ledger: Ledger) -> Status:
         status.curve_restarted = loop.era_cause
     if loop.round and not status.confidence_set:
         status.notes.append(
-            "There is no confidence set: the pool is too small to set 200 items aside. Only the "
-            "budget or the end of the pool can stop this project. To stop on confidence, add items "
-            "or name a confidence_set file."
+            f"There is no confidence set: the pool is too small to set {FEWEST_CONFIDENCE_ITEMS} "
+            "items aside. Only the budget or the end of the pool can stop this project. To stop "
+            "on confidence, add items or name a confidence_set file."
+        )
+    elif loop.stop and loop.stop["reason"] == "pool_exhausted":
+        status.notes.append(
+            f"The {status.confidence_set:,} items of the confidence set were never sent out. "
+            "`aldaemon predict` gives the model's labels for those that came from the pool."
         )
     return _with_daemon(status, project)
 

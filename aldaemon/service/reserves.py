@@ -6,12 +6,12 @@ import numpy as np
 import structlog
 
 from aldaemon.errors import ConfigError
+from aldaemon.limits import FEWEST_CONFIDENCE_ITEMS
 from aldaemon.service.context import Context
 
 log = structlog.get_logger()
 
 CONFIDENCE_SHARE = 5  # one in five
-FEWEST_CONFIDENCE_ITEMS = 200
 MOST_CONFIDENCE_ITEMS = 5000
 MOST_CONFIDENCE_ITEMS_FROM_FILE = 50_000
 

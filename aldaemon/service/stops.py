@@ -43,6 +43,7 @@ def evidence_of(context: Context, loop: Loop, points: list[Point]) -> dict[str, 
 
 def stop(context: Context, loop: Loop, reason: str, evidence: dict[str, Any]) -> None:
     why = _REASONS[reason].format(falls=loop.falls)
+    labels = "1 label" if evidence["labelled"] == 1 else f"{evidence['labelled']:,} labels"
     ran_out = reason in ("budget", "pool_exhausted")
     verb, caveat = ("has ended", "No stopping rule had fired. ") if ran_out else ("can stop", "")
     models = {
@@ -53,7 +54,7 @@ def stop(context: Context, loop: Loop, reason: str, evidence: dict[str, Any]) ->
     loop.stop = {
         "reason": reason,
         "message": (
-            f"Labelling {verb} at {evidence['labelled']:,} labels: {why}. {caveat}"
+            f"Labelling {verb} at {labels}: {why}. {caveat}"
             "This holds for this pool, model and features only."
         ),
         **evidence,
