@@ -9,7 +9,7 @@ from benchmarks.papers.bench import Bench
 from benchmarks.papers.span_common import TITLES, Curve, Study, plot_curves
 
 STEP, END = 20_000, 60_000
-RANDOM_END = 140_000
+RANDOM_END, RANDOM_SEEDS = 140_000, 3
 _SETTINGS = {
     "model": {"kind": "maxent"},
     "selection": {"strategy": "committee", "batch_words": STEP},
@@ -97,7 +97,9 @@ def _named_only(study: Study) -> dict[str, Curve]:
 
 def _report(study: Study, title: str, curves: dict[str, Curve]) -> dict[str, Curve]:
     """Print the curves under random selection's, and return them all."""
-    curves = {"random": Curve.of(study.run("random", RANDOM_END, strategy="random")), **curves}
+    seeds = range(1 if study.scored else RANDOM_SEEDS)
+    runs = [study.run("random", RANDOM_END, seed=seed, strategy="random") for seed in seeds]
+    curves = {"random": Curve.of(*runs), **curves}
     rows = []
     for name, curve in curves.items():
         needed = curves["random"].words_for(curve.at(END))

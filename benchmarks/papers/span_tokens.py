@@ -10,7 +10,7 @@ from benchmarks.papers.span_common import Curve, Study
 
 SEEDS = 3
 _SETTINGS = {"selection": {"unit": "token"}, "stopping": {"guard": False}}
-_HEADER = ("Task", "Batch", "Stop, mean (range)", "F1 at the stop", "Whole pool", "Most lost")
+_HEADER = ("Task", "Batch", "Stop, mean (range)", "F1 at the stop", "Lowest", "Whole pool")
 _PAPER_HEADER = ("Paper: stop", "F1 at the stop", "Best F1")
 
 
@@ -47,12 +47,11 @@ def _stops(study: Study, batch: int) -> tuple[str, ...]:
     runs = [_to_the_stop(study, batch, seed) for seed in range(SEEDS)]
     stops = [stop for run in runs if (stop := judge(run).stop)]
     shares = [stop.labelled / runs[0].pool for stop in stops]
-    whole = runs[0].full_score or 0
     return (
         f"{fmean(shares):.1%} ({min(shares):.1%} to {max(shares):.1%})",
         f"{100 * fmean(stop.score for stop in stops):.2f}",
-        f"{100 * whole:.2f}",
-        f"{100 * max(whole - stop.score for stop in stops):.2f}",
+        f"{100 * min(stop.score for stop in stops):.2f}",
+        f"{100 * (runs[0].full_score or 0):.2f}",
     )
 
 
