@@ -62,6 +62,10 @@ class Sources:
         sql = "SELECT total(length(digests)) FROM seen WHERE source = ?"
         return int(self._db.value(sql, source))
 
+    def holds_several(self, source: str) -> bool:
+        """Whether it speaks of more than one item, or for more than one annotator."""
+        return bool(self._db.value("SELECT 1 FROM seen WHERE source = ? LIMIT 1 OFFSET 1", source))
+
     def set_seen(self, source: str, digests: Mapping[Speaker, bytes]) -> None:
         rows = ((source, *speaker, digest) for speaker, digest in digests.items())
         self._db.execute_many("REPLACE INTO seen VALUES (?, ?, ?, ?)", rows)

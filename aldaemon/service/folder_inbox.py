@@ -34,6 +34,7 @@ class FolderInbox:
         self._watch = FolderWatch(self._context.project.labelled, self._context.wake)
         self._bookmarks = self._ledger.sources.bookmarks()
         self._known_inodes = {mark.signature.inode: name for name, mark in self._bookmarks.items()}
+        self._known_contents = {mark.read: name for name, mark in self._bookmarks.items()}
         self._unsettled: dict[str, tuple[Signature, float]] = {}
         self._due: dict[str, Signature] = {}
         self._root_length = len(str(self._context.project.root)) + 1
@@ -77,6 +78,9 @@ class FolderInbox:
         for path, bookmark in done.items():
             del self._due[path]
             if bookmark:
+                if earlier := self._bookmarks.get(self._source(path)):
+                    self._known_contents.pop(earlier.read, None)
+                self._known_contents[bookmark.read] = self._source(path)
                 self._bookmarks[self._source(path)] = bookmark
                 self._known_inodes[bookmark.signature.inode] = self._source(path)
             if not bookmark or bookmark.settled:  # without one, the next scan tries again
@@ -152,6 +156,7 @@ class FolderInbox:
                 contents = file.copy(self._bookmarks.get(source), self._spool)
             if contents is None:
                 return None
+            self._inherit_if_copied(source, contents)
             self._take(Path(path), source, contents, bookmark)
         except FileNotFoundError:
             return None
@@ -205,6 +210,14 @@ class FolderInbox:
         self._intake.announce(source, stored)
         self._intake.refusals.count(source, unlisted)
         return refused
+
+    def _inherit_if_copied(self, source: str, contents: Contents) -> None:
+        """A file of one answer may be the same answer given again, and so is never a copy."""
+        sources, earlier = self._ledger.sources, self._bookmarks.get(source)
+        original = self._known_contents.get(contents.whole, source)
+        is_new = earlier is None or not earlier.read.length
+        if is_new and original != source and sources.holds_several(original):
+            sources.copy_seen(original, source)
 
     def _inherit_if_renamed(self, source: str, file: OpenFile, signature: Signature) -> None:
         """Inodes are reused, so it must also be the same file, or that file with more after it."""

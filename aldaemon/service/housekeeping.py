@@ -5,8 +5,10 @@ import re
 import shutil
 import time
 from contextlib import suppress
+from pathlib import Path
 
-from aldaemon.disk import replacing, sync
+from aldaemon.disk import replacing, writing
+from aldaemon.errors import DamagedArtifact
 from aldaemon.service.context import Context
 from aldaemon.service.rounds import Rounds
 
@@ -16,7 +18,7 @@ _SWEEP_SECONDS = 5.0
 class Housekeeping:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._linked: dict[str, str] = {}
+        self._linked: dict[str, tuple[str, bool]] = {}
         self._swept: object = None
         self._swept_at = 0.0
         project = context.project
@@ -29,20 +31,26 @@ class Housekeeping:
         context = self._context
         loop = context.ledger.history.loop()
         for which in ("last", "peak"):
-            name = loop.models.get(which)
-            if name is None or name == self._linked.get(which) or name not in context.store:
-                continue
-            with replacing(context.project.model(which)) as draft:
-                try:
-                    os.link(context.store.path(name), draft)
-                except OSError:  # the artifacts are on a shared mount
-                    shutil.copyfile(context.store.path(name), draft)
-            self._linked[which] = name
-        if loop.stop and self._linked.get("synced") != loop.models.get("last"):
-            # No later round will replace these, so they must outlive a power cut.
-            for path in (*context.project.models.iterdir(), context.project.models):
-                sync(path)
-            self._linked["synced"] = loop.models.get("last", "")
+            name, final = loop.models.get(which), loop.stop is not None
+            if name and self._linked.get(which) != (name, final) and name in context.store:
+                (self._copy if final else self._link)(name, context.project.model(which))
+                self._linked[which] = (name, final)
+
+    def _link(self, name: str, model: Path) -> None:
+        artifact = self._context.store.path(name)
+        with replacing(model) as draft:
+            try:
+                os.link(artifact, draft)
+            except OSError:  # the artifacts are on a shared mount
+                shutil.copyfile(artifact, draft)
+
+    def _copy(self, name: str, model: Path) -> None:
+        """No later round will replace it, so it must outlive a power cut, or damage to one file."""
+        store = self._context.store
+        with suppress(DamagedArtifact):
+            store.read(name)
+            with store.path(name).open("rb") as artifact, writing(model) as file:
+                shutil.copyfileobj(artifact, file)
 
     def sweep(self, rounds: Rounds) -> None:
         loop, features = self._context.ledger.history.loop(), rounds.features

@@ -1,6 +1,7 @@
 """Delivering committed events, in order, to the outbound stream and to `batches/`."""
 
 import math
+import re
 import time
 from typing import Any
 
@@ -97,9 +98,13 @@ class FolderOutbox:
         self._context, self._events = context, context.ledger.events
         self._folder = context.project.batches
         self._written = 0
+        self._has_tidied = False
 
     def step(self) -> None:
         """Write the files that programs wait for. `finish` does the rest, off the critical path."""
+        if not self._has_tidied:
+            self._set_aside_foreign_files()
+            self._has_tidied = True
         start = max(self._written, self._events.delivered("files"))
         for event in self._events.after(start, limit=-1):
             self._folder.mkdir(exist_ok=True)
@@ -128,6 +133,17 @@ class FolderOutbox:
                         write_file(self._folder / f"{_batch_name(number)}.{kind}", sheet)
         with self._context.ledger.db.transaction():
             self._events.mark_delivered("files", self._written)
+
+    def _set_aside_foreign_files(self) -> None:
+        """Files from before `state/` was removed or restored would mislead their readers."""
+        loop = self._context.ledger.history.loop()
+        if not loop.stop:
+            (self._folder / "stop.json").unlink(missing_ok=True)
+        earlier = self._folder / "earlier" / time.strftime("%Y%m%d-%H%M%S")
+        for path in list(self._folder.glob("batch-*")):
+            if (named := re.match(r"batch-(\d+)\.", path.name)) and int(named[1]) > loop.round:
+                earlier.mkdir(parents=True, exist_ok=True)
+                path.rename(earlier / path.name)
 
 
 def _batch_name(number: int) -> str:

@@ -9,7 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from aldaemon.records import Rejection
-from aldaemon.service.outbox import StreamOutbox
+from aldaemon.service.housekeeping import Housekeeping
+from aldaemon.service.outbox import FolderOutbox, StreamOutbox
 from aldaemon.service.request_desk import RequestDesk
 from tests.support.texts import corpus
 
@@ -68,6 +69,19 @@ def test_a_file_that_grew_just_before_it_was_renamed_undoes_nothing(desk, name, 
     desk.look()
 
     assert desk.labels() == {"item-0": "b", "item-1": "a"}
+
+
+def test_a_copy_of_a_file_undoes_nothing(desk):
+    desk.write("f.jsonl", [answer(0, "a"), answer(1, "a")])
+    desk.send(answer(0, "b"))
+
+    for name in ("f (1).jsonl", "f (2).jsonl"):
+        desk.write(name, "")
+        desk.write(name, (desk.labelled / "f.jsonl").read_text())
+        desk.restart()
+    desk.write(name, [answer(1, "b")], "a")
+
+    assert desk.labels() == {"item-0": "b", "item-1": "b"}
 
 
 def test_a_file_too_large_for_memory_reads_as_a_small_one(desk, monkeypatch):
@@ -161,6 +175,36 @@ def test_a_flood_that_lasts_hours_makes_few_events(desk, monkeypatch):
         desk.intake.refusals.summarise()
 
     assert 100 < desk.ledger.events.last_seq() < 120
+
+
+def test_files_of_a_ledger_that_is_gone_are_taken_out_of_batches(desk):
+    batches = desk.project.batches
+    for name in ("stop.json", "batch-000001.jsonl", "batch-000002.jsonl", "batch-000002.xlsx"):
+        (batches / name).touch()
+    with desk.ledger.history.changing_loop() as loop:
+        loop.round = 1
+
+    FolderOutbox(desk.context).step()
+
+    assert {path.name for path in batches.iterdir()} == {"batch-000001.jsonl", "earlier"}
+    assert len(list(batches.glob("earlier/*/batch-000002.*"))) == 2
+
+
+@pytest.mark.parametrize("damaged", ["model", "artifact"])
+def test_a_stopped_projects_model_outlives_damage_to_one_file(desk, damaged):
+    store, model = desk.context.store, desk.project.model("last")
+    store.write("round-1-model", {"weights": [1, 2]})
+    whole = store.path("round-1-model").read_bytes()
+    housekeeping = Housekeeping(desk.context)
+    for stop in (None, {"reason": "budget"}):
+        with desk.ledger.history.changing_loop() as loop:
+            loop.models["last"], loop.stop = "round-1-model", stop
+        housekeeping.link_models()
+
+    (model if damaged == "model" else store.path("round-1-model")).write_bytes(b"damage")
+    Housekeeping(desk.context).link_models()
+
+    assert model.read_bytes() == whole
 
 
 def test_a_damaged_request_is_set_aside(desk):

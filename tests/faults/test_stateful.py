@@ -60,7 +60,7 @@ class Project(RuleBasedStateMachine):
             stopping=stopping,
         )
         self.model, self.entries, self.sheet = Model(POOL[:size], budget), [], {}
-        self.seq = self.files = self.points = 0
+        self.seq = self.sayings = self.files = self.points = 0
         self.counted, self.confidence = set(), 100.0
         self.ever_labelled, self.planned_with = set(), set()
         self._attach()
@@ -217,7 +217,8 @@ class Project(RuleBasedStateMachine):
 
     def _say(self, said, route):
         """The first try meets a full disk."""
-        records = [record(*one) for one in said]
+        self.sayings += 1  # keeps a new file from being an earlier one's copy
+        records = [{**record(*one), "note": self.sayings} for one in said]
         if route == "stream":
             self.entries.append((b"%d-0" % len(self.entries), json.dumps(records).encode()))
         self.files += route == "new file"
