@@ -128,5 +128,5 @@ class PrivateRedis:
         with suppress(OSError):
             lines = (self._folder / "redis.log").read_text(errors="replace").splitlines()
             words = [line for line in lines if not _SAID_AT_EVERY_START.search(line)]
-            return " ".join(words[-2:]) or "it logged no cause"
+            return " ".join(words[-2:]) or "it logged no cause, as happens on a full disk."
         return f"an earlier server still holds {self._folder / 'lock'}"
