@@ -211,6 +211,7 @@ def test_audit_items_go_out_blind_and_stay_out_of_the_model(make_service):
 
 def test_review_finds_wrong_and_disputed_labels_and_sends_them_out_again(make_service):
     items, truth = corpus(300)
+    items[0]["text"] = "crash error broken freeze exception"
     service = make_service(items)
     answers = [{"id": item["id"], "label": truth[item["id"]]} for item in items[:200]]
     answers[0]["label"] = "billing"
