@@ -18,6 +18,9 @@ STEADY_KAPPA = 0.985
 # Without falls: kappa with the half model, or the advice again at this many times the labels.
 SETTLED_KAPPA = 0.99
 SETTLED_WAIT = 1.75
+# A few labels move any model little, and either way. So small rounds are judged several at a
+# time: in steps of at least this many units.
+STEP = 25
 
 
 class Point(Struct):
@@ -67,8 +70,27 @@ def count_falls(era: Sequence[Point]) -> int:
     return falls
 
 
+def in_steps(era: Sequence[Point]) -> list[Point]:
+    """The last point, and back from it those that lie at least STEP apart."""
+    kept: list[Point] = []
+    for point in reversed(era):
+        if not kept or kept[-1].size - point.size >= STEP:
+            kept.append(point)
+    return kept[::-1]
+
+
 def steadiness(era: Sequence[Point]) -> float | None:
-    """The mean kappa of the last few points, each with the one before it."""
-    kappas = [point.evidence.kappa.get("previous") for point in era[-REFERENCE_AGE:]]
-    known = [kappa for kappa in kappas if kappa is not None]
-    return sum(known) / len(known) if len(known) == REFERENCE_AGE else None
+    """The mean kappa from step to step, over the last three steps.
+
+    Where a step takes several rounds, their disagreements are added up.
+    """
+    last, lost = len(era) - 1, 0.0
+    for number in range(last, 0, -1):
+        kappa = era[number].evidence.kappa.get("previous")
+        if kappa is None:
+            return None
+        lost += 1 - kappa
+        covered = era[last].size - era[number - 1].size
+        if last - number + 1 >= REFERENCE_AGE and covered >= REFERENCE_AGE * STEP:
+            return 1 - lost / REFERENCE_AGE
+    return None

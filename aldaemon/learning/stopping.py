@@ -12,9 +12,11 @@ from aldaemon.learning.curve import (
     SETTLED_KAPPA,
     SETTLED_WAIT,
     STEADY_KAPPA,
+    STEP,
     Point,
     count_falls,
     current_era,
+    in_steps,
     steadiness,
 )
 from aldaemon.learning.retuning import since_retuning
@@ -40,9 +42,9 @@ def decide(points: Sequence[Point], settings: Stopping) -> Verdict:
         verdict.stop = "confidence_fell" if fell else None
     else:
         verdict.settled = _has_settled(era)
-        if fell and _agrees(era[-1], "recent", GUARD_KAPPA):
+        if fell and _falls_are_real(era, settings):
             verdict.stop = "confidence_fell"
-        elif _agrees(era[-1], "half", SETTLED_KAPPA) or (
+        elif _as_at_half(era) or (
             verdict.settled and (settings.when_settled or _settled_long_ago(era))
         ):
             verdict.stop = "settled"
@@ -68,6 +70,16 @@ def peak(era: Sequence[Point], settings: Stopping) -> Point:
     return best
 
 
+def _falls_are_real(era: Sequence[Point], settings: Stopping) -> bool:
+    """The model is past its early swings, and the falls are not the jitter of small rounds."""
+    return _agrees(era[-1], "recent", GUARD_KAPPA) and count_falls(in_steps(era)) >= settings.falls
+
+
+def _as_at_half(era: Sequence[Point]) -> bool:
+    reaches_back = era[-1].size >= 2 * REFERENCE_AGE * STEP  # half is three steps ago or more
+    return reaches_back and _agrees(era[-1], "half", SETTLED_KAPPA)
+
+
 def _has_settled(era: Sequence[Point]) -> bool:
     """Little was gained from the last fifth of the labels, and the last rounds were calm."""
     gained = era[-1].evidence.change.get("recent", 1)
@@ -78,9 +90,7 @@ def _settled_long_ago(era: Sequence[Point]) -> bool:
     """The advice came, and the falls that usually follow it have had time to come too."""
     most = era[-1].size / SETTLED_WAIT
     return any(
-        _has_settled(era[max(number + 1 - REFERENCE_AGE, 0) : number + 1])
-        for number, point in enumerate(era)
-        if point.size <= most
+        _has_settled(era[: number + 1]) for number, point in enumerate(era) if point.size <= most
     )
 
 

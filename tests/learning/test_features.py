@@ -119,3 +119,10 @@ def test_the_default_suits_the_task_and_the_pool(task, content, kind):
 def test_features_that_cannot_read_the_pool_are_refused(task, content, kind, complaint):
     with pytest.raises(ConfigError, match=complaint):
         recipe_for(task, content, features={"kind": kind})
+
+
+def test_one_wild_vector_does_not_move_the_centre():
+    vectors = np.random.default_rng(0).normal(size=(200, 2))
+    items = [Item("", vector=vector) for vector in [*vectors.tolist(), [9999, 1]]]
+    centre = fit_space(recipe_for(content="vector"), items).centre
+    assert centre == pytest.approx(vectors.mean(axis=0))

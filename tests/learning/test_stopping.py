@@ -17,7 +17,7 @@ from tests.support.learning import corpus_of, examples, recipe_for
 FALLING = [0.5, 0.9, 0.8, 0.7, 0.6]
 
 
-def curve(confidences, eras=0, change=0.05, previous=0.95, recent=0.95, half=0.9):
+def curve(confidences, eras=0, change=0.05, previous=0.95, recent=0.95, half=0.9, batch=100):
     """Each measure is one value for all the points, or a list."""
 
     def at(values, number):
@@ -27,7 +27,7 @@ def curve(confidences, eras=0, change=0.05, previous=0.95, recent=0.95, half=0.9
     for n, confidence in enumerate(confidences):
         kappa = {"previous": at(previous, n), "recent": at(recent, n), "half": at(half, n)}
         evidence = Evidence(confidence, kappa=kappa, change={"recent": at(change, n)})
-        points.append(Point(n + 1, 100 * (n + 1), 100 * (n + 1), at(eras, n), evidence))
+        points.append(Point(n + 1, batch * (n + 1), batch * (n + 1), at(eras, n), evidence))
     return points
 
 
@@ -57,6 +57,25 @@ def test_the_number_of_falls_is_a_setting():
 def test_the_guard_holds_back_early_falls(kappa, stop):
     assert decide(curve(FALLING, recent=kappa), Stopping()).stop == stop
     assert decide(curve(FALLING, recent=kappa), Stopping(guard=False)).stop == "confidence_fell"
+
+
+def test_small_rounds_must_also_fall_in_steps_of_25_labels():
+    rise = [0.1 * n for n in range(1, 11)]
+    jitter, drop = [*rise, 0.99, 0.98, 0.97], rise + [1 - 0.01 * n for n in range(1, 10)]
+    assert decide(curve(jitter, batch=10), Stopping()).stop is None
+    assert decide(curve(jitter, batch=25), Stopping()).stop == "confidence_fell"
+    assert decide(curve(jitter, batch=10), Stopping(guard=False)).stop == "confidence_fell"
+    assert decide(curve(drop, batch=10), Stopping()).stop == "confidence_fell"
+
+
+def test_small_rounds_are_not_calm_merely_for_being_small():
+    def settled(rounds, previous):
+        return decide(curve([1] * rounds, 0, 0, previous, batch=5), Stopping()).settled
+
+    assert not settled(40, 0.996)  # fifteen rounds lose 0.06, which is 0.02 a step
+    assert settled(40, 0.998)
+    assert not settled(15, 1.0)  # only 70 labels since the first
+    assert decide(curve([1] * 29, half=1.0, batch=5), Stopping()).stop is None
 
 
 def test_a_new_era_clears_the_falls():

@@ -11,6 +11,9 @@ from aldaemon.learning.corpus import Block
 from aldaemon.learning.matrix import Matrix
 from aldaemon.records import Item
 
+_MEDIAN_ROWS = 5000
+_FAR = 10  # times the usual distance from the median
+
 
 @dataclass
 class VectorSpace:
@@ -20,7 +23,12 @@ class VectorSpace:
 
     @classmethod
     def fit(cls, items: Sequence[Item]) -> Self:
-        return cls(np.mean([item.vector or [] for item in items], axis=0).astype(np.float32))
+        """The centre is the mean, but for rows so far out that they would drag it off the data."""
+        vectors = np.array([item.vector or [] for item in items], np.float64)
+        middle = np.median(vectors[:_MEDIAN_ROWS], axis=0)
+        distances = np.abs(vectors - middle).max(axis=1)
+        usual = np.median(distances[distances > 0]) if distances.any() else 0
+        return cls(vectors[distances <= _FAR * usual].mean(axis=0).astype(np.float32))
 
     @classmethod
     def restore(cls, state: State) -> Self:
