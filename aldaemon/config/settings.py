@@ -44,6 +44,11 @@ class Recipe(Section):
         self.stopping.check_rules(self.task, self.model, self.selection)
         return self
 
+    def without_committee(self) -> Self:
+        """For training a model that will select nothing."""
+        alone = self.selection.model_copy(update={"strategy": "uncertainty"})
+        return self.model_copy(update={"selection": alone})
+
 
 class Settings(Recipe):
     name: str

@@ -26,3 +26,10 @@ def join_ranges(starts: Ints, stops: Ints) -> Ints:
     lengths = stops - starts
     offsets = offsets_of(lengths)
     return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+def read_only(array: NDArray[Any], dtype: type = np.float32) -> NDArray[Any]:
+    """A view like that of a mapped file, so that a loop is compiled once for both."""
+    view: NDArray[Any] = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view

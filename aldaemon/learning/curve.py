@@ -94,3 +94,17 @@ def steadiness(era: Sequence[Point]) -> float | None:
         if last - number + 1 >= REFERENCE_AGE and covered >= REFERENCE_AGE * STEP:
             return 1 - lost / REFERENCE_AGE
     return None
+
+
+def since_retuning(era: Sequence[Point]) -> Sequence[Point]:
+    """The last points that share their cross-validated parameters, and so can be compared."""
+    if not era or not era[-1].evidence.tuning:
+        return era
+    start, latest = len(era), _parameters(era[-1])
+    while start and _parameters(era[start - 1]) == latest:
+        start -= 1
+    return era[start:]
+
+
+def _parameters(point: Point) -> dict[str, float]:
+    return {name: value for name, value in point.evidence.tuning.items() if name != "rows"}

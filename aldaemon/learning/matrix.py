@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from aldaemon.learning.arrays import Floats, Ints, State, offsets_of
+from aldaemon.learning.arrays import Floats, Ints, State, offsets_of, read_only
 from aldaemon.learning.compiled import compiled
 
 
@@ -23,11 +23,10 @@ class Matrix:
     dense: Floats
 
     def __post_init__(self) -> None:
-        # Always read-only, as mapped files are, so that each loop is compiled once.
-        self.indptr = _frozen(self.indptr, np.int64)
-        self.indices = _frozen(self.indices, np.uint32)
-        self.values = _frozen(self.values, np.float32)
-        self.dense = _frozen(self.dense, np.float32)
+        self.indptr = read_only(self.indptr, np.int64)
+        self.indices = read_only(self.indices, np.uint32)
+        self.values = read_only(self.values, np.float32)
+        self.dense = read_only(self.dense, np.float32)
 
     @classmethod
     def of_sparse(cls, indptr: Ints, indices: NDArray[Any], values: Floats, width: int) -> Self:
@@ -82,12 +81,6 @@ class Matrix:
 
     def state(self) -> State:
         return vars(self)
-
-
-def _frozen(array: NDArray[Any], dtype: type) -> NDArray[Any]:
-    view: NDArray[Any] = np.ascontiguousarray(array, dtype).view()
-    view.flags.writeable = False
-    return view
 
 
 @compiled

@@ -26,8 +26,7 @@ class Doubt(Struct):
 def doubts(recipe: Recipe, block: Block, labels: Sequence[Label]) -> list[Doubt]:
     """Most doubted first."""
     task = task_for(recipe)
-    no_committee = recipe.selection.model_copy(update={"strategy": "uncertainty"})
-    recipe = recipe.model_copy(update={"selection": no_committee})
+    recipe = recipe.without_committee()
     # Dealt out in order of label, so that every fold's model sees most examples of each.
     shuffled = np.random.default_rng(recipe.seed).permutation(len(labels)).tolist()
     dealt = sorted(shuffled, key=lambda index: sorted(task.names(labels[index])))

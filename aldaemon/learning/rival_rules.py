@@ -21,15 +21,13 @@ EXPLANATIONS = {
 }
 
 
-def combined_stop(
-    era: Sequence[Point], settings: Stopping, own: str | None, *, guard: bool
-) -> str | None:
+def combined_stop(era: Sequence[Point], settings: Stopping, own: str | None) -> str | None:
     """The reason to stop at the last point. `own` is the confidence rule's, if it has one.
 
-    With `guard`, no rival counts while the model predicts one class only. Where several rules
+    With the guard, no rival counts while the model predicts one class only. Where several rules
     hold, the first listed gives the reason.
     """
-    may_stop = not guard or era[-1].evidence.kappa.get("previous") is not None
+    may_stop = not settings.guard or era[-1].evidence.kappa.get("previous") is not None
 
     def reason(rule: RuleName) -> str | None:
         if rule == "confidence":

@@ -17,9 +17,9 @@ from aldaemon.learning.curve import (
     count_falls,
     current_era,
     in_steps,
+    since_retuning,
     steadiness,
 )
-from aldaemon.learning.retuning import since_retuning
 from aldaemon.learning.rival_rules import combined_stop
 
 
@@ -48,7 +48,7 @@ def decide(points: Sequence[Point], settings: Stopping) -> Verdict:
             verdict.settled and (settings.when_settled or _settled_long_ago(era))
         ):
             verdict.stop = "settled"
-    verdict.stop = combined_stop(era, settings, verdict.stop, guard=settings.guard)
+    verdict.stop = combined_stop(era, settings, verdict.stop)
     return verdict
 
 

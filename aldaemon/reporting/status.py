@@ -9,9 +9,8 @@ from typing import Any, Literal, TypeAlias
 from msgspec import Struct
 
 from aldaemon.keys import Keys
-from aldaemon.learning.curve import Point, count_falls, current_era, steadiness
+from aldaemon.learning.curve import Point, count_falls, current_era, since_retuning, steadiness
 from aldaemon.learning.plan import Estimate
-from aldaemon.learning.retuning import since_retuning
 from aldaemon.ledger import Ledger
 from aldaemon.ledger.history import Loop
 from aldaemon.limits import FEWEST_CONFIDENCE_ITEMS

@@ -69,9 +69,7 @@ class Material:
         return trained.task.score(self.test_labels, trained.suggest(self.test)[0])
 
     def full_score(self, recipe: Recipe) -> float:
-        alone = recipe.selection.model_copy(update={"strategy": "uncertainty"})  # no committee
-        recipe = recipe.model_copy(update={"selection": alone})
-        return self.score(Trained.fit(recipe, self.pool, list(self.labels)))
+        return self.score(Trained.fit(recipe.without_committee(), self.pool, list(self.labels)))
 
 
 def replay(

@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from aldaemon.learning.arrays import Floats, Ints, State
+from aldaemon.learning.arrays import Floats, Ints, State, read_only
 from aldaemon.learning.compiled import compiled
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.lanes import dot_row, lane_groups, lanes_for
@@ -61,7 +61,9 @@ class LinearModel:
             _add_one_margin(*rows, self._plane(matrix.width), self.sparse[0, -1, 0], margins)
         else:
             starts = np.array([*(group.start for group in lane_groups(classes)), classes])
-            _add_margins(*rows, self._places, self._weights, starts, margins, lanes_for(classes))
+            _add_margins(
+                *rows, self._places, read_only(self.sparse), starts, margins, lanes_for(classes)
+            )
         return Scores.of(margins, self.link, mirrored=self.mirrored)
 
     def _plane(self, width: int) -> Floats:
@@ -75,12 +77,6 @@ class LinearModel:
     @cached_property
     def _planes(self) -> dict[int, Floats]:
         return {}
-
-    @cached_property
-    def _weights(self) -> Floats:
-        view = self.sparse.view()
-        view.flags.writeable = False
-        return view
 
     @cached_property
     def _places(self) -> NDArray[np.uint32]:

@@ -5,7 +5,7 @@ BLAS rounds a row differently by its position, so the cut of a pool into blocks 
 
 import numpy as np
 
-from aldaemon.learning.arrays import Floats
+from aldaemon.learning.arrays import Floats, read_only
 from aldaemon.learning.compiled import summing
 
 
@@ -13,14 +13,8 @@ def dot_rows(ours: Floats, theirs: Floats) -> Floats:
     """`ours @ theirs.T`."""
     products = np.zeros((len(ours), len(theirs)), np.float32)
     if ours.shape[1]:
-        _fill(_read_only(ours), _read_only(theirs), products)
+        _fill(read_only(ours), read_only(theirs), products)
     return products
-
-
-def _read_only(array: Floats) -> Floats:
-    view = np.ascontiguousarray(array, np.float32).view()
-    view.flags.writeable = False  # as mapped files are, so that the loop is compiled once
-    return view
 
 
 @summing  # the sums are stored only after the loop that adds them up
