@@ -47,4 +47,5 @@ class Report(Struct, omit_defaults=True):
     state: Literal["idle", "busy", "done", "paused", "failed", "gone"]
     job: str | None = None
     cause: str | None = None
+    found_damage: bool = False  # in an artifact, which is made again: a retry need not wait
     progress: int = 0  # rows of the job's shard that are embedded

@@ -127,7 +127,7 @@ class Dispatcher:
             attempt.started = time.monotonic()
             self.progress[attempt.job.target] = report.progress
         if report.state == "failed":
-            self._fail(attempt, report.cause or "no cause was given")
+            self._fail(attempt, report.cause or "no cause was given", report.found_damage)
         elif report.state == "paused":
             del self._attempts[attempt.id]
 
@@ -170,17 +170,19 @@ class Dispatcher:
             if name not in wanted and time.monotonic() > self._not_before[name] + _UNWANTED_SECONDS:
                 self._forgive(name)
 
-    def _fail(self, attempt: _Attempt, cause: str) -> None:
+    def _fail(self, attempt: _Attempt, cause: str, found_damage: bool = False) -> None:
         self.setbacks += 1
         # Jobs that were under way together and are lost together make one failure.
         if self._failures[attempt.job.name] <= attempt.failures_before:
-            self._count_failure(attempt.job, cause)
+            self._count_failure(attempt.job, cause, found_damage)
         self._withdraw(attempt)
 
-    def _count_failure(self, job: Job, cause: str) -> None:
+    def _count_failure(self, job: Job, cause: str, found_damage: bool) -> None:
         self._failures[job.name] += 1
         failures, problems = self._failures[job.name], self._context.problems
-        pause = min(0.05 * 2 ** min(failures, 10), _LONGEST_PAUSE_SECONDS)
+        # Damaged shards come to light one at a time, so growing pauses would add up.
+        doublings = 1 if found_damage else min(failures, 10)
+        pause = min(0.05 * 2**doublings, _LONGEST_PAUSE_SECONDS)
         self._not_before[job.name] = time.monotonic() + pause
         if not job.background:
             self._round_not_before = self._not_before[job.name]

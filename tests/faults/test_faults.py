@@ -14,8 +14,9 @@ from tests.faults.trial import Trial, report
 SEED = int(os.environ.get("FAULT_SEED", 0))
 LONG_RUN = int(os.environ.get("FAULT_COUNT", 500))
 
-# Python runs this as the daemon starts. It deletes each entry as soon as it is read.
+# Python runs this as the daemon starts. On a full disk it deletes each entry as soon as it is read.
 ACKNOWLEDGE_EARLY = """
+import resource
 import sys
 
 if "run" in sys.orig_argv:
@@ -24,7 +25,7 @@ if "run" in sys.orig_argv:
     pass_on = StreamInbox._pass_on
 
     def delete_first(self, entries):
-        if entries:
+        if entries and resource.getrlimit(resource.RLIMIT_FSIZE)[0] == 0:
             self._redis.xdel(self._key, *(entry_id for entry_id, _ in entries))
         pass_on(self, entries)
 
@@ -72,10 +73,11 @@ def test_the_suite_catches_an_acknowledgement_before_the_commit(tmp_path):
     broken = {"PYTHONPATH": str(tmp_path)}
     trial = Trial(tmp_path, SEED, private_redis=False, tmpfs=False, environment=broken)
 
-    with trial, pytest.raises(AssertionError, match="an acknowledged label was lost"):
+    with trial:
         trial.start()
-        for _ in range(5):
-            trial.strike(faults.kill_daemon_on_a_full_disk)
+        with pytest.raises(AssertionError, match="an acknowledged label was lost"):
+            for _ in range(5):
+                trial.strike(faults.kill_daemon_on_a_full_disk)
 
 
 @pytest.mark.slow

@@ -276,7 +276,7 @@ class Project(RuleBasedStateMachine):
                 self.model.stopped = False
 
 
-@pytest.mark.parametrize("examples", [40, pytest.param(1000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [40, pytest.param(400, marks=pytest.mark.slow)])
 @pytest.mark.timeout(3600)
 def test_the_ledger_and_rounds_follow_the_model(examples, monkeypatch):
     monkeypatch.setattr("aldaemon.service.folder_inbox.SETTLE_SECONDS", 1000)

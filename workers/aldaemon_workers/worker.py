@@ -20,7 +20,7 @@ from rq import SimpleWorker
 from rq.serializers import JSONSerializer
 
 from aldaemon.config import load_settings
-from aldaemon.errors import AldaemonError, shown
+from aldaemon.errors import AldaemonError, DamagedArtifact, shown
 from aldaemon.jobs import Briefing, Report, SealedJob, job_queue
 from aldaemon.keys import Keys
 from aldaemon.logs import configure_logs
@@ -187,6 +187,7 @@ def _job_class(
                 report.state = "paused"
             except (AldaemonError, OSError) as error:
                 report.state, report.cause = "failed", str(error)
+                report.found_damage = isinstance(error, DamagedArtifact)
             except BaseException as error:  # a model's own code may call sys.exit
                 report.state, report.cause = "failed", f"{type(error).__name__}: {error}"
                 if report.cause != TableJob.last_crash:
