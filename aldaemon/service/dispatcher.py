@@ -21,6 +21,7 @@ _LONGEST_PAUSE_SECONDS = 3.0
 _FAILURES_BEFORE_A_PROBLEM = 2
 _UNWANTED_SECONDS = 5.0
 _MOST_QUEUED = 256
+_MOST_QUICK_RETRIES = 200  # a worker that cannot see the artifacts finds them all missing, for ever
 
 
 @dataclass(frozen=True)
@@ -181,7 +182,7 @@ class Dispatcher:
         self._failures[job.name] += 1
         failures, problems = self._failures[job.name], self._context.problems
         # Damaged shards come to light one at a time, so growing pauses would add up.
-        doublings = 1 if found_damage else min(failures, 10)
+        doublings = 1 if found_damage and failures < _MOST_QUICK_RETRIES else min(failures, 10)
         pause = min(0.05 * 2**doublings, _LONGEST_PAUSE_SECONDS)
         self._not_before[job.name] = time.monotonic() + pause
         if not job.background:
