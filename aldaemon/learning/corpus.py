@@ -60,9 +60,16 @@ class Corpus:
     def __init__(self, blocks: Sequence[Block]) -> None:
         self.blocks = blocks
         self.starts = offsets_of(np.array([len(block) for block in blocks]))
+        self._kept: tuple[list[int], Block] | None = None
 
     def __len__(self) -> int:
         return int(self.starts[-1])
+
+    def take_again(self, rows: list[int]) -> Block:
+        """As `take`, for the rows that every round asks for."""
+        if self._kept is None or self._kept[0] != rows:
+            self._kept = (list(rows), self.take(rows))
+        return self._kept[1]
 
     def take(self, rows: Ints | Sequence[int]) -> Block:
         """Copy these rows, in this order."""

@@ -28,7 +28,7 @@ def measure(
 
     `candidates` are the pool's rows that the strategy ranks first, a batch of them.
     """
-    block = corpus.take(request.confidence_rows)
+    block = corpus.take_again(request.confidence_rows)
     prediction = trained.predict(block)
     decisions = prediction.decisions.ravel().astype(np.int16)
     evidence = Evidence(float(prediction.confidence.mean(dtype=np.float64)), tuning=trained.tuning)

@@ -24,25 +24,29 @@ def as_scipy(block: Block) -> Any:
 
 
 class PlainLoop:
-    """fit, decision_function, argsort. Labelled rows are masked, so the pool is not sliced."""
+    """fit, decision_function, argsort."""
 
     def __init__(self, pool: Block, classes: Ints, **options: Any) -> None:
         self._pool, self._classes, self._options = pool, classes, options
         self._matrix = as_scipy(pool).astype(np.float64)
 
-    def round(self, rows: Ints) -> Ints:
+    def round(self, rows: Ints, *, slicing: bool = False) -> Ints:
+        """Tutorials slice the unlabelled rows out of the pool. Masking the others is faster."""
         if self._pool.offsets is not None:
             rows = np.flatnonzero(
                 np.repeat(np.isin(np.arange(len(self._pool)), rows), self._pool.sizes)
             )
         self.model = LinearSVC(**self._options).fit(self._matrix[rows], self._classes[rows])
-        margins = self.model.decision_function(self._matrix)
+        free = np.ones(self._matrix.shape[0], bool)
+        free[rows] = False
+        margins = self.model.decision_function(self._matrix[free] if slicing else self._matrix)
         if margins.ndim == 1:
             gaps = np.abs(margins)
         else:
             margins.sort(axis=1)
             gaps = margins[:, -1] - margins[:, -2]
-        gaps[rows] = np.inf
+        if not slicing:
+            gaps[rows] = np.inf
         return np.argsort(gaps)[:BATCH]
 
 

@@ -21,7 +21,7 @@ from benchmarks.tables import print_table
 
 ROUNDS = 9
 HEADER = (
-    *("Pool", "Labels", "aldaemon, ms", "of which maths", "Plain loop", "Plain loop, hinge"),
+    *("Pool", "Labels", "aldaemon, ms", "of which maths", "Plain loop", "hinge", "slicing"),
     *("small-text", "Times faster than the best", "Scores: ours / plain / small-text"),
 )
 
@@ -60,7 +60,7 @@ def _compare(workload: Workload) -> list[object]:
         classes = trained.task.encode(pool, labels, trained.classes).argmax(axis=1)
         plain, hinge = PlainLoop(pool, classes), PlainLoop(pool, classes, loss="hinge", tol=0.01)
         rows = np.array(_request(rig).training.rows)
-        small_text = SmallText(pool, classes, rows) if pool.offsets is None else None
+        small_text = SmallText(pool, classes, np.unique(rows)) if pool.offsets is None else None
         for _ in range(ROUNDS):
             times["ours"].append(rig.round())
             request = _request(rig)
@@ -68,6 +68,7 @@ def _compare(workload: Workload) -> list[object]:
             times["maths"].append(timed(partial(_maths, model, corpus, request)))
             times["plain"].append(timed(partial(plain.round, rows)))
             times["hinge"].append(timed(partial(hinge.round, rows)))
+            times["slicing"].append(timed(partial(plain.round, rows, slicing=True)))
             if small_text:
                 times["small-text"].append(timed(small_text.round))
         model = load_model(rig.project.root)
@@ -79,7 +80,14 @@ def _compare(workload: Workload) -> list[object]:
     return [
         f"{workload.title}, {model.recipe.features.kind}",
         f"{int(pool.sizes[rows].sum()):,}",
-        *(ours, maths, medians["plain"], medians["hinge"], medians.get("small-text", "–")),
+        *(
+            ours,
+            maths,
+            medians["plain"],
+            medians["hinge"],
+            medians["slicing"],
+            medians.get("small-text", "–"),
+        ),
         f"{min(peers) / ours:.1f}",
         " / ".join(f"{score:.3f}" for score in scores),
     ]

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cached_property
 
 from aldaemon.artifacts.manifests import (
     RoundOrder,
@@ -13,6 +14,7 @@ from aldaemon.artifacts.manifests import (
 from aldaemon.errors import DamagedArtifact
 from aldaemon.learning import round as learning_round
 from aldaemon.learning import sampling
+from aldaemon.learning.corpus import Corpus
 from aldaemon.learning.plan import RoundOutcome
 from aldaemon.learning.selection import Shortlist, shortlist
 from aldaemon.learning.trained import Trained
@@ -28,13 +30,17 @@ class _Round:
         self._request = self._order.request
         self._setup, self._recipe = bench.setup(self._order.setup)
 
+    @cached_property
+    def _corpus(self) -> Corpus:
+        return self._bench.corpus(self._setup)
+
     def sample(self) -> None:
         items = unbundle_items(self._order.sample)
         embed = self._bench.embed(self._setup, self._recipe)
         self.finish(sampling.sample_round(self._recipe, items, self._request, embed))
 
     def train(self) -> Trained:
-        return learning_round.train(self._recipe, self._bench.corpus(self._setup), self._request)
+        return learning_round.train(self._recipe, self._corpus, self._request)
 
     def save(self, trained: Trained) -> None:
         about = {"round": self._request.round, "labelled": len(self._request.training.rows)}
@@ -51,8 +57,7 @@ class _Round:
         return None
 
     def score(self, part: int) -> None:
-        corpus = self._bench.corpus(self._setup)
-        best = shortlist(self.saved(), corpus, self._request, self._order.parts[part])
+        best = shortlist(self.saved(), self._corpus, self._request, self._order.parts[part])
         self._bench.store.write(shortlist_of(self._name, part), vars(best))
 
     def conclude(self, trained: Trained, previous: Trained | None) -> RoundOutcome:
@@ -61,8 +66,7 @@ class _Round:
             for part in range(len(self._order.parts))
         ]
         best = Shortlist.merge(parts, self._request) if parts else None
-        corpus = self._bench.corpus(self._setup)
-        return learning_round.conclude(trained, previous, corpus, self._request, best)
+        return learning_round.conclude(trained, previous, self._corpus, self._request, best)
 
     def finish(self, outcome: RoundOutcome) -> None:
         self._bench.store.write(outcome_of(self._name), outcome)

@@ -35,6 +35,7 @@ class Workbench:
         self._root = project.root
         self._cache: dict[str, tuple[object, Any]] = {}
         self._setup_name = ""
+        self._corpus: Corpus | None = None
         self._encoder: tuple[object, Embed | None] | None = None
 
     def setup(self, name: str) -> tuple[Setup, Recipe]:
@@ -53,7 +54,10 @@ class Workbench:
         return self._cached(setup.space, lambda: restore_space(self.store.read(setup.space)))
 
     def corpus(self, setup: Setup) -> Corpus:
-        return Corpus([self._block(setup.features(shard)) for shard in setup.shards])
+        blocks = [self._block(setup.features(shard)) for shard in setup.shards]
+        if self._corpus is None or list(map(id, blocks)) != list(map(id, self._corpus.blocks)):
+            self._corpus = Corpus(blocks)
+        return self._corpus
 
     def model(self, name: str) -> Trained:
         trained = self._cached(name, lambda: Trained.restore(self.store.read(name)["trained"]))
