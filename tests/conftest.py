@@ -5,6 +5,11 @@ from tests.support.redis_server import RedisServer
 from tests.support.service import Service
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Packed bytes hold the time, and parallel runs need each test's name to be the same."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture
 def make_service(tmp_path):
     """make_service(items, **settings) writes a project; `.start()` runs its daemon."""
