@@ -12,7 +12,7 @@ from aldaemon.ledger.history import Loop
 from aldaemon.records import Offer
 from aldaemon.service.context import Context
 from aldaemon.service.publishing import publish_batch
-from aldaemon.service.round_plan import RoundPlan
+from aldaemon.service.round_plan import RoundPlan, budget_left
 from aldaemon.service.stops import evidence_of, stop
 
 log = structlog.get_logger()
@@ -92,8 +92,7 @@ def _send(context: Context, loop: Loop, plan: RoundPlan, picks: list[Pick]) -> N
     # Answers keep coming while a round runs, and some were never asked for.
     taken = ledger.outstanding.taken([pick.row for pick in picks])
     picks = [pick for pick in picks if pick.row not in taken]
-    if (budget := context.settings.stopping.budget) is not None:
-        picks = picks[: max(budget - ledger.labels.count() - ledger.outstanding.awaited().items, 0)]
+    picks = picks[: budget_left(context)]
     if not picks:
         return
     batch = []

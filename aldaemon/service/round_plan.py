@@ -42,12 +42,11 @@ def plan_round(context: Context) -> RoundPlan:
     training, amount = ledger.labels.training()
     withheld, confidence_rows = ledger.items.withheld(), ledger.items.reserved("confidence")
     free = ledger.items.row_count() - len({*withheld, *confidence_rows})
-    awaited = ledger.outstanding.awaited()
     ahead = _BATCHES_AHEAD_IN_A_TOOL if settings.connector else 1
-    wanted = max(ahead * settings.selection.batch - context.measure(awaited), 0)
-    allowed = None
-    if settings.stopping.budget is not None:
-        allowed = max(settings.stopping.budget - ledger.labels.count() - awaited.items, 0)
+    wanted = max(
+        ahead * settings.selection.batch - context.measure(ledger.outstanding.awaited()), 0
+    )
+    allowed = budget_left(context)
     audit_rows, audit_amount = _audit_share(context, wanted, allowed, pool_is_empty=not free)
     request = RoundRequest(
         round=loop.round + 1,
@@ -67,6 +66,14 @@ def plan_round(context: Context) -> RoundPlan:
     if can_learn and confidence_rows:
         _add_comparisons(context, plan)
     return plan
+
+
+def budget_left(context: Context) -> int | None:
+    """How many more items may be sent, counting those that are out as spent. None: no budget."""
+    ledger, budget = context.ledger, context.settings.stopping.budget
+    if budget is None:
+        return None
+    return max(budget - ledger.labels.count() - ledger.outstanding.awaited().items, 0)
 
 
 def whole_pool_order(context: Context, plan: RoundPlan, features: Featurising) -> RoundOrder:

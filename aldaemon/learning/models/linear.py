@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from aldaemon.learning.arrays import Floats, Ints, State, read_only
 from aldaemon.learning.compiled import compiled
 from aldaemon.learning.matrix import Matrix
-from aldaemon.learning.models.lanes import dot_row, lane_groups, lanes_for
+from aldaemon.learning.models.lanes import dot_row, lane_groups, lanes_for, zero_weights
 from aldaemon.learning.models.products import dot_rows
 from aldaemon.learning.scores import Link, Scores
 
@@ -39,7 +39,7 @@ class LinearModel:
     ) -> Self:
         """Take scikit-learn's layout: a row for each class, sparse columns before dense ones."""
         groups = lane_groups(len(weights))
-        sparse = np.zeros((len(groups), len(columns) + 1, len(lanes_for(len(weights)))), "f4")
+        sparse = zero_weights(len(weights), len(columns))
         for number, group in enumerate(groups):
             sparse[number, :-1, : group.stop - group.start] = weights[group, : len(columns)].T
             sparse[number, -1, : group.stop - group.start] = bias[group]
