@@ -74,10 +74,13 @@ class Annotation(Struct, omit_defaults=True):
     tokens: list[str] | None = None
     pos: list[str] | None = None
     vector: list[float] | None = None
+    # What else the record says of its item, such as an `id` beside an `item_id`.
+    extra: dict[str, Any] = {}
 
     def record(self) -> dict[str, Any]:
         """The annotation as users write it."""
         record: dict[str, Any] = msgspec.to_builtins(self)
+        record |= {name: one for name, one in record.pop("extra", {}).items() if name not in record}
         if self.at is not None:
             record["at"] = datetime.fromtimestamp(0, UTC) + timedelta(seconds=self.at)
         return record

@@ -12,13 +12,22 @@ class Columns(Section):
     """Which field holds what, where the usual names are not used."""
 
     id: str | None = None
-    text: str | None = None
+    # Several columns, such as a title and an abstract, are joined into one text.
+    text: str | list[str] | None = None
     label: str | None = None
+    # The pool's other columns that go out in batches. The rest stay behind.
+    show: list[str] = Field(default_factory=list)
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return (self.text,) if isinstance(self.text, str) else tuple(self.text or ())
 
 
 class Files(Section):
     """What a file cannot say about itself, and the forms in which batches are written."""
 
+    # What wrote the annotation files. Absent: each file's own records tell.
+    format: Literal["aldaemon", "label-studio", "doccano", "argilla", "prodigy"] | None = None
     # The unit of span offsets in doccano and Argilla exports, where emoji make them differ.
     offsets: Literal["code-points", "utf-16"] | None = None
     # True: the user vouches that every row of an export is finished work.

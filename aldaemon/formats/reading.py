@@ -1,10 +1,20 @@
 """What a reader must know about the project that a file belongs to."""
 
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from aldaemon.config import Recipe, Settings
 from aldaemon.config.files import Columns, Files
-from aldaemon.records import TaskName
+from aldaemon.records import Annotation, Item, TaskName
+
+
+class KnownItems(Protocol):
+    """The project's items, for a file whose meaning depends on what the pool holds."""
+
+    def with_id(self, item_id: str) -> Item | None: ...
+
+    def with_content(self, annotation: Annotation) -> list[Item]:
+        """The items whose text, tokens or vector this annotation carries."""
 
 
 @dataclass(frozen=True)
@@ -15,6 +25,7 @@ class Reading:
     files: Files = field(default_factory=Files)
     # The features are made from text, so a record's `vector` is just another field.
     ignore_vectors: bool = False
+    known: KnownItems | None = None
 
     @classmethod
     def of(cls, settings: Settings) -> "Reading":

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from aldaemon.identity import content_digest
 from aldaemon.ledger.database import Database
-from aldaemon.records import Item
+from aldaemon.records import Annotation, Item
 
 Role: TypeAlias = Literal["confidence", "audit"]
 
@@ -85,6 +85,14 @@ class Items:
     def by_id(self, ids: Iterable[str]) -> dict[str, Stored]:
         found = self._db.among(f"SELECT id, {_STORED} FROM items WHERE id IN", ids)
         return {row[0]: Stored(*row[1:]) for row in found}
+
+    def with_id(self, item_id: str) -> Item | None:
+        stored = self.by_id([item_id]).get(item_id)
+        return stored.item if stored else None
+
+    def with_content(self, annotation: Annotation) -> list[Item]:
+        stored = self.with_digest(content_digest(annotation) or 0)
+        return [stored.item] if stored else []
 
     def with_digest(self, digest: int) -> Stored | None:
         row = self._db.value("SELECT row FROM digests WHERE digest = ?", digest)

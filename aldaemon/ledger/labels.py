@@ -125,6 +125,15 @@ class Labels:
         recent = f"AND changed > {since:d} AND labelled > {since:d}" if since else ""
         return self._labelled(f"{_TRAINED_ON} {recent}")
 
+    def outside_audit(self) -> tuple[Labelled, Amount]:
+        """The labels to train on, with those of the confidence set."""
+        audit = "SELECT row FROM reserved WHERE role = 'audit'"
+        return self._labelled(f"label IS NOT NULL AND row NOT IN ({audit})")
+
+    def last_change(self) -> int:
+        """The last annotation that changed what an item resolves to."""
+        return int(self._db.value("SELECT coalesce(max(changed), 0) FROM resolved"))
+
     def audited(self) -> Labelled:
         audit = "row IN (SELECT row FROM reserved WHERE role = 'audit')"
         return self._labelled(f"label IS NOT NULL AND {audit} GROUP BY row")[0]

@@ -1,7 +1,7 @@
 """What the parts of a running daemon share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import structlog
@@ -40,7 +40,7 @@ class Context:
 
     @cached_property
     def reading(self) -> Reading:
-        return Reading.of(self.settings)
+        return replace(Reading.of(self.settings), known=self.ledger.items)
 
     @cached_property
     def keys(self) -> Keys:

@@ -4,6 +4,7 @@ import json
 from contextlib import ExitStack
 
 from aldaemon.ledger import Ledger
+from aldaemon.project import Project
 from aldaemon.service.context import Context
 from aldaemon.service.folder_inbox import FolderInbox
 from aldaemon.service.intake import Intake
@@ -21,6 +22,15 @@ class Desk:
         self.project.make_folders()
         self._entries = 0
         self.open()
+
+    @classmethod
+    def at(cls, folder):
+        """On a project that `init` has written."""
+        desk = cls.__new__(cls)
+        desk.project, desk._entries = Project(folder), 0
+        desk.labelled = desk.project.labelled
+        desk.open()
+        return desk
 
     def open(self):
         self._closing = ExitStack()
