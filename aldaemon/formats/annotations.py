@@ -15,7 +15,7 @@ from aldaemon.errors import BadRecord
 from aldaemon.formats.answers import AnswerFields
 from aldaemon.formats.brat import brat_annotations
 from aldaemon.formats.files import file_records
-from aldaemon.formats.json_records import decoded, document_values, not_an_object
+from aldaemon.formats.json_records import decoded, document_values, line_records, not_an_object
 from aldaemon.formats.layouts import Layouts
 from aldaemon.formats.names import OUR_FIELDS, Header
 from aldaemon.formats.reading import Reading
@@ -71,6 +71,17 @@ def _kind(path: Path) -> Kind | None:
         return "json"  # Label Studio's storage names each file after its annotation
     kind = kind_of(path)
     return None if kind in ("txt", "parquet") else kind
+
+
+def can_be_read_in_parts(path: Path, first_bytes: bytes, reading: Reading) -> bool:
+    """Whether lines that are added to this file mean the same without the lines before them."""
+    if kind_of(path) != "jsonl" or is_packed(path):
+        return False
+    if reading.files.format:
+        return reading.files.format == "aldaemon"
+    lines = first_bytes.decode(errors="replace").split("\n")[:-1]
+    records = [entry[1] for entry in line_records(filter(None, lines)) if type(entry) is tuple]
+    return bool(records) and all(map(OUR_FIELDS.issuperset, records))
 
 
 def read_annotation_file(path: Path, data: Data, reading: Reading, *, settled: bool) -> Entries:

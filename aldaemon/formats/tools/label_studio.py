@@ -1,6 +1,6 @@
 """Label Studio's tasks (JSON export, API), flat rows (JSON-MIN, CSV), storage files, webhooks."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -91,6 +91,15 @@ def answer(
     return _filled(blank, values, reading)
 
 
+def class_name(path: Sequence[str], declared: Collection[str] | None = None) -> str:
+    """A taxonomy's choice as a label: its whole path, since two branches may share a leaf's name.
+
+    A project that declares the leaf's name, and not the path, asks for the leaf.
+    """
+    whole = " > ".join(path)
+    return path[-1] if declared and whole not in declared and path[-1] in declared else whole
+
+
 def _is_task(record: Mapping[str, Any]) -> bool:
     return isinstance(record.get("data"), dict) and isinstance(record.get("annotations"), list)
 
@@ -129,7 +138,7 @@ def _filled(blank: Annotation, values: object, reading: Reading) -> Annotation:
         return replace(blank, spans=list(dict.fromkeys(spans)))
     chosen = shaped(values, list[_Classes], "list of Label Studio choices")
     paths = [path for each in chosen for path in (*each.choices, *each.taxonomy) if path]
-    names = [path if isinstance(path, str) else path[-1] for path in paths]
+    names = [path if isinstance(path, str) else class_name(path, reading.labels) for path in paths]
     return payloads.with_classes(blank, names, reading.task)
 
 
