@@ -16,10 +16,11 @@ from aldaemon.redis_access import connect, without_secrets
 from aldaemon.service.context import Context
 from aldaemon.service.dispatcher import Dispatcher
 from aldaemon.service.folder_inbox import FolderInbox
+from aldaemon.service.folder_outbox import FolderOutbox
 from aldaemon.service.housekeeping import Housekeeping
 from aldaemon.service.intake import Intake
 from aldaemon.service.local_workers import LocalWorkers
-from aldaemon.service.outbox import FolderOutbox, StreamOutbox
+from aldaemon.service.outbox import StreamOutbox
 from aldaemon.service.pool_keeper import PoolKeeper
 from aldaemon.service.request_desk import RequestDesk
 from aldaemon.service.reserves import fill_reserves

@@ -9,8 +9,9 @@ from types import SimpleNamespace
 import pytest
 
 from aldaemon.records import Rejection
+from aldaemon.service.folder_outbox import FolderOutbox
 from aldaemon.service.housekeeping import Housekeeping
-from aldaemon.service.outbox import FolderOutbox, StreamOutbox
+from aldaemon.service.outbox import StreamOutbox
 from aldaemon.service.request_desk import RequestDesk
 from tests.support.texts import corpus
 
