@@ -21,16 +21,18 @@ from aldaemon.project import Project
 @click.option("--name", help="Names the Redis streams. By default, DIR's name.")
 @click.option("--labels", help="The allowed labels, with commas between. By default, any.")
 @click.option("--id-column", help="The pool's id column, if it is not `id`.")
-@click.option("--text-column", help="The pool's text column, if it is not `text`.")
+@click.option(
+    "--text-column",
+    multiple=True,
+    help="The pool's text column, if it is not `text`. Repeat it to join several.",
+)
 @click.option(
     "--tool", type=click.Choice(["label-studio", "doccano", "argilla"]), help="Connect to it."
 )
 @click.option("--url", help="The tool's address. Its token comes from ALDAEMON_TOOL_TOKEN.")
 @click.option("--project", "tool_project", help="The project's number or name in the tool.")
 @set_option
-def init(
-    folder: Path, pool: Path | None, assignments: tuple[str, ...], **options: str | None
-) -> None:
+def init(folder: Path, pool: Path | None, assignments: tuple[str, ...], **options: Any) -> None:
     """Write a new project in DIR.
 
     With --tool and no --pool, the tasks that are already in the tool become the pool.
@@ -63,19 +65,20 @@ def init(
         click.echo(f"Batches appear in {folder / 'batches'}; put answers in {folder / 'labelled'}.")
 
 
-def _given(project: Project, pool: Path | None, options: dict[str, str | None]) -> dict[str, Any]:
+def _given(project: Project, pool: Path | None, options: dict[str, Any]) -> dict[str, Any]:
     def present(**values: object) -> dict[str, Any]:
         return {key: value for key, value in values.items() if value}
 
     if pool:
         pool = pool.resolve()
         pool = pool.relative_to(project.root) if pool.is_relative_to(project.root) else pool
+    texts = list(options["text_column"])
     return present(
         name=options["name"] or re.sub(r"[^\w.-]+", "-", project.root.name).strip("-.")[:64],
         task=options["task"],
         pool=pool and str(pool),
         labels=[label.strip() for label in (options["labels"] or "").split(",") if label.strip()],
-        columns=present(id=options["id_column"], text=options["text_column"]),
+        columns=present(id=options["id_column"], text=texts[0] if len(texts) == 1 else texts),
         connector=present(
             kind=options["tool"], url=options["url"], project=options["tool_project"]
         ),

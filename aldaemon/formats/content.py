@@ -1,9 +1,10 @@
 """Finding an item's content in a record, the same way for pools and annotations."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from aldaemon.errors import BadRecord
-from aldaemon.formats.names import find_field
+from aldaemon.formats.names import ABSTRACTS, TITLES, find_field
 from aldaemon.formats.reading import Reading
 from aldaemon.formats.sources import Record
 from aldaemon.formats.values import text_of, vector_of, words_of
@@ -15,16 +16,20 @@ class ContentFields:
 
     Beside a text, a vector wins, and so do tokens in a span task. Fields that merely have those
     names, such as a count of tokens, do not.
+
+    A text may be joined from several fields. A pool's record may leave some of them out.
     """
 
-    def __init__(self, fields: Sequence[str], reading: Reading, cells: bool) -> None:
-        self.text = find_field(fields, reading.columns.text, "text")
+    def __init__(
+        self, fields: Sequence[str], reading: Reading, cells: bool, *, of_pool: bool = False
+    ) -> None:
+        self.texts = _text_fields(fields, reading, cells, of_pool)
         self._tokens = find_field(fields, "tokens")
         self._pos = find_field(fields, "pos")
         self._vector = find_field(fields, "vector")
-        if self.text and (reading.task != "spans" or reading.columns.text):
+        if self.texts and (reading.task != "spans" or reading.columns.texts):
             self._tokens = None
-        if self.text and (reading.task == "spans" or reading.ignore_vectors):
+        if self.texts and (reading.task == "spans" or reading.ignore_vectors):
             self._vector = None
         self._cells = cells
         self.text_alone = not (self._tokens or self._vector)
@@ -42,15 +47,38 @@ class ContentFields:
             if len(target.pos) != len(target.tokens):
                 raise BadRecord(f"there are {len(target.tokens)} tokens but {len(target.pos)} pos")
             return (self._tokens, self._pos)
-        if self.text and (text := text_of(record[self.text])) is not None:
+        if (text := self.text_in(record)) is not None:
             target.text = text
-            return (self.text,)
+            return self.texts
         return ()
+
+    def text_in(self, record: Mapping[str, Any]) -> str | None:
+        if len(self.texts) == 1:
+            return text_of(record[self.texts[0]])
+        parts = (text_of(record[field]) for field in self.texts)
+        return "\n\n".join(part.strip() for part in parts if part) or None
 
     def _holds_list(self, record: Record, field: str) -> bool:
         value = record[field]
-        if not self.text:
+        if not self.texts:
             return value not in (None, "")
         if isinstance(value, list):
             return bool(value) and not isinstance(value[0], dict)
         return self._cells and isinstance(value, str) and value.startswith("[")
+
+
+def _text_fields(
+    fields: Sequence[str], reading: Reading, cells: bool, of_pool: bool
+) -> tuple[str, ...]:
+    plain = find_field(fields, "text")
+    parts = [find_field(fields, name) for name in reading.columns.texts]
+    others = ("tokens",) if reading.ignore_vectors else ("tokens", "vector")
+    if not (parts or plain or find_field(fields, *others)):
+        parts = [find_field(fields, *TITLES), find_field(fields, *ABSTRACTS)]
+    found = tuple(dict.fromkeys(filter(None, parts)))
+    if found and (all(parts) or of_pool):
+        return found
+    if plain:
+        return (plain,)
+    # An answer that shows an id and only the title says nothing about the whole text.
+    return () if cells or find_field(fields, reading.columns.id, "id", "item_id") else found

@@ -12,6 +12,9 @@ ANSWERS = ("label", "labels", "spans", "tags")
 ANNOTATION_FIELDS = (*ANSWERS, "skip", "retract", "annotator", "at", "item_id")
 BATCH_FIELDS = ("suggestion", "confidence")
 OUR_FIELDS = frozenset(("id", "pos", *CONTENT, *ANNOTATION_FIELDS, *BATCH_FIELDS))
+# A paper's two parts, as bibliographic databases and reference managers name them.
+TITLES = ("title", "article_title", "document_title", "paper_title", "primary_title", "ti", "t1")
+ABSTRACTS = ("abstract", "abstract_note", "abstractnote", "abstract_text", "notes_abstract", "ab")
 
 _GAPS = re.compile(r"[\s_-]+")
 
@@ -51,16 +54,15 @@ class Header:
 
     @classmethod
     def of_pool(cls, columns: Columns) -> "Header":
-        if columns.text:
-            lack = f"no column is named {shown(columns.text)}, as columns.text says"
-            return cls._of(columns, [columns.text], lack)
+        if columns.texts:
+            return cls.of_named(columns, "text", *columns.texts)
         lack = 'no column is named "text", "tokens" or "vector"; set columns.text to the one to use'
-        return cls._of(columns, CONTENT, lack)
+        return cls._of(columns, [*CONTENT, *ABSTRACTS], lack)
 
     @classmethod
-    def of_ids(cls, columns: Columns) -> "Header":
-        lack = f"no column is named {shown(columns.id)}, as columns.id says"
-        return cls._of(columns, [columns.id], lack)
+    def of_named(cls, columns: Columns, setting: str, *names: str) -> "Header":
+        lack = f"no column is named {' or '.join(map(shown, names))}, as columns.{setting} says"
+        return cls._of(columns, names, lack)
 
     @classmethod
     def of_annotations(cls, columns: Columns) -> "Header":
@@ -71,7 +73,7 @@ class Header:
 
     @classmethod
     def _of(cls, columns: Columns, needed: Iterable[str | None], lack: str) -> "Header":
-        named = {folded(name) for name in (columns.id, columns.text, columns.label) if name}
+        named = {folded(name) for name in (columns.id, *columns.texts, columns.label) if name}
         return cls(OUR_FIELDS | named, frozenset(map(folded, filter(None, needed))), lack)
 
     def score(self, cells: Iterable[str]) -> int:

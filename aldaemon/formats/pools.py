@@ -159,8 +159,9 @@ def _records(path: Path, kind: Kind, reading: Reading, labelled: bool = False) -
 def _checked_start(records: Records, kind: Kind, columns: Columns, labelled: bool) -> Records:
     """Yield the first records once one of them shows that the file has the fields it needs."""
     needs = [Header.of_pool(columns)] if kind not in ("txt", "conll") else []
-    if columns.id and needs:
-        needs.append(Header.of_ids(columns))
+    if needs:
+        needs += [Header.of_named(columns, "text", name) for name in columns.texts]
+        needs += [Header.of_named(columns, "id", columns.id)] if columns.id else []
     if labelled:
         needs.append(Header.of_annotations(columns))
     start: list[tuple[int, Record] | Rejection] = []
@@ -182,14 +183,15 @@ class _ItemFields:
     def __init__(self, fields: Sequence[str], reading: Reading, cells: bool) -> None:
         self._cells = cells
         self._id = find_field(fields, reading.columns.id, "id", "item_id")
-        self._content = ContentFields(fields, reading, cells)
-        self._text = self._content.text if self._content.text_alone else None
+        self._content = ContentFields(fields, reading, cells, of_pool=True)
+        texts = self._content.texts
+        self._text = texts[0] if len(texts) == 1 and self._content.text_alone else None
         self._others = [field for field in fields if field not in (self._id, self._text)]
         # Item.record() puts the other fields beside these two, so they cannot share a name.
         self._renamed = {
             name: set_aside(name, fields)
-            for name, source in (("id", self._id), ("text", self._content.text))
-            if name in fields and name != source
+            for name, sources in (("id", (self._id,)), ("text", texts))
+            if name in fields and name not in sources
         }
 
     def item(self, record: Record) -> Item:
@@ -218,7 +220,7 @@ class _ItemFields:
 
     def _fill(self, item: Item, record: Record) -> None:
         if not (used := self._content.fill(item, record)):
-            if self._content.text:
+            if self._content.texts:
                 raise BadRecord("the text is empty")
             raise BadRecord(f"no text, tokens or vector (the fields are {listed(record)})")
         for field in used:
