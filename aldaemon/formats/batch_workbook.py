@@ -19,7 +19,8 @@ from aldaemon.records import TaskName
 # id, text, suggestion, answer, skip, confidence
 _WIDTHS = (14, 80, 24, 24, 7, 12)
 _ANSWER, _SKIP = "D", "E"
-_CELL_LENGTH = 32_767
+_CELL_LENGTH = 32_767  # in UTF-16 units
+_CUT = " [... cut here]"
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _HINTS: dict[TaskName, str] = {
     "single-label": "One label. An empty cell is no answer, and nor is the suggestion.",
@@ -57,6 +58,18 @@ def batch_workbook(names: list[str], rows: Sequence[list[Any]], reading: Reading
     return out.getvalue()
 
 
+def fits_a_cell(text: str) -> bool:
+    """With room for the apostrophe that may go before it."""
+    return len(text.encode("utf-16-le")) < 2 * _CELL_LENGTH
+
+
+def _cut(text: str) -> str:
+    units = text.encode("utf-16-le")
+    if len(units) <= 2 * _CELL_LENGTH:
+        return text
+    return units[: 2 * (_CELL_LENGTH - len(_CUT))].decode("utf-16-le", "ignore") + _CUT
+
+
 def _exact(name: str) -> str:
     return name if name_in_cell(name) == name else name_cell(name)
 
@@ -71,7 +84,7 @@ def _cell(sheet: Worksheet, value: object) -> Cell:
     if value is not None:
         text = value if isinstance(value, str) else safe_cell(value)
         # Each replacement has the length of what it replaces, so offsets hold.
-        cell.value = _NOT_IN_XML.sub("\ufffd", text)[:_CELL_LENGTH]
+        cell.value = _NOT_IN_XML.sub("\ufffd", _cut(text))
         cell.data_type = "s"
         cell.quotePrefix = True
     return cell

@@ -2,29 +2,35 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, Literal
 
 import msgspec
 
+from aldaemon.errors import BadRecord
 from aldaemon.formats.answers import ANSWER_FIELDS
-from aldaemon.formats.cells import id_cell, labels_cell, safe_cell
-from aldaemon.formats.names import Header, folded, set_aside
+from aldaemon.formats.cells import TOO_LONG_MARK, id_cell, labels_cell, safe_cell
+from aldaemon.formats.content import ContentFields
+from aldaemon.formats.names import Header, find_field, folded, set_aside
 from aldaemon.formats.offsets import in_display_text
 from aldaemon.formats.reading import Reading
 from aldaemon.formats.span_cells import spans_cell
-from aldaemon.records import Offer, Span
+from aldaemon.records import Item, Offer, Span
+
+# The fields by which tools' records are known, or that hold their answers.
+_TOOLS_FIELDS = frozenset(
+    ("answer", "accept", "annotations", "completions", "responses", "result", "cats", "entities")
+)
 
 
-def offer_record(offer: Offer) -> dict[str, Any]:
-    """The item's record, with `suggestion` and `confidence` once there is a model."""
-    record = offer.item.record()
-    if record.get("item_id", record["id"]) != record["id"]:
-        # On an answer made from this record it would win over `id`, and name another item.
-        record[set_aside("item_id", record)] = record.pop("item_id")
-    for name in ("suggestion", "confidence"):
-        if name in record:  # the pool's own would pass for the model's
-            record[set_aside(name, record)] = record.pop(name)
+def offer_record(offer: Offer, reading: Reading) -> dict[str, Any]:
+    """What annotators see of the item, with `suggestion` and `confidence` once there is a model."""
+    item = offer.item
+    record = {"id": item.id, **item.content()}
+    if caption := _caption(item, reading):
+        record["text"] = caption
+    record |= _shown_fields(item, reading)
     if offer.suggestion is not None:
         suggestion = offer.suggestion
         record["suggestion"] = (
@@ -39,12 +45,12 @@ def render_batch(
     offers: Sequence[Offer], kind: Literal["jsonl", "csv", "xlsx"], reading: Reading
 ) -> bytes:
     if kind == "jsonl":
-        return msgspec.json.Encoder().encode_lines([offer_record(offer) for offer in offers])
-    names, rows = _sheet(offers, reading)
+        return msgspec.json.Encoder().encode_lines([offer_record(one, reading) for one in offers])
     if kind == "xlsx":
-        from aldaemon.formats.batch_workbook import batch_workbook
+        from aldaemon.formats.batch_workbook import batch_workbook, fits_a_cell
 
-        return batch_workbook(names, rows, reading)
+        return batch_workbook(*_sheet(offers, reading, fits_a_cell), reading)
+    names, rows = _sheet(offers, reading, fits=lambda _: True)
     out = io.StringIO()
     writer = csv.writer(out)
     writer.writerow(map(safe_cell, names))
@@ -52,28 +58,64 @@ def render_batch(
     return out.getvalue().encode("utf-8-sig")  # without the mark, Excel takes it for a code page
 
 
-def _sheet(offers: Sequence[Offer], reading: Reading) -> tuple[list[str], list[list[Any]]]:
-    """The columns and rows of a batch to fill in, with the pool's other fields last."""
-    others = list(dict.fromkeys(field for offer in offers for field in offer.item.extra))
-    if any(offer.item.vector is not None for offer in offers) and "text" in others:
-        others.remove("text")  # it is what the text column shows
-    # `answer` is how Prodigy's records are known.
-    read_back = Header.of_annotations(reading.columns).known | {"answer"}
+def _caption(item: Item, reading: Reading) -> str | None:
+    """The text that came beside a vector, which is all that a person can read of it."""
+    if item.vector is None:
+        return None
+    with suppress(BadRecord):
+        fields = ContentFields(list(item.extra), reading, cells=False, of_pool=True)
+        return fields.text_in(item.extra)
+    return None
+
+
+def _shown_fields(item: Item, reading: Reading) -> dict[str, Any]:
+    """The fields of `columns.show`, under names that cannot be read back as part of an answer."""
+    if not reading.columns.show:
+        return {}
+    read_back = Header.of_annotations(reading.columns).known | _TOOLS_FIELDS
+    fields = (find_field(item.extra, name, f"pool_{name}") for name in reading.columns.show)
+    return {
+        set_aside(field, item.extra) if folded(field) in read_back else field: item.extra[field]
+        for field in fields
+        if field and not (field == "text" and item.vector is not None)
+    }
+
+
+def _sheet(
+    offers: Sequence[Offer], reading: Reading, fits: Callable[[str], bool]
+) -> tuple[list[str], list[list[Any]]]:
+    """The columns and rows of a batch to fill in, with the pool's shown fields last."""
+    shown = [_shown_fields(offer.item, reading) for offer in offers]
+    others = list(dict.fromkeys(field for fields in shown for field in fields))
     names = ["id", "text", "suggestion", ANSWER_FIELDS[reading.task][0], "skip", "confidence"]
-    names += [set_aside(field, others) if folded(field) in read_back else field for field in others]
-    rows = [
-        [
-            offer.item.id,
-            offer.item.display_text if offer.item.vector is None else offer.item.extra.get("text"),
-            _suggestion_cell(offer),
-            None,
-            None,
-            None if offer.confidence is None else round(float(offer.confidence), 3),
-            *(offer.item.extra.get(field) for field in others),
-        ]
-        for offer in offers
-    ]
-    return names, rows
+    rows = []
+    for offer, fields in zip(offers, shown, strict=True):
+        item = offer.item
+        text = item.display_text if item.vector is None else _caption(item, reading)
+        if text is None or fits(text):
+            suggestion = _suggestion_cell(offer)
+        else:
+            text = _in_place_of(text, reading)
+            suggestion = None if reading.task == "spans" else _suggestion_cell(offer)
+        if suggestion and not fits(suggestion):
+            suggestion = f"{TOO_LONG_MARK}: the suggestion is in the batch's .jsonl file.]"
+        confidence = None if offer.confidence is None else round(float(offer.confidence), 3)
+        rows.append([item.id, text, suggestion, None, None, confidence, *map(fields.get, others)])
+    return names + others, rows
+
+
+def _in_place_of(text: str, reading: Reading) -> str:
+    """What a cell says of a text that it cannot hold. The row's answer then goes by its id."""
+    mark = (
+        f"{TOO_LONG_MARK}: {len(text):,} characters. The whole text is in the batch's .jsonl file"
+    )
+    if reading.task == "spans":
+        # No part of it is shown: spans in that part alone would pass for all of them.
+        return (
+            f"{mark}. Do not answer here: mark its spans in an annotation tool or in a JSONL "
+            "file, or put x under skip.]"
+        )
+    return f"{mark}, and only its start is below. Answer here, or put x under skip.]\n\n{text}"
 
 
 def _suggestion_cell(offer: Offer) -> str | None:

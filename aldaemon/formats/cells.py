@@ -23,6 +23,8 @@ _CONVERTED = re.compile(
 )
 _SEPARATORS = re.compile(r"[;|\n]")
 NO_ANSWER_APPLIES = "none"
+# Starts a batch's cell that stands in for a text, and so is not the text.
+TOO_LONG_MARK = "[Too long for a cell"
 SPREADSHEET_ERRORS = ("#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#ERROR!")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from aldaemon.errors import BadRecord
+from aldaemon.formats.cells import TOO_LONG_MARK
 from aldaemon.formats.names import ABSTRACTS, TITLES, find_field
 from aldaemon.formats.reading import Reading
 from aldaemon.formats.sources import Record
@@ -47,7 +48,8 @@ class ContentFields:
             if len(target.pos) != len(target.tokens):
                 raise BadRecord(f"there are {len(target.tokens)} tokens but {len(target.pos)} pos")
             return (self._tokens, self._pos)
-        if (text := self.text_in(record)) is not None:
+        text = self.text_in(record)
+        if text is not None and not (self._cells and text.startswith(TOO_LONG_MARK)):
             target.text = text
             return self.texts
         return ()

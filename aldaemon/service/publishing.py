@@ -20,7 +20,8 @@ def publish_batch(
     ledger = context.ledger
     sized = [(stored, offer, context.task.size(offer.item)) for stored, offer in batch]
     ledger.outstanding.send(sized, time.time())
-    fields: dict[str, Any] = {"round": number, "items": [offer_record(offer) for _, offer in batch]}
+    items = [offer_record(offer, context.reading) for _, offer in batch]
+    fields: dict[str, Any] = {"round": number, "items": items}
     ledger.events.emit("batch", {**fields, "review": True} if review else fields)
     count = len(batch)
     ledger.db.after_commit(lambda: log.info("batch", round=number, count=count, review=review))

@@ -37,7 +37,8 @@ def accepted(offers, kind, *settings):
 
 
 def test_records_for_programs():
-    item = Item("a", "Hi", extra={"n": 1, "item_id": "sku-1"})
+    item = Item("a", "Hi", extra={"n": 1, "item_id": "sku-1", "email": "a@example.org"})
+    how = reading(columns={"show": ["N", "item_id"]})
     base = {"id": "a", "text": "Hi", "n": 1, "pool_item_id": "sku-1"}
     offers = [Offer(item, 0), Offer(item, 1, (), 0.0), Offer(item, 1, (Span(0, 2, "X"),), 0.5)]
     records = [
@@ -45,8 +46,8 @@ def test_records_for_programs():
         base | {"suggestion": [], "confidence": 0},
         base | {"suggestion": [{"start": 0, "end": 2, "label": "X"}], "confidence": 0.5},
     ]
-    assert list(map(offer_record, offers)) == records
-    assert list(map(json.loads, render_batch(offers, "jsonl", reading()).splitlines())) == records
+    assert [offer_record(offer, how) for offer in offers] == records
+    assert list(map(json.loads, render_batch(offers, "jsonl", how).splitlines())) == records
 
 
 @both_kinds
@@ -64,8 +65,52 @@ def test_an_untouched_batch_holds_no_answer_whatever_the_pool_has(kind, task):
     ]
     extra = dict.fromkeys([*names, "mood", "pool_skip", "Comments"], "1") | {"answer": "ignore"}
     offers = [Offer(Item("1", "Hi", extra=extra), 1, "x", 0.5), Offer(Item("2", "Ho"), 0)]
-    data = render_batch(offers, kind, reading(task, columns={"label": "mood"}))
+    data = render_batch(offers, kind, reading(task, columns={"label": "mood", "show": [*extra]}))
     assert annotations_in(f"b.{kind}", data, task, columns={"label": "mood"}) == ([], [])
+
+
+def test_a_shown_answer_is_renamed_for_programs_too():
+    offers = [Offer(Item("1", "Hi", extra={"Label": "old", "cats": {"a": 1}}), 1, "x", 0.5)]
+    data = render_batch(offers, "jsonl", reading(columns={"show": ["label", "cats"]}))
+    assert json.loads(data)["pool_Label"] == "old"
+    assert annotations_in("b.jsonl", data) == ([], [])
+
+
+@both_kinds
+def test_a_sheet_has_only_the_columns_that_are_shown(kind):
+    offers = [Offer(Item("1", "Hi", extra={"email": "a@example.org", "shop": "Lyon"}), 0)]
+    data = render_batch(offers, kind, reading(columns={"show": ["shop"]}))
+    if kind == "csv":
+        names, row = csv.reader(io.StringIO(data.decode("utf-8-sig")))
+    else:
+        names, row = openpyxl.load_workbook(io.BytesIO(data)).active.values
+    assert (list(names[6:]), list(row[6:])) == (["shop"], ["Lyon"])
+
+
+@pytest.mark.parametrize("field", ["text", "body"])
+def test_a_vector_goes_out_with_its_caption(field):
+    item = Item("a", vector=[1.0], extra={field: "A cat", "owner": "Ana"})
+    record = offer_record(Offer(item, 0), reading(columns={"text": field}))
+    assert record == {"id": "a", "vector": [1.0], "text": "A cat"}
+
+
+@pytest.mark.parametrize("text", ["Ada went home. " * 2500, "Ada " + "🎉" * 17_000], ids=len)
+@pytest.mark.parametrize(
+    ("task", "suggestion"), [("spans", (Span(0, 3, "PER"),)), ("single-label", "x")]
+)
+def test_a_text_too_long_for_a_cell_is_marked_and_its_row_goes_by_id(text, task, suggestion):
+    data = render_batch([Offer(Item("a", text), 1, suggestion, 0.5)], "xlsx", reading(task))
+    book = openpyxl.load_workbook(io.BytesIO(data))
+    cell = book.active["B2"].value
+    assert cell.startswith(f"[Too long for a cell: {len(text):,} characters.")
+    assert len(cell.encode("utf-16-le")) <= 2 * 32_767
+    assert ("Ada" in cell, book.active["C2"].value) == (
+        (False, None) if task == "spans" else (True, "x")
+    )
+    book.active["E2"] = "x"
+    book.save(out := io.BytesIO())
+    [answer] = answers_in("b.xlsx", out.getvalue(), task)
+    assert (answer.id, answer.text, answer.skip) == ("a", None, True)
 
 
 @both_kinds
@@ -76,7 +121,7 @@ def test_ids_and_texts_come_back_as_they_were(kind):
 
 def test_no_cell_is_a_formula():
     offers = [Offer(Item("=1", "=2\x00", extra={"=3": "=4", "list": [1]}), 1, "=5", 0.5)]
-    how = reading(labels=["=5", "=6"])
+    how = reading(labels=["=5", "=6"], columns={"show": ["=3", "list"]})
     rows = csv.reader(io.StringIO(render_batch(offers, "csv", how).decode("utf-8-sig")))
     assert [cell[:3] for row in rows for cell in row if "=" in cell] == [f"'={n}" for n in "31254"]
     book = openpyxl.load_workbook(io.BytesIO(render_batch(offers, "xlsx", how)))
