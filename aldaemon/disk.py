@@ -4,6 +4,7 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -20,8 +21,10 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def writing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
-    with replacing(path) as draft, draft.open("wb") as file:
+def writing(path: Path, *, durable: bool = True, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """The file never has a looser mode than `mode`, less the umask."""
+    opener = partial(os.open, mode=mode)
+    with replacing(path) as draft, open(draft, "wb", opener=opener) as file:
         yield file
         if durable:
             file.flush()

@@ -1,6 +1,5 @@
 """Arguments and output that several commands share."""
 
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -11,7 +10,7 @@ from typing import Any, BinaryIO, TextIO, get_args
 import click
 import msgspec
 
-from aldaemon.disk import writing
+from aldaemon.cli.outputs import check_output, output_file
 from aldaemon.project import Project
 from aldaemon.records import TaskName
 
@@ -71,14 +70,11 @@ def text_output(path: Path | None) -> Iterator[TextIO]:
 
 
 def _opened(path: Path | None) -> AbstractContextManager[BinaryIO]:
-    """A file appears only once it is whole. A link, pipe or device is written to, not replaced."""
     if path is None or str(path) == "-":
         return nullcontext(sys.stdout.buffer)
-    if not path.parent.is_dir():
-        raise click.ClickException(f"{path}: there is no folder {path.parent}")
-    if path.exists() and not path.is_file():
-        return path.open("wb")
-    return writing(Path(os.path.realpath(path)))
+    arguments = click.get_current_context().params
+    check_output(path, (value for name, value in arguments.items() if name != "output"))
+    return output_file(path)
 
 
 def echo_json(value: Any) -> None:

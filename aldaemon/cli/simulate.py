@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from aldaemon.cli.common import TASKS, set_option
+from aldaemon.cli.outputs import check_output
 
 if TYPE_CHECKING:
     from aldaemon.simulation.runs import Run
@@ -15,11 +16,8 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 _POSITIVE = click.IntRange(min=1)
 
 
-def _output(_: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
-    """Refuse now what would otherwise fail after a long run."""
-    if path and not path.parent.is_dir():
-        raise click.BadParameter(f"the folder {path.parent} does not exist")
-    if path and option.name == "plot" and path.suffix.lower() not in (".png", ".svg", ".pdf"):
+def _picture(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
+    if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise click.BadParameter("the name should end in .png, .svg or .pdf")
     return path
 
@@ -40,9 +38,9 @@ def _output(_: click.Context, option: click.Parameter, path: Path | None) -> Pat
     help="Run this strategy against random selection. May be repeated.",
 )
 @click.option("--rules", is_flag=True, help="Show where each stopping rule ends the run.")
-@click.option("--record", type=_FILE, callback=_output, help="Save the runs, for --replay.")
+@click.option("--record", type=_FILE, help="Save the runs, for --replay.")
 @click.option("--replay", type=_FILE, help="Judge recorded runs again, in place of TRAIN.")
-@click.option("--plot", type=_FILE, callback=_output, help="Draw the curves: .png, .svg or .pdf.")
+@click.option("--plot", type=_FILE, callback=_picture, help="Draw the curves: .png, .svg or .pdf.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def simulate(
     train: Path | None,
@@ -66,8 +64,9 @@ def simulate(
     from aldaemon.config import parse_assignments
 
     assigned = parse_assignments(assignments)
-    if record and record.resolve() in [path.resolve() for path in (train, test) if path]:
-        raise click.UsageError(f"--record would overwrite the corpus {record}")
+    # Refuse now what would otherwise fail after a long run.
+    for output in filter(None, (record, plot)):
+        check_output(output, (train, test))
     if replay:
         if any((train, test, task, max_labels, seeds, strategies)):
             raise click.UsageError(

@@ -81,5 +81,16 @@ class Settings(Recipe):
             )
         return self
 
+    def named_files(self) -> dict[str, str]:
+        """Each setting that may name a file or folder, with its value."""
+        named = {
+            "pool": self.pool,
+            "confidence_set": self.confidence_set,
+            "features.encoder": self.features.encoder,
+            "connector.token_file": self.connector.token_file if self.connector else None,
+            "http.token_file": self.http.token_file,
+        }
+        return {key: name for key, name in named.items() if name}
+
     def recipe(self) -> Recipe:
         return Recipe(**{key: getattr(self, key) for key in Recipe.model_fields})

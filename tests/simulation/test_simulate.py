@@ -235,7 +235,7 @@ def test_a_terminal_shows_progress_beside_clean_json(files):
         (("--task", "spans"), "train.jsonl"),
         (("--max-labels", 1), "no model was trained"),
         (("--plot", "curves.gif"), ".png, .svg or .pdf"),
-        (("--record", "absent/run.json"), "does not exist"),
+        (("--record", "absent/run.json"), "there is no folder"),
         (("--replay", "run.json"), "takes no corpus"),
     ],
 )
@@ -246,7 +246,7 @@ def test_mistakes_are_explained(files, more, complaint):
 
 
 def test_unusable_files_are_named_and_a_corpus_is_never_overwritten(files):
-    assert "would overwrite" in command(*words(files, "--record", files[1])).stderr
+    assert "was not written" in command(*words(files, "--record", files[1])).stderr
     assert (
         "test.jsonl: not a file that --record" in command("simulate", "--replay", files[1]).stderr
     )
