@@ -8,7 +8,8 @@ from typing import Any
 import click
 import msgspec
 
-from aldaemon.cli.common import EXISTING_FILE, TASKS, set_option
+from aldaemon.cli.common import TASKS, set_option
+from aldaemon.cli.requests import POOL, import_labels_option
 from aldaemon.disk import write_file, writing
 from aldaemon.errors import AldaemonError
 from aldaemon.project import Project
@@ -16,7 +17,7 @@ from aldaemon.project import Project
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--pool", type=EXISTING_FILE, help="The items to choose from.")
+@click.option("--pool", type=POOL, help="The items to choose from: a file, or a folder of texts.")
 @click.option("--task", type=TASKS, help="With --tool, it is read from the tool's project.")
 @click.option("--name", help="Names the Redis streams. By default, DIR's name.")
 @click.option("--labels", help="The allowed labels, with commas between. By default, any.")
@@ -26,6 +27,10 @@ from aldaemon.project import Project
     multiple=True,
     help="The pool's text column, if it is not `text`. Repeat it to join several.",
 )
+@click.option(
+    "--show-column", multiple=True, help="Another column to send out in batches. May be repeated."
+)
+@import_labels_option
 @click.option(
     "--tool", type=click.Choice(["label-studio", "doccano", "argilla"]), help="Connect to it."
 )
@@ -37,8 +42,9 @@ def init(folder: Path, pool: Path | None, assignments: tuple[str, ...], **option
 
     With --tool and no --pool, the tasks that are already in the tool become the pool.
     """
+    from aldaemon.cli.pool_notes import PoolSample, imported_answers
     from aldaemon.config import Settings, merged, parse_assignments, validated
-    from aldaemon.config.template import commented_config
+    from aldaemon.config.template import check_holds_no_secret, commented_config
     from aldaemon.formats.pools import first_item
     from aldaemon.formats.reading import Reading
     from aldaemon.learning.defaults import for_pool
@@ -47,22 +53,33 @@ def init(folder: Path, pool: Path | None, assignments: tuple[str, ...], **option
     if project.config.exists():
         raise AldaemonError(f"{project.config} exists already; edit it, or choose another folder")
     values = merged(_given(project, pool, options), parse_assignments(assignments))
+    check_holds_no_secret(values)
     if "connector" in values:
         _ask_the_tool(project, values)
     for key in ("pool", "task"):
         if key not in values:
             raise click.UsageError(f"Missing option '--{key}'.")
     settings = validated(Settings, values, source="init")
-    item = first_item(project.root / settings.pool, Reading.of(settings))
+    reading, pool = Reading.of(settings), project.root / settings.pool
+    item = first_item(pool, reading)
     for_pool(settings, item.content_kind)  # refuses features that cannot read this pool
+    sample = PoolSample(pool, reading)
+    sample.check_shown_columns()
     project.root.mkdir(parents=True, exist_ok=True)
     project.make_folders()
+    if options["import_labels"]:
+        about_answers = list(imported_answers(pool, reading, folder / "labelled"))
+    else:
+        about_answers = list(sample.uncounted_answers(folder))
     write_file(project.config, commented_config(values).encode())
     click.echo(
         f"Wrote {folder / 'aldaemon.toml'}. Start it with: aldaemon run {quote(str(folder))}"
     )
     if not settings.connector:
         click.echo(f"Batches appear in {folder / 'batches'}; put answers in {folder / 'labelled'}.")
+    behind = sample.columns_left_behind(has_tool=bool(settings.connector))
+    for note in (*behind, *sample.repeated_texts(), *about_answers):
+        click.echo(note)
 
 
 def _given(project: Project, pool: Path | None, options: dict[str, Any]) -> dict[str, Any]:
@@ -78,7 +95,11 @@ def _given(project: Project, pool: Path | None, options: dict[str, Any]) -> dict
         task=options["task"],
         pool=pool and str(pool),
         labels=[label.strip() for label in (options["labels"] or "").split(",") if label.strip()],
-        columns=present(id=options["id_column"], text=texts[0] if len(texts) == 1 else texts),
+        columns=present(
+            id=options["id_column"],
+            text=texts[0] if len(texts) == 1 else texts,
+            show=list(options["show_column"]),
+        ),
         connector=present(
             kind=options["tool"], url=options["url"], project=options["tool_project"]
         ),

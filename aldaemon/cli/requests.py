@@ -1,14 +1,26 @@
 """`add` and `resume`: they leave a request, which the daemon takes up whenever it runs."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 import click
+import msgspec
 
 from aldaemon import requests
-from aldaemon.cli.common import EXISTING_FILE, project_argument, required_project_argument
+from aldaemon.cli.common import project_argument, required_project_argument
 from aldaemon.errors import AldaemonError
 from aldaemon.live import read_live
 from aldaemon.project import Project
+from aldaemon.records import Rejection
+
+if TYPE_CHECKING:
+    from aldaemon.formats.reading import Reading
+
+POOL = click.Path(exists=True, path_type=Path)
+import_labels_option = click.option(
+    "--import-labels", is_flag=True, help="Count the answers that the items already hold as labels."
+)
 
 
 def when_taken_up(project: Project) -> str:
@@ -17,19 +29,49 @@ def when_taken_up(project: Project) -> str:
 
 @click.command()
 @required_project_argument
-@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=EXISTING_FILE)
-def add(project: Project, files: tuple[Path, ...]) -> None:
-    """Add the items of these files to the pool."""
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=POOL)
+@import_labels_option
+def add(project: Project, files: tuple[Path, ...], import_labels: bool) -> None:
+    """Add the items of these files, or folders of texts, to the pool."""
+    from aldaemon.cli.pool_notes import PoolSample, imported_answers
     from aldaemon.config import load_settings
     from aldaemon.formats.pools import fitting_reading
     from aldaemon.formats.reading import Reading
 
-    reading = Reading.of(load_settings(project.config))
-    for path in files:
-        fitting_reading(path, reading)
-    for path in files:
-        requests.leave_items(project, path)
+    settings = load_settings(project.config)
+    readings = {path: fitting_reading(path, Reading.of(settings)) for path in files}
+    # The daemon follows the pool itself, and a second reading would repeat its rejections.
+    own = (project.root / settings.pool).resolve()
+    notes: list[str] = []
+    if not import_labels:
+        for path, reading in readings.items():
+            notes += PoolSample(path, reading).uncounted_answers(project.root)
+    for path, reading in readings.items():
+        if path.resolve() != own and path.is_dir():
+            _leave_documents(project, path, reading)
+        elif path.resolve() != own:
+            requests.leave_items(project, path)
+        if import_labels:
+            project.make_folders()
+            notes += imported_answers(path, reading, project.labelled)
+    for note in notes:
+        click.echo(note)
     click.echo(f"The daemon adds the items {when_taken_up(project)}.")
+
+
+def _leave_documents(project: Project, folder: Path, reading: "Reading") -> None:
+    """As one file of items, since a request is one file."""
+    from aldaemon.formats.pools import read_pool
+
+    with TemporaryDirectory() as scratch:
+        path = Path(scratch, f"{folder.resolve().name}.jsonl")
+        with path.open("wb") as file:
+            for entry in read_pool(folder, reading):
+                if isinstance(entry, Rejection):
+                    click.echo(f"Left out of {folder}: {entry.cause}", err=True)
+                else:
+                    file.write(msgspec.json.encode(entry[1].record()) + b"\n")
+        requests.leave_items(project, path)
 
 
 @click.command()

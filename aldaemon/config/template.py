@@ -1,9 +1,15 @@
 """The commented `aldaemon.toml` that a new project starts with."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import unquote
 
 import tomlkit
+
+from aldaemon.errors import ConfigError
+
+_SECRET_PARAMETER = re.compile(r"[?&;#,][\w-]*(pass|pwd|secret|token|auth)[\w-]*=", re.IGNORECASE)
 
 # For each table, the settings worth knowing first: an example value, and what it does.
 _HINTS: dict[str, dict[str, tuple[object, str]]] = {
@@ -17,7 +23,8 @@ _HINTS: dict[str, dict[str, tuple[object, str]]] = {
     },
     "columns": {
         "id": ("id", "absent from the file: ids are made from the texts"),
-        "text": ("text", ""),
+        "text": ("text", "a list of columns is joined into one text"),
+        "show": (["source"], "other columns to send out in batches; the rest stay behind"),
     },
     "files": {"batch_formats": (["xlsx"], 'also write each batch as a sheet to fill in, or "csv"')},
     "features": {"kind": ("words", "needs no sentence model, but takes more labels")},
@@ -37,6 +44,30 @@ _HINTS: dict[str, dict[str, tuple[object, str]]] = {
     "redis": {"url": ("redis://127.0.0.1:6379/0", "absent: a private server on a Unix socket")},
     "workers": {"count": (2, "0 when they all run elsewhere")},
 }
+
+
+def check_holds_no_secret(values: Mapping[str, Any], table: str = "") -> None:
+    """The file gets read, copied and committed, so no address in it may hold a password."""
+    for key, value in values.items():
+        name = f"{table}{key}"
+        if isinstance(value, Mapping):
+            check_holds_no_secret(value, f"{name}.")
+        elif isinstance(value, str) and (key == "url" or "://" in value) and _has_password(value):
+            instead = (
+                "leave it out, and put the whole URL in the environment variable ALDAEMON_REDIS_URL"
+                if name == "redis.url"
+                else "give the address alone"
+            )
+            raise ConfigError(
+                f"{name} holds a password or a user's name, and others can read aldaemon.toml; "
+                f"{instead}"
+            )
+
+
+def _has_password(url: str) -> bool:
+    # Not parsed as a URL: a password with an unescaped / or # in it would pass for a path.
+    has_user = "@" in url and not url.strip().startswith("unix:///")
+    return has_user or bool(_SECRET_PARAMETER.search(unquote(url)))
 
 
 def commented_config(values: Mapping[str, Any]) -> str:

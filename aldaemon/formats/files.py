@@ -31,7 +31,11 @@ def file_records(
             elif kind == "jsonl":
                 yield from line_records(lines)
             elif kind == "conll":
-                yield from conll_records(lines, encoding, settled)
+                yield from conll_records(lines, encoding, settled, "tags" in header.needed)
+            elif kind == "ris":
+                from aldaemon.formats.ris import ris_records
+
+                yield from ris_records(lines, encoding)
             elif kind == "txt":
                 yield from _text_records(lines, encoding)
             else:

@@ -1,21 +1,29 @@
 """Reading pools of items, and labelled corpora."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeAlias
 
 from aldaemon.config.files import Columns, Files
 from aldaemon.errors import AldaemonError, BadRecord, shown
 from aldaemon.formats.answers import AnswerFields
-from aldaemon.formats.cells import list_in_cell, name_in_cell, unguarded
-from aldaemon.formats.conll import looks_like_conll
-from aldaemon.formats.content import ContentFields
+from aldaemon.formats.cells import list_in_cell, unguarded
+from aldaemon.formats.conll import ends_in_tags, looks_like_conll
 from aldaemon.formats.files import file_records
+from aldaemon.formats.folders import documents, folder_records
+from aldaemon.formats.item_fields import ItemFields, task_data
 from aldaemon.formats.layouts import Layouts
-from aldaemon.formats.names import ANSWERS, Header, find_field, folded, listed, set_aside
+from aldaemon.formats.names import (
+    ANSWERS,
+    Header,
+    find_field,
+    folded,
+    listed,
+)
 from aldaemon.formats.reading import Reading
 from aldaemon.formats.sources import (
     TABLES,
@@ -30,34 +38,72 @@ from aldaemon.formats.sources import (
     unpacked,
     unpacked_limit,
 )
-from aldaemon.formats.values import name_of
-from aldaemon.identity import stable_id
-from aldaemon.limits import MAX_ID_LENGTH
+from aldaemon.identity import content_digest
 from aldaemon.records import Annotation, Item, Rejection, TaskName
 
 # So many records without the needed field, before any with it, condemn the file.
 _PATIENCE = 100
+# So many rows are searched for an `item_id` that several texts share.
+_LOOK_AHEAD = 200_000
+
+Rows: TypeAlias = Iterator[tuple[int, Item, Record] | Rejection]
 
 
 def read_pool(path: Path, reading: Reading) -> Iterator[tuple[int, Item] | Rejection]:
-    """Stream a file's items, each with its line. Raises AldaemonError for an unusable file."""
-    kind = _kind(path, reading)
-    layouts = Layouts(lambda fields: _ItemFields(fields, reading, kind in TABLES))
+    """Stream the items of a file or folder, each with its line.
+
+    Raises AldaemonError for an unusable file.
+    """
+    for entry in pool_rows(path, reading):
+        yield entry if isinstance(entry, Rejection) else entry[:2]
+
+
+def pool_rows(path: Path, reading: Reading, look_ahead: int = _LOOK_AHEAD) -> Rows:
+    """Stream the items, each with its line and with the record that it was made of."""
+    kind = pool_kind(path, reading)
+
+    @cache
+    def shares_item_ids() -> bool:
+        return _shares_item_ids(islice(pool_rows(path, reading, look_ahead=0), look_ahead))
+
+    return _rows(path, kind, reading, shares_item_ids if look_ahead else lambda: False)
+
+
+def _rows(path: Path, kind: Kind, reading: Reading, shares_item_ids: Callable[[], bool]) -> Rows:
+    layouts = Layouts(lambda fields: ItemFields(fields, reading, kind in TABLES, shares_item_ids))
     for entry in _records(path, kind, reading):
         if isinstance(entry, Rejection):
             yield entry
             continue
         line, record = entry
         try:
-            yield line, layouts[tuple(record)].item(record)
+            fields = task_data(record, reading) if "data" in record else record
+            yield line, layouts[tuple(fields)].item(fields), record
         except BadRecord as error:
             yield rejection(line, error, record)
+
+
+def _shares_item_ids(rows: Rows) -> bool:
+    """Whether an id stands for several texts, as that of the product that they are about does."""
+    digests: dict[str, int | None] = {}
+    with suppress(AldaemonError):  # the reading itself reports it, at its place
+        for row in rows:
+            if not isinstance(row, Rejection):
+                digest = content_digest(row[1])
+                if digests.setdefault(row[1].id, digest) != digest:
+                    return True
+    return False
+
+
+def pool_files(path: Path) -> list[Path]:
+    """The files whose change changes the pool."""
+    return list(documents(path)) if path.is_dir() else [path]
 
 
 def first_item(path: Path, reading: Reading) -> Item:
     """Raises AldaemonError if the file holds none."""
     fault = None
-    for entry in read_pool(path, reading):
+    for entry in pool_rows(path, reading, look_ahead=0):
         if not isinstance(entry, Rejection):
             return entry[1]
         fault = fault or f"line {entry.line}: {entry.cause}"
@@ -69,7 +115,7 @@ def fitting_reading(path: Path, reading: Reading) -> Reading:
     try:
         first_item(path, reading)
     except AldaemonError:
-        usual = replace(reading, columns=Columns())
+        usual = replace(reading, columns=Columns(label=reading.columns.label))
         with suppress(AldaemonError):
             first_item(path, usual)
             return usual
@@ -79,7 +125,7 @@ def fitting_reading(path: Path, reading: Reading) -> Reading:
 
 def read_corpus(path: Path, reading: Reading) -> Iterator[tuple[int, Item, Annotation] | Rejection]:
     """Stream a labelled file's items, each with its line and its answer."""
-    kind = _kind(path, reading)
+    kind = pool_kind(path, reading)
     layouts = Layouts(lambda fields: _CorpusFields(fields, reading, kind in TABLES))
     for entry in _records(path, kind, reading, labelled=True):
         if isinstance(entry, Rejection):
@@ -95,7 +141,7 @@ def read_corpus(path: Path, reading: Reading) -> Iterator[tuple[int, Item, Annot
 def guess_task(path: Path, columns: Columns, files: Files | None = None) -> TaskName:
     """The task that a labelled file's first records are for."""
     reading = Reading("single-label", columns=columns, files=files or Files())
-    kind = _kind(path, reading)
+    kind = pool_kind(path, reading)
     entries = islice(_records(path, kind, reading, labelled=True), _PATIENCE)
     found: set[TaskName] = set()
     for record in (entry[1] for entry in entries if not isinstance(entry, Rejection)):
@@ -117,47 +163,65 @@ def _task_of(field: str, record: Record, cells: bool) -> TaskName:
     return "spans" if tagged else "multi-label"
 
 
-def _kind(path: Path, reading: Reading) -> Kind:
-    kind = kind_of(path)
-    if path.is_dir():
-        raise AldaemonError(f"{path}: is a folder, not a file")
+def pool_kind(path: Path, reading: Reading) -> Kind:
+    kind = "folder" if path.is_dir() else kind_of(path)
     if kind is None or kind == "brat":
         raise AldaemonError(
             f"{path}: unknown type of file; the name should end in .jsonl, .json, .csv, .tsv, "
-            ".conll or .txt (each with or without .gz), .xlsx or .parquet"
+            ".conll, .conllu, .ris or .txt (each with or without .gz), .xlsx or .parquet, "
+            "or be that of a folder of .txt files"
         )
     if kind != "txt":
         return kind
-    # Excel's tab-separated files and most CoNLL corpora go by this name too.
+    # Excel's tab-separated files, most CoNLL corpora and some RIS go by this name too.
     with _opened(path) as stream, opened_text(stream, reading.files.encoding) as text:
-        top = text.read(8192).splitlines()[:20] or [""]
-    if looks_like_conll(top):
+        start = text.read(32 * 1024)
+    top = start[:8192].splitlines()[:20] or [""]
+    if ends_in_tags(top):
         return "conll"
-    has_header = "\t" in top[0] and Header.of_pool(reading.columns).score(top[0].split("\t"))
-    return "tsv" if has_header else "txt"
+    if "\t" in top[0] and Header.of_pool(reading.columns).score(top[0].split("\t")):
+        return "tsv"
+    first = next((line for line in top if line.strip()), "")
+    if reading.known and reading.known.with_content(Annotation(text=first)):
+        return "txt"  # the project already holds its lines as texts
+    if first.startswith("TY  - "):
+        return "ris"
+    return "conll" if looks_like_conll(start.splitlines(), reading.task == "spans") else "txt"
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[IO[bytes]]:
+def _named_in_errors(path: Path) -> Iterator[None]:
     try:
-        with path.open("rb") as file:
-            yield unpacked(file, unpacked_limit(path.stat().st_size)) if is_packed(path) else file
+        yield
     except BadFile as error:
         raise AldaemonError(f"{path}: {error}") from None
     except OSError as error:
         raise AldaemonError(f"{path}: {error.strerror or error}") from None
 
 
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
+    with _named_in_errors(path), path.open("rb") as file:
+        yield unpacked(file, unpacked_limit(path.stat().st_size)) if is_packed(path) else file
+
+
 def _records(path: Path, kind: Kind, reading: Reading, labelled: bool = False) -> Records:
+    if kind == "folder":
+        if labelled:
+            raise AldaemonError(f"{path}: is a folder, not a file")
+        with _named_in_errors(path):
+            yield from folder_records(path, reading.files.encoding)
+        return
     with _opened(path) as stream:
         header = Header.of_pool(reading.columns)
         records = file_records(stream, kind, header, reading.files.encoding)
-        yield from _checked_start(records, kind, reading.columns, labelled)
+        yield from _checked_start(records, kind, reading, labelled)
         yield from records
 
 
-def _checked_start(records: Records, kind: Kind, columns: Columns, labelled: bool) -> Records:
+def _checked_start(records: Records, kind: Kind, reading: Reading, labelled: bool) -> Records:
     """Yield the first records once one of them shows that the file has the fields it needs."""
+    columns = reading.columns
     needs = [Header.of_pool(columns)] if kind not in ("txt", "conll") else []
     if needs:
         needs += [Header.of_named(columns, "text", name) for name in columns.texts]
@@ -169,62 +233,13 @@ def _checked_start(records: Records, kind: Kind, columns: Columns, labelled: boo
     for entry in islice(records, _PATIENCE):
         start.append(entry)
         if not isinstance(entry, Rejection):
-            fields.update(dict.fromkeys(entry[1]))
+            record = entry[1]
+            fields |= dict.fromkeys(task_data(record, reading) if "data" in record else record)
             if not (needs := [need for need in needs if not need.score(fields)]):
                 break
     if needs and fields:
         raise BadFile(f"{needs[0].lack} (the columns are {listed(fields)})")
     yield from start
-
-
-class _ItemFields:
-    """Makes items of records that have these fields."""
-
-    def __init__(self, fields: Sequence[str], reading: Reading, cells: bool) -> None:
-        self._cells = cells
-        self._id = find_field(fields, reading.columns.id, "id", "item_id")
-        self._content = ContentFields(fields, reading, cells, of_pool=True)
-        texts = self._content.texts
-        self._text = texts[0] if len(texts) == 1 and self._content.text_alone else None
-        self._others = [field for field in fields if field not in (self._id, self._text)]
-        # Item.record() puts the other fields beside these two, so they cannot share a name.
-        self._renamed = {
-            name: set_aside(name, fields)
-            for name, sources in (("id", (self._id,)), ("text", texts))
-            if name in fields and name not in sources
-        }
-
-    def item(self, record: Record) -> Item:
-        name = record[self._id] if self._id else ""
-        if (
-            type(name) is str
-            and len(name) <= MAX_ID_LENGTH
-            and (name[:1].isalpha() or name.isdigit())
-        ):
-            name = name.rstrip()  # most ids, quickly
-        elif name != "":
-            name = name_of(name_in_cell(name) if self._cells and type(name) is str else name, "id")
-        item = Item(name)
-        if self._others:
-            item.extra = {field: record[field] for field in self._others}
-        text = record[self._text] if self._text else None
-        if type(text) is str and text and not text.isspace():
-            item.text = text
-        else:
-            self._fill(item, record)
-        for field, new_name in self._renamed.items():
-            item.extra[new_name] = item.extra.pop(field)
-        if not name:
-            item.id = stable_id(item)
-        return item
-
-    def _fill(self, item: Item, record: Record) -> None:
-        if not (used := self._content.fill(item, record)):
-            if self._content.texts:
-                raise BadRecord("the text is empty")
-            raise BadRecord(f"no text, tokens or vector (the fields are {listed(record)})")
-        for field in used:
-            item.extra.pop(field, None)
 
 
 class _CorpusFields:
@@ -234,7 +249,7 @@ class _CorpusFields:
         self._cells = cells
         self._answers = AnswerFields(fields, reading, cells)
         hidden = {*ANSWERS, "nested_spans", *map(folded, self._answers.answers)}
-        self._items = _ItemFields([f for f in fields if folded(f) not in hidden], reading, cells)
+        self._items = ItemFields([f for f in fields if folded(f) not in hidden], reading, cells)
 
     def example(self, record: Record) -> tuple[Item, Annotation]:
         item = self._items.item(record)

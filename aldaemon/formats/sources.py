@@ -16,7 +16,9 @@ from aldaemon import limits
 from aldaemon.errors import AldaemonError, BadRecord
 from aldaemon.records import Rejection
 
-Kind: TypeAlias = Literal["jsonl", "json", "csv", "tsv", "xlsx", "parquet", "conll", "brat", "txt"]
+Kind: TypeAlias = Literal[
+    "jsonl", "json", "csv", "tsv", "xlsx", "parquet", "conll", "brat", "txt", "ris", "folder"
+]
 Record: TypeAlias = dict[str, Any]
 Records: TypeAlias = Iterator[tuple[int, Record] | Rejection]
 
@@ -32,6 +34,8 @@ KINDS: dict[str, Kind] = {
     ".conll": "conll",
     ".iob": "conll",
     ".bio": "conll",
+    **dict.fromkeys((".conllu", ".conllup", ".iob2", ".bmes", ".bioes", ".bilou"), "conll"),
+    ".ris": "ris",
     ".ann": "brat",
     ".txt": "txt",
 }

@@ -3,9 +3,12 @@
 import datetime
 import math
 import re
+import shutil
+import tempfile
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import IO, Any
 
@@ -26,6 +29,8 @@ _ROWS_IN_A_SHEET = 1_048_576
 # How a workbook spells the control characters that XML cannot hold.
 _CONTROL_CHARACTER = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 _PARSED_PART = re.compile(r"worksheets/|sharedStrings|styles|workbook|Content_Types|docProps/.*xml")
+_STRICT = re.compile(rb"""(=["'])http://purl\.oclc\.org/ooxml/(\w+)/""")
+_USUAL = rb"\1http://schemas.openxmlformats.org/\2/2006/"
 
 # About features that openpyxl would drop on saving, which we never do.
 warnings.filterwarnings("ignore", module="openpyxl")
@@ -35,8 +40,11 @@ def workbook_records(stream: IO[bytes], header: Header) -> Records:
     """Read each visible sheet that holds a table. A record's line is its row."""
     try:
         _check_size(stream)
-        book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
-        yield from _book_records(book, header)
+        with _transitional(stream) as usual:
+            book = openpyxl.load_workbook(usual, read_only=True, data_only=True, keep_links=False)
+            if not book.worksheets:
+                raise BadFile("no sheet of the workbook can be read; save it again as .xlsx")
+            yield from _book_records(book, header)
     except BadFile:
         raise
     except Exception as error:  # openpyxl lets through whatever its parsers raise
@@ -65,6 +73,27 @@ def _check_rows(xml: IO[bytes]) -> None:
             raise BadFile(f"in a row of the workbook or in its styles, {TOO_LONG}")
         if b"row>" in chunk or b"si>" in chunk or b"<row " in chunk:
             size = tags = 0
+
+
+@contextmanager
+def _transitional(stream: IO[bytes]) -> Iterator[IO[bytes]]:
+    """The workbook under the usual namespaces. openpyxl finds no sheet under the Strict ones."""
+    with zipfile.ZipFile(stream) as archive:
+        is_strict = False
+        if "_rels/.rels" in archive.namelist():
+            with archive.open("_rels/.rels") as relations:
+                is_strict = bool(_STRICT.search(relations.read(limits.MEBIBYTE)))
+        if not is_strict:
+            yield stream
+            return
+        with tempfile.TemporaryFile() as copy:
+            with zipfile.ZipFile(copy, "w") as usual:
+                for name in dict.fromkeys(archive.namelist()):
+                    with archive.open(name) as old, usual.open(name, "w") as new:
+                        # A part names its namespaces at its start.
+                        new.write(_STRICT.sub(_USUAL, old.read(limits.MEBIBYTE)))
+                        shutil.copyfileobj(old, new)
+            yield copy
 
 
 def _book_records(book: openpyxl.Workbook, header: Header) -> Records:

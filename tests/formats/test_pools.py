@@ -19,7 +19,7 @@ from aldaemon.config.files import Columns
 from aldaemon.errors import AldaemonError
 from aldaemon.formats.pools import guess_task, read_corpus, read_pool
 from aldaemon.records import Annotation, Item, Span
-from tests.formats.helpers import parted, pool_in, reading
+from tests.formats.helpers import answers_in, parted, pool_in, reading
 
 ROWS = [{"id": 7, "text": 'Say "hi",\nZoë', "from": "mail"}, {"id": 8, "text": "b", "from": "web"}]
 ITEMS = [Item(str(row["id"]), row["text"], extra={"from": row["from"]}) for row in ROWS]
@@ -252,3 +252,52 @@ def test_a_corpus_needs_labels(tmp_path):
         guess_task(path, Columns())
     example, rejection = read_corpus(path, reading(columns={"label": "mood"}))
     assert (example[1].extra, example[2].label, rejection.line) == ({}, "pos", 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("p.csv", "Abstract Note,Title\nOn roofs.,Moss\n,Hail\n"),
+        ("p.txt", "PT\tTI\tAB\nJ\tMoss\tOn roofs.\nJ\tHail\t\n"),
+        ("p.jsonl", '{"Article Title": "Moss ", "Abstract": "On roofs."}\n{"title": "Hail"}'),
+        (
+            "p.ris",
+            "\ufeffProvider: x\r\n\r\n1.\r\nTY  - JOUR\r\nT1  - Moss\r\nN2  - On\r\nroofs.\r\n\r\n"
+            "LB  - key\r\nTY  - JOUR\r\nTI  - Hail\r\nAB  -\r\nER  -",
+        ),
+    ],
+)
+def test_a_title_and_an_abstract_are_one_text(tmp_path, name, data):
+    items, [] = pool_in(tmp_path / name, data)
+    assert [item.text for item in items] == ["Moss\n\nOn roofs.", "Hail"]
+    assert "label" not in items[0].extra
+
+
+def test_every_named_text_column_must_be_there(tmp_path):
+    with pytest.raises(AldaemonError, match="no column is named 'replies'"):
+        pool_in(tmp_path / "p.csv", "ask,reply\na,b\n", columns={"text": ["ask", "replies"]})
+
+
+def test_an_answer_with_part_of_a_joined_text_goes_by_its_id():
+    [answer] = answers_in("a.csv", "id,title,label\np-1,Moss,x\n")
+    assert (answer.id, answer.text) == ("p-1", None)
+
+
+@pytest.mark.parametrize(
+    ("data", "columns"),
+    [({"review": "Hi", "stars": 4}, {}), ({"body": "Hi", "shop": "Lyon"}, {"text": "body"})],
+)
+def test_a_label_studio_task_is_its_data(tmp_path, data, columns):
+    tasks = json.dumps([{"id": 7, "data": data | {"item_id": "a"}}])
+    [item], [] = pool_in(tmp_path / "p.json", tasks, columns=columns)
+    assert (item.id, item.text) == ("a", "Hi")
+
+
+def test_a_folder_of_texts(tmp_path):
+    texts = {"a.txt": "one\r\n", "b/a.TXT": "two", ".git/c.txt": "x", "project/d.txt": "x"}
+    for name, text in (texts | {"project/aldaemon.toml": "", "e.txt": "é"}).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(text.encode("cp1252"))
+    items, [refusal] = parted(read_pool(tmp_path, reading()))
+    assert items == [Item("a", "one\r\n"), Item("b/a", "two")]
+    assert refusal.cause.startswith("e.txt: not UTF-8")

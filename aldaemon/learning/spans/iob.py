@@ -1,27 +1,35 @@
 """Spans to and from the IOB tags that people and CoNLL files use."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from aldaemon.errors import BadRecord, shown
 from aldaemon.records import Span
 
+# A position before its label, as in B-PER, or after it.
+_TAG = re.compile(r"([BIMESLUWbimesluw])[-_](.+)|(.+)-([BIMES])", re.DOTALL)
+
+
+def is_tag(cell: str) -> bool:
+    return cell in ("O", "o") or bool(_TAG.fullmatch(cell))
+
 
 def spans_of_tags(tags: Sequence[str]) -> list[Span]:
-    """Read IOB1, IOB2, BIOES or BILOU. An `I-` tag that continues nothing starts a span."""
+    """Read IO, IOB, IOE, BIOES, BILOU, BMES or BMEWO. A lone `I-` starts a span."""
     spans: list[Span] = []
     open_label = None
     for index, tag in enumerate(tags):
         if tag in ("O", "o"):
             open_label = None
             continue
-        position, label = tag[:1].upper(), tag[2:]
-        if not label or tag[1] not in "-_" or position not in "BIESLU":
+        if not (parts := _TAG.fullmatch(tag)):
             raise BadRecord(
                 f'tag {index + 1} should be "O" or start with "B-" or "I-", got {shown(tag)}'
             )
-        start = spans.pop().start if label == open_label and position in "IEL" else index
+        position, label = (parts[1] or parts[4]).upper(), parts[2] or parts[3]
+        start = spans.pop().start if label == open_label and position in "IMEL" else index
         spans.append(Span(start, index + 1, label))
-        open_label = label if position in "BI" else None
+        open_label = label if position in "BIM" else None
     return spans
 
 

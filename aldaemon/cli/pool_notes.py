@@ -1,0 +1,115 @@
+"""What `init` and `add` tell of a pool, from its first rows."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from difflib import get_close_matches
+from itertools import islice
+from pathlib import Path
+from shlex import quote
+
+from aldaemon.errors import AldaemonError, shown
+from aldaemon.formats.content import ContentFields
+from aldaemon.formats.names import find_field, listed
+from aldaemon.formats.pool_answers import answer_field, import_answers, uncounted_answers
+from aldaemon.formats.pools import pool_rows
+from aldaemon.formats.reading import Reading
+from aldaemon.identity import content_digest
+from aldaemon.records import Item, Rejection
+
+_ROWS, _CHARACTERS = 20_000, 20_000_000
+# Three words, or a phrase in a script that has no spaces.
+_PROSE = re.compile(r"[^\W\d]\S{0,30}\s+[^\W\d]\S{0,30}\s+[^\W\d]|[\u0e00-\u0eff\u3040-\u9fff]{5}")
+
+
+class PoolSample:
+    def __init__(self, path: Path, reading: Reading) -> None:
+        self._path, self._reading = path, reading
+        self._items: list[Item] = []
+        self._fields: dict[str, None] = {}
+        rows, size = pool_rows(path, reading, look_ahead=_ROWS // 10), 0
+        for row in islice(rows, _ROWS):
+            if not isinstance(row, Rejection):
+                _, item, record = row
+                self._items.append(item)
+                is_task = "data" in record and "data" not in item.extra
+                self._fields |= dict.fromkeys(
+                    record["data"] if is_task and isinstance(record["data"], dict) else record
+                )
+                size += len(item.text or "") + 10 * len(item.vector or item.tokens or ())
+                if size > _CHARACTERS:
+                    break
+        self._is_whole = next(rows, None) is None
+
+    def check_shown_columns(self) -> None:
+        for name in self._reading.columns.show:
+            if not find_field(self._fields, name):
+                nearest = get_close_matches(name, self._fields, n=1, cutoff=0.5)
+                hint = f"did you mean {shown(nearest[0])}? " if nearest else ""
+                raise AldaemonError(
+                    f"{self._path}: no column is named {shown(name)}, as columns.show says "
+                    f"({hint}{'The' if hint else 'the'} columns are {listed(self._fields)})"
+                )
+
+    def columns_left_behind(self, has_tool: bool) -> Iterator[str]:
+        others = list(dict.fromkeys(field for item in self._items for field in item.extra))
+        sent = {find_field(others, name, f"pool_{name}") for name in self._reading.columns.show}
+        if self._items and self._items[0].vector is not None:
+            sent.update(self._text_fields())
+        if behind := [field for field in others if field not in sent]:
+            unless = ", unless the tool's page shows them" if has_tool else ""
+            yield (
+                f"These columns stay out of batches{unless}: {listed(behind)}. To send one to "
+                "annotators, name it in columns.show (--show-column)."
+            )
+
+    def uncounted_answers(self, project: Path) -> Iterator[str]:
+        fields = Counter(filter(None, (answer_field(one, self._reading) for one in self._items)))
+        if fields:
+            [(field, _)] = fields.most_common(1)
+            yield uncounted_answers(fields.total(), field, project, self._path, self._is_whole)
+
+    def repeated_texts(self) -> Iterator[str]:
+        """Rows with one text are one item, which is wrong where each is a question and a reply."""
+        twins = defaultdict(list)
+        for item in self._items:
+            if item.text is not None and item.extra:
+                twins[content_digest(item)].append(item)
+        counts: Counter[str] = Counter()
+        for items in (items for items in twins.values() if len(items) > 1):
+            for field in items[0].extra:
+                values = {value for one in items if type(value := one.extra.get(field)) is str}
+                if len(values) > 1 and 2 * sum(map(_is_prose, values)) >= len(values):
+                    counts[field] += len(items)
+        for field, count in counts.most_common(1):
+            if count >= 0.1 * len(self._items):
+                names = [*(self._text_fields() or ["text"]), field]
+                options = " ".join(f"--text-column {quote(name)}" for name in names)
+                yield (
+                    f"{'' if self._is_whole else 'At least '}{count:,} rows share their text with "
+                    f"another row but differ in {shown(field)}, and rows with the same text are "
+                    "one item. If the answer depends on both, join them: before the first run, "
+                    f"list both in columns.text, or start again with {options}"
+                )
+
+    def _text_fields(self) -> tuple[str, ...]:
+        return ContentFields(list(self._fields), self._reading, cells=False, of_pool=True).texts
+
+
+def _is_prose(value: str) -> bool:
+    return bool(_PROSE.search(value[:500]))
+
+
+def imported_answers(pool: Path, reading: Reading, labelled: Path) -> Iterator[str]:
+    """Import the pool's answers, and say what was done."""
+    imported = import_answers(pool, reading, labelled)
+    if imported.answers:
+        answers = f"{imported.answers:,} answer{'s' * (imported.answers != 1)}"
+        yield f"Copied {answers} from {pool} into {labelled}."
+    else:
+        yield f"{pool} holds no answers. If their column has another name, set columns.label."
+    if imported.empty_lists:
+        yield (
+            f"Rows whose answer is an empty list were passed over ({imported.empty_lists:,}). If "
+            f"that means that nothing applies, put those rows in {labelled} yourself."
+        )

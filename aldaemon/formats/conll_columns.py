@@ -1,0 +1,142 @@
+"""Which column of a CoNLL file holds the tokens, their parts of speech and their tags."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import TypeAlias
+
+from aldaemon.learning.spans.iob import is_tag, spans_of_tags
+
+Rows: TypeAlias = list[list[str]]  # one sentence
+
+_PLACEHOLDERS = frozenset(("-X-", "_", "-"))
+# CoNLL-U numbers a contraction `3-4` before its parts, and a word that is left unsaid `5.1`.
+_NO_WORD = re.compile(r"[0-9]+[-.][0-9]+")
+_NUMBER = re.compile(r"[0-9]+([-.][0-9]+)?")
+_CHUNK = re.compile(r".[-_](NP|VP|PP|ADVP|ADJP|SBAR|PRT|CONJP|INTJ|LST|UCP|NC|VC|PC)")
+_BARE_LABEL = re.compile(r"[^\W\d_][\w.-]*\w")
+_IN_MISC = re.compile(r"(?:^|\|)(?:ner?|name)=([^|]+)", re.IGNORECASE)
+_CONLLU_WIDTH, _UPOS, _XPOS, _MISC = 10, 3, 4, 9
+
+
+@dataclass(frozen=True)
+class TagColumn:
+    place: int
+    bare: bool = False  # PERSON, with no B- or I-
+    in_misc: bool = False  # NER=B-PER, among CoNLL-U's remarks
+
+    def tags(self, rows: Rows) -> list[str]:
+        cells = [row[self.place] for row in rows]
+        if self.in_misc:
+            return [found[1] if (found := _IN_MISC.search(cell)) else "O" for cell in cells]
+        if self.bare:
+            return [f"I-{cell}" if _is_bare_label(cell) else cell for cell in cells]
+        return cells
+
+
+@dataclass(frozen=True)
+class Layout:
+    token: int
+    pos: int | None
+    # Several if nothing shows which of them holds the answer.
+    tags: tuple[TagColumn, ...]
+    is_treebank: bool
+
+    def words(self, rows: Rows) -> Rows:
+        return [row for row in rows if not _NO_WORD.fullmatch(row[0])] if self.is_treebank else rows
+
+
+def layout_of(sentences: Sequence[Rows]) -> Layout:
+    """From sentences whose rows all have the same number of cells."""
+    rows = list(chain.from_iterable(sentences))
+    width = len(rows[0])
+    columns = [Counter(row[place] for row in rows) for place in range(width)]
+    tagged = [one for place in range(width) if (one := _tag_column(place, columns[place]))]
+    if tagged and tagged[0].place == 0 and (len(tagged) > 1 or width != 2 or len(rows) < 2):
+        del tagged[0]  # words that look like tags; only a file of two columns starts with them
+    free = [place for place in range(width) if all(one.place != place for one in tagged)]
+    token = next((at for at in free if _holds_words(at, columns[at], sentences)), free[0])
+    is_treebank = width >= _CONLLU_WIDTH and token == 1
+    if is_treebank and not tagged and any(map(_IN_MISC.search, columns[_MISC])):
+        tagged = [TagColumn(_MISC, in_misc=True)]
+    tagged = _without_chunks(tagged, columns, token)
+    if is_treebank:
+        places = [_UPOS, _XPOS]
+    else:
+        places = [token + 2 if _holds_lemmas(token + 1, token, rows) else token + 1]
+    taken = {one.place for one in tagged}
+    usable = (at for at in places if at < width and at not in taken)
+    pos = next((at for at in usable if not columns[at].keys() <= _PLACEHOLDERS), None)
+    return Layout(token, pos, _outermost(tagged, rows), is_treebank)
+
+
+def share(column: Counter[str], fits: Callable[[str], object]) -> float:
+    return sum(count for cell, count in column.items() if fits(cell)) / column.total()
+
+
+def _is_bare_label(cell: str) -> bool:
+    return bool(_BARE_LABEL.fullmatch(cell)) and not is_tag(cell)
+
+
+def _tag_column(place: int, column: Counter[str]) -> TagColumn | None:
+    """A few cells that are no tags spoil their own sentences, not the column."""
+    outside, tags = share(column, "O".__eq__), share(column, is_tag)
+    if outside >= 0.3 and share(column, _is_bare_label) > tags - outside:
+        return TagColumn(place, bare=True)
+    return TagColumn(place) if tags >= 0.5 else None
+
+
+def _holds_words(place: int, column: Counter[str], sentences: Sequence[Rows]) -> bool:
+    """Not the token's number, nor the name of its document or sentence."""
+    longer = [rows for rows in sentences if len(rows) > 1]
+    if not longer:
+        return not (place == 0 and column.keys() == {"1"})
+    varies = any(row[place] != rows[0][place] for rows in longer for row in rows)
+    return varies and share(column, _NUMBER.fullmatch) < 1
+
+
+def _holds_lemmas(place: int, token: int, rows: Rows) -> bool:
+    if place + 1 >= len(rows[0]):
+        return False
+    words = [row for row in rows if len(row[token]) > 3 and row[token].isalpha()]
+    return 2 * sum(row[place][:4].lower() == row[token][:4].lower() for row in words) > len(words)
+
+
+def _without_chunks(
+    tagged: list[TagColumn], columns: list[Counter[str]], token: int
+) -> list[TagColumn]:
+    """Phrase chunks are the answer only in a file that has no other tags."""
+
+    def labels(place: int) -> set[str]:
+        return {cell[2:] for cell in columns[place] if cell != "O"}
+
+    def is_chunks(place: int) -> bool:
+        inside = 1 - share(columns[place], "O".__eq__)
+        if share(columns[place], _CHUNK.fullmatch) > inside / 2:
+            return True
+        # Chunks by other names cover nearly every word, between parts of speech and tags.
+        is_between = token + 1 < tagged[0].place <= place < tagged[-1].place
+        return is_between and inside >= 0.7 and not labels(place) & labels(tagged[-1].place)
+
+    return [one for one in tagged if not is_chunks(one.place)] or tagged[-1:]
+
+
+def _outermost(tagged: list[TagColumn], rows: Rows) -> tuple[TagColumn, ...]:
+    """The column within whose spans those of the others are nested, or else all of them."""
+    if len(tagged) < 2:
+        return tuple(tagged)
+    spans = [
+        set(spans_of_tags([tag if is_tag(tag) else "O" for tag in one.tags(rows)]))
+        for one in tagged
+    ]
+    covered = [{at for span in found for at in range(span.start, span.end)} for found in spans]
+    widest = max(range(len(tagged)), key=lambda number: len(covered[number]))
+    for found, inner in zip(spans, covered, strict=True):
+        if found and found != spans[widest]:
+            within = len(inner & covered[widest]) >= 0.9 * len(inner) and inner != covered[widest]
+            # Mostly the same spans are another opinion, such as a model's, and not a nested level.
+            if not within or 2 * len(found & spans[widest]) >= len(found):
+                return tuple(tagged)
+    return (tagged[widest],)
