@@ -80,7 +80,7 @@ class _Copying:
 
     def _copy_ledger(self, ledger: Ledger) -> None:
         with closing(sqlite3.connect(self._copy.ledger)) as copy:
-            ledger.db.connection.backup(copy)
+            ledger.db.file.backup(copy)
             (verdict,) = copy.execute("PRAGMA quick_check(1)").fetchone()
         if verdict != "ok":
             raise AldaemonError(f"{self._project.ledger} is damaged, so was not copied: {verdict}")

@@ -1,30 +1,95 @@
 """When two items are the same text, and the id of an item that came without one."""
 
+import re
+import unicodedata
+from collections.abc import Sequence
+
 import msgspec
 from xxhash import xxh3_64_intdigest
 
 from aldaemon.records import Annotation, Item
 
+# Soft hyphens, zero-width characters, marks of direction, variation selectors and byte-order marks.
+_INVISIBLE = re.compile(
+    "[\xad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufe00-\ufe0f\ufeff]"
+)
+_WIDE_SPACE = re.compile(r"[^\S\x00-\x7f]")
+_ASCII_SPACES = bytes(code for code in range(128) if chr(code).isspace())
+_PROSE = re.compile(r"(?:[^\W\d_]\S*\s+){2}[^\W\d_]|[\u0e00-\u0e7f\u3040-\u9fff]{6}")
+
+
+def wording(record: Item | Annotation) -> str | None:
+    return record.text if record.tokens is None else " ".join(record.tokens)
+
+
+def normal_form(text: str) -> str:
+    """One spelling for all texts that look the same."""
+    if not text.isascii():
+        text = _WIDE_SPACE.sub(" ", unicodedata.normalize("NFD", _INVISIBLE.sub("", text)))
+    return text.strip().replace("\r\n", "\n")
+
+
+def letters(text: str) -> bytes:
+    """What is left of a text however it is spaced or cut into tokens."""
+    return (text if text.isascii() else normal_form(text)).encode().translate(None, _ASCII_SPACES)
+
+
+def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
+    """The length of the beginning that two texts have in common."""
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((at for at, (a, b) in pairs if a != b), min(len(one), len(other)))
+
 
 def content_digest(record: Item | Annotation) -> int | None:
-    """Fingerprint a record's content, or return None if it brings none.
+    """A key that all spellings of a content share, or None if the record brings no content."""
+    if record.vector is not None and record.tokens is None:
+        content = msgspec.msgpack.encode(record.vector)
+    elif (text := wording(record)) is not None:
+        content = letters(text)
+    else:
+        return None
+    return xxh3_64_intdigest(content) - 2**63
 
-    Outer white space and the style of line ends do not count: tools and spreadsheets change them.
+
+def looks_the_same(one: Item | Annotation, other: Item | Annotation) -> bool:
+    if one.vector is not None or other.vector is not None:
+        return one.vector == other.vector
+    return normal_form(wording(one) or "") == normal_form(wording(other) or "")
+
+
+def is_exactly_the_same(one: Item | Annotation, other: Item | Annotation) -> bool:
+    """Whether offsets into one content hold in the other."""
+    return (one.text, one.tokens, one.vector) == (other.text, other.tokens, other.vector)
+
+
+def has_the_same_words(one: Item | Annotation, other: Item | Annotation) -> bool:
+    """Tokens may be cut anywhere, but two texts must agree on where their words end."""
+    ours, theirs = wording(one) or "", wording(other) or ""
+    if one.tokens is not None or other.tokens is not None:
+        return letters(ours) == letters(theirs)
+    return bool(ours) and normal_form(ours).split() == normal_form(theirs).split()
+
+
+def prose_fields(item: Item) -> dict[str, str]:
+    """The other fields that hold a sentence, such as the reply to the question in `text`."""
+    return {
+        name: value
+        for name, value in item.extra.items()
+        if isinstance(value, str) and _PROSE.search(value[:1000])
+    }
+
+
+def stable_id(record: Item | Annotation) -> str:
+    """An id that depends on the content alone, so it survives reordering and other formats.
+
+    Users keep these ids, so the way in which they are made must never change.
     """
     if record.tokens is not None:
         content = " ".join(record.tokens).encode()
     elif record.vector is not None:
         content = msgspec.msgpack.encode(record.vector)
-    elif record.text is not None:
-        content = record.text.strip().replace("\r\n", "\n").encode()
     else:
-        return None
-    # 64 bits make a quick key; two texts of a hundred million share one in 1 pool of 3,700.
-    return xxh3_64_intdigest(content) - 2**63
-
-
-def stable_id(record: Item | Annotation) -> str:
-    """An id that depends on the content alone, so it survives reordering and other formats."""
-    digest = content_digest(record)
-    assert digest is not None
-    return f"t{digest + 2**63:016x}"  # the letter keeps spreadsheets from seeing a number
+        content = (record.text or "").strip().replace("\r\n", "\n").encode()
+    return (
+        f"t{xxh3_64_intdigest(content):016x}"  # the letter keeps spreadsheets from seeing a number
+    )

@@ -106,3 +106,4 @@ class Rejection(Struct):
     line: int
     cause: str
     record: str = ""
+    arrived: float | None = None  # a record that passes later counts from this time

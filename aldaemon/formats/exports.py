@@ -13,7 +13,7 @@ from aldaemon.errors import AldaemonError, shown
 from aldaemon.formats.answers import ANSWER_FIELDS
 from aldaemon.formats.cells import labels_cell, name_cell, safe_cell
 from aldaemon.learning.spans.iob import tags_of_spans
-from aldaemon.records import Item, Label, Span, TaskName
+from aldaemon.records import Annotation, Item, Label, Span, TaskName
 
 
 def write_export(
@@ -34,6 +34,18 @@ def write_export(
         out.writelines(_conll_sentence(item, label) for item, label in rows)
     else:
         raise AldaemonError(f"CoNLL holds spans, but the project is {task}; export JSONL or CSV")
+
+
+def write_history(
+    rows: Iterable[tuple[Item, Annotation, Label | None]], task: TaskName, out: TextIO
+) -> None:
+    """Write annotations that give each item the same history wherever they are read."""
+    for item, annotation, label in rows:
+        # Rounded up, so that none can come before the stored answer that it repeats or follows.
+        annotation.at = annotation.at and annotation.at + 1e-6
+        answer = {} if label is None else {ANSWER_FIELDS[task][0]: label}
+        record = {"id": item.id, **item.content(), **answer, **annotation.record()}
+        out.write(f"{msgspec.json.encode(record).decode()}\n")
 
 
 def _write_csv(rows: Iterable[tuple[Item, Label]], task: TaskName, out: TextIO) -> None:

@@ -5,6 +5,7 @@ from typing import Self
 
 from aldaemon.disk import replacing
 from aldaemon.errors import AldaemonError
+from aldaemon.ledger.ambiguous_ids import AmbiguousIds
 from aldaemon.ledger.database import Database
 from aldaemon.ledger.events import Events
 from aldaemon.ledger.history import History
@@ -22,7 +23,7 @@ class Ledger:
         if not path.exists():
             # Made aside, so that a reader never meets a ledger without its tables.
             with replacing(path) as draft:
-                Database(draft, writable=True).connection.close()
+                Database(draft, writable=True).close()
         self.db = Database(path, writable=writable)
         self.items = Items(self.db)
         self.labels = Labels(self.db)
@@ -31,9 +32,21 @@ class Ledger:
         self.events = Events(self.db)
         self.sources = Sources(self.db)
         self.rejections = Rejections(self.db)
+        self.ambiguous_ids = AmbiguousIds(self.db)
+        if self.db.can_write and (items := self.db.fact("items_to_resolve", list[int])):
+            self._finish_migration(items)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.db.connection.close()
+        self.db.close()
+
+    def _finish_migration(self, items: list[int]) -> None:
+        from aldaemon.config import Recipe
+        from aldaemon.learning.tasks import task_for
+
+        with self.db.transaction():
+            recipe = Recipe.model_validate({"task": self.db.fact("task", str)})
+            self.labels.resolve_again(items, task_for(recipe).vote)
+            self.db.forget_fact("items_to_resolve")

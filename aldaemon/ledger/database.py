@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 import msgspec
 
 from aldaemon.errors import AldaemonError
+from aldaemon.identity import content_digest
+from aldaemon.records import Item
 
 Value = TypeVar("Value")
 
@@ -24,15 +26,16 @@ class Database:
         self.path = path
         self._after_commit: list[Callable[[], None]] = []
         self._is_new = not path.exists()
+        self.can_write = writable
         try:
-            self.connection = sqlite3.connect(
+            self.connection = self.file = sqlite3.connect(
                 f"{path.as_uri()}?{'mode=rwc' if writable else _reading_mode(path)}",
                 uri=True,
                 isolation_level=None,
                 timeout=10,
             )
             with ExitStack() as unless_ready:
-                unless_ready.callback(self.connection.close)
+                unless_ready.callback(self.close)
                 self._prepare(writable)
                 unless_ready.pop_all()
         except sqlite3.OperationalError as error:
@@ -56,17 +59,29 @@ class Database:
             self.execute("PRAGMA synchronous = FULL")
             self.execute("PRAGMA cache_size = -65536")  # KiB
             self.execute("PRAGMA journal_size_limit = 67108864")
-            for number, script in enumerate(MIGRATIONS[version:], version + 1):
-                self.connection.executescript(
-                    f"BEGIN IMMEDIATE;{script.read_text()}\n;PRAGMA user_version = {number};COMMIT"
-                )
-        elif version < len(MIGRATIONS):
-            raise AldaemonError(
-                f"{self.path} has the older format {version}. `aldaemon run` brings it up to date."
+            self._migrate(version)
+            return
+        self.execute("PRAGMA query_only = ON")
+        self.execute("BEGIN")  # a reader sees one moment of the ledger until it closes
+        if version < len(MIGRATIONS):
+            # Only the daemon changes the file, so a reader migrates a temporary copy.
+            self.connection, self.can_write = sqlite3.connect("", isolation_level=None), True
+            version = self.file.execute("PRAGMA user_version").fetchone()[0]
+            self.file.backup(self.connection)
+            self._migrate(version)
+
+    def _migrate(self, version: int) -> None:
+        self.connection.create_function(
+            "content_digest", 1, lambda body: content_digest(msgspec.json.decode(body, type=Item))
+        )
+        for number, script in enumerate(MIGRATIONS[version:], version + 1):
+            self.connection.executescript(
+                f"BEGIN IMMEDIATE;{script.read_text()}\n;PRAGMA user_version = {number};COMMIT"
             )
-        else:
-            self.execute("PRAGMA query_only = ON")
-            self.execute("BEGIN")  # a reader sees one moment of the ledger until it closes
+
+    def close(self) -> None:
+        self.connection.close()
+        self.file.close()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

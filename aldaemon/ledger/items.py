@@ -5,8 +5,16 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from aldaemon.identity import content_digest
+from aldaemon.identity import (
+    content_digest,
+    has_the_same_words,
+    is_exactly_the_same,
+    looks_the_same,
+    stable_id,
+)
+from aldaemon.ledger.ambiguous_ids import AmbiguousIds
 from aldaemon.ledger.database import Database
 from aldaemon.records import Annotation, Item
 
@@ -15,6 +23,7 @@ Role: TypeAlias = Literal["confidence", "audit"]
 decode_item = msgspec.json.Decoder(Item).decode
 _encode = msgspec.json.Encoder().encode
 _STORED = "items.item, items.row, body"
+_MOST_TWINS = 50  # to compare an answer with, since one short text may fill much of a pool
 
 
 class Stored(NamedTuple):
@@ -30,6 +39,7 @@ class Stored(NamedTuple):
 class Added(Struct):
     rows: int  # contents that are new to the pool
     clashes: list[int]  # positions of the items whose id already names another content
+    numbers: list[int]  # for each position, the item that has its id
 
 
 class Items:
@@ -39,6 +49,9 @@ class Items:
     def row_count(self) -> int:
         return int(self._db.value("SELECT coalesce(max(row) + 1, 0) FROM contents"))
 
+    def last_number(self) -> int:
+        return int(self._db.value("SELECT coalesce(max(item), 0) FROM items"))
+
     def pool_size(self) -> int:
         """Distinct contents that could ever be sent."""
         never = "SELECT row FROM outside UNION SELECT row FROM reserved WHERE role = 'confidence'"
@@ -46,41 +59,82 @@ class Items:
 
     def add(self, items: Sequence[Item], *, in_pool: bool) -> Added:
         """Store the items whose id is new. Adding the same items again changes nothing."""
+        # Items that share a row share their label, and the offsets of spans must hold in each.
+        same = is_exactly_the_same if self._db.fact("task", str) == "spans" else looks_the_same
+        named: dict[str, tuple[int, int, bytes]] = {**self.by_id([item.id for item in items])}
         digests = [content_digest(item) or 0 for item in items]
-        row_of_id = dict(
-            self._db.among("SELECT id, row FROM items WHERE id IN", [i.id for i in items])
+        holders = self._holders(
+            digest for item, digest in zip(items, digests, strict=True) if item.id not in named
         )
-        # In order, so that each page of a large index is visited once.
-        row_of = dict(
-            self._db.among("SELECT digest, row FROM digests WHERE digest IN", sorted(digests))
-        )
-        known_rows = list(row_of.values())
         first_row = self.row_count()
-        number = self._db.value("SELECT coalesce(max(item), 0) FROM items")
+        number = self.last_number()
         contents: list[tuple[int, int]] = []
-        new_digests, stored, clashes = [], [], []
+        added = Added(0, [], [])
+        new_digests, stored, twins, known_rows = [], [], [], []
         for position, (item, digest) in enumerate(zip(items, digests, strict=True)):
-            row = row_of.get(digest)
-            if item.id in row_of_id:
-                if row_of_id[item.id] != row:
-                    clashes.append(position)
+            body = _encode(item)
+            if held := named.get(item.id):
+                added.numbers.append(held[0])
+                if held[2] == body or looks_the_same(decode_item(held[2]), item):
+                    known_rows.append(held[1])
+                else:
+                    added.clashes.append(position)
                 continue
             number += 1
-            if row is None:
-                row = row_of[digest] = first_row + len(contents)
+            for row, other in holders.get(digest, ()):
+                if same(item, other):
+                    twins.append((row, number))
+                    known_rows.append(row)
+                    break
+            else:
+                row = first_row + len(contents)
+                holders.setdefault(digest, []).append((row, item))
                 contents.append((row, number))
-                new_digests.append(digest)
-            row_of_id[item.id] = row
-            stored.append((number, item.id, row, _encode(item)))
+                new_digests.append((digest, row))
+            named[item.id] = (number, row, body)
+            added.numbers.append(number)
+            stored.append((number, item.id, row, body))
         self._db.insert("contents", contents)
-        self._db.insert("digests", [(digest, row_of[digest]) for digest in sorted(new_digests)])
+        self._db.insert("digests", sorted(new_digests))
         self._db.insert("items", stored)
-        if not in_pool:
+        self._db.insert("twins", twins)
+        if in_pool:
+            joined = list(self._db.among("SELECT row FROM outside WHERE row IN", set(known_rows)))
+            self._db.execute_many("DELETE FROM outside WHERE row = ?", joined)
+            added.rows = len(contents) + len(joined)
+        else:
             self._db.insert("outside", [content[:1] for content in contents])
-            return Added(0, clashes)
-        joined = list(self._db.among("SELECT row FROM outside WHERE row IN", known_rows))
-        self._db.execute_many("DELETE FROM outside WHERE row = ?", joined)
-        return Added(len(contents) + len(joined), clashes)
+        return added
+
+    def _holders(self, digests: Iterable[int]) -> dict[int, list[tuple[int, Item]]]:
+        sql = """SELECT digest, digests.row, body FROM digests JOIN contents USING (row)
+                 JOIN items USING (item) WHERE digest IN"""
+        holders: dict[int, list[tuple[int, Item]]] = {}
+        # In order, so that each page of a large index is visited once.
+        for digest, row, body in self._db.among(sql, sorted(set(digests))):
+            holders.setdefault(digest, []).append((row, decode_item(body)))
+        return holders
+
+    def under_stable_id(self, item: Item, *, in_pool: bool) -> tuple[Stored, int]:
+        """The item under the id that its content makes, and how many rows the pool has gained."""
+        item = replace(item, id=stable_id(item))
+        added = self.add([item], in_pool=in_pool)
+        if added.clashes:
+            item.id += f"-{added.numbers[0]}"
+            added = self.add([item], in_pool=in_pool)
+        return self.by_id([item.id])[item.id], added.rows
+
+    def withdraw(self, stored: Stored) -> None:
+        """Free an item's id, and never send its content unless another item has that too."""
+        item = stored.item
+        item.id = f"{stable_id(item)}-{stored.number}"
+        sql = "UPDATE items SET id = ?, body = ? WHERE item = ?"
+        self._db.execute(sql, item.id, _encode(item), stored.number)
+        self._db.execute("DELETE FROM outstanding WHERE item = ?", stored.number)
+        self._db.execute("DELETE FROM twins WHERE row = ? AND item = ?", stored.row, stored.number)
+        if [one.number for one in self.sharing(stored.row)] == [stored.number]:
+            self._db.execute("INSERT OR IGNORE INTO outside VALUES (?)", stored.row)
+            self._db.execute("DELETE FROM reserved WHERE row = ?", stored.row)
 
     def by_id(self, ids: Iterable[str]) -> dict[str, Stored]:
         found = self._db.among(f"SELECT id, {_STORED} FROM items WHERE id IN", ids)
@@ -91,12 +145,25 @@ class Items:
         return stored.item if stored else None
 
     def with_content(self, annotation: Annotation) -> list[Item]:
-        stored = self.with_digest(content_digest(annotation) or 0)
-        return [stored.item] if stored else []
+        return [stored.item for row in self.rows_with(annotation) for stored in self.sharing(row)]
 
-    def with_digest(self, digest: int) -> Stored | None:
-        row = self._db.value("SELECT row FROM digests WHERE digest = ?", digest)
-        return None if row is None else self.at_rows([row])[0]
+    def rows_with(self, record: Item | Annotation) -> list[int]:
+        """The rows that have this content exactly or, failing that, in another spelling."""
+        if (digest := content_digest(record)) is None:
+            return []
+        holders = self._holders([digest]).get(digest, ())
+        for same in (is_exactly_the_same, looks_the_same, has_the_same_words):
+            if rows := [row for row, item in holders if same(record, item)]:
+                return rows
+        return []
+
+    def sharing(self, row: int) -> list[Stored]:
+        """The first items of a row, of which those that have been answered come first."""
+        sql = f"""SELECT {_STORED} FROM items LEFT JOIN resolved USING (item) WHERE item IN (
+                      SELECT item FROM contents WHERE row = ?1 UNION ALL
+                      SELECT * FROM (SELECT item FROM twins WHERE row = ?1 LIMIT {_MOST_TWINS}))
+                  ORDER BY resolved.item IS NULL, item"""
+        return [Stored(*one) for one in self._db.execute(sql, row)]
 
     def at_rows(self, rows: Sequence[int]) -> list[Stored]:
         sql = f"SELECT {_STORED} FROM contents JOIN items USING (item) WHERE contents.row IN"
@@ -110,9 +177,10 @@ class Items:
 
     def unlabelled(self) -> Iterator[Item]:
         """Every pool item without a label of its own, twins and the confidence set included."""
-        sql = """SELECT body FROM items WHERE row NOT IN outside
+        sql = """SELECT row, body FROM items WHERE row NOT IN outside
                  AND item NOT IN (SELECT item FROM resolved WHERE label IS NOT NULL)"""
-        return (decode_item(body) for (body,) in self._db.execute(sql))
+        renamed = AmbiguousIds(self._db).as_in_pool_file()
+        return (renamed(row, decode_item(body)) for row, body in self._db.execute(sql))
 
     def reserve(self, rows: Sequence[int], role: Role) -> None:
         """The order is kept: audit items go out in it."""

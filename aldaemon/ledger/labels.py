@@ -1,22 +1,32 @@
 """Annotations as they came, and the labels that they resolve to."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from aldaemon.learning.plan import Labelled
+from aldaemon.ledger.ambiguous_ids import AmbiguousIds
 from aldaemon.ledger.database import Database
 from aldaemon.ledger.items import decode_item
-from aldaemon.records import Item, Label
+from aldaemon.ledger.voting import (
+    Given,
+    Kind,
+    Standing,
+    Vote,
+    decode_label,
+    outcome,
+    standing,
+    voting_groups,
+)
+from aldaemon.records import Annotation, Item, Label
 
-Kind: TypeAlias = Literal["label", "skip", "retract"]
-Vote: TypeAlias = Callable[[Sequence[Label]], Label]
+__all__ = ["Amount", "Answer", "Labels", "decode_label"]
 
-decode_label: Callable[[str], Label] = msgspec.json.Decoder(Label).decode
 _TRAINED_ON = "label IS NOT NULL AND row NOT IN (SELECT row FROM reserved)"
+_GIVEN = "at, seq, item, annotator, kind, label, stated, source"
 
 
 class Answer(Struct, gc=False):
@@ -28,34 +38,25 @@ class Answer(Struct, gc=False):
     annotator: str
     kind: Kind
     label: str | None  # JSON, in the task's canonical form
-    at: float | None
+    at: float | None  # as the annotation states it
+    line: int = 0
+    arrived: float | None = None  # when its file or entry was written, if that is known
+
+    def time(self, now: float) -> float:
+        """Its place in the item's history. A time in the future comes from a wrong clock."""
+        if self.at is not None and self.at <= now:
+            return self.at
+        return now if self.arrived is None else self.arrived
+
+    def repeats(self, given: Given) -> bool:
+        """Whether it says what this earlier annotation said, and claims no other time."""
+        said = (given.annotator, given.kind, given.label) == (self.annotator, self.kind, self.label)
+        return said and self.at in (None, given.stated, given.at)
 
 
 class Amount(NamedTuple):
     items: int
     size: int
-
-
-class Standing(NamedTuple):
-    """Each annotator's present word on one item. Labels are oldest first."""
-
-    labels: dict[str, str]
-    skipped: bool
-
-
-def standing(history: Iterable[tuple[str, Kind, str | None]]) -> Standing:
-    """Replay one item's (annotator, kind, label) in order of time."""
-    labels: dict[str, str] = {}
-    skippers = set()
-    for annotator, kind, label in history:
-        if kind == "skip":
-            skippers.add(annotator)
-            continue
-        labels.pop(annotator, None)
-        skippers.discard(annotator)
-        if label is not None:
-            labels[annotator] = label
-    return Standing(labels, bool(skippers) and not labels)
 
 
 class Labels:
@@ -64,43 +65,89 @@ class Labels:
 
     def record(self, answers: Sequence[Answer], source: str, now: float, vote: Vote) -> None:
         """Append the answers, resolve their items afresh, and close what they answer."""
-        # Arrival never runs backwards, even if the clock does.
-        arrival = max(now, self._db.fact("last_arrival", float) or 0)
-        self._db.set_fact("last_arrival", arrival)
+        self._db.set_fact("last_arrival", now)
         self._db.execute_many(
-            "INSERT INTO annotations VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-            (
-                (a.item, a.annotator, a.kind, a.label, arrival if a.at is None else a.at, source)
-                for a in answers
-            ),
+            "INSERT INTO annotations VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+            ((a.item, a.annotator, a.kind, a.label, a.time(now), source, a.at) for a in answers),
         )
-        touched, seq = {answer.item: answer for answer in answers}, self.last_seq()
-        spoken_for = {answer.item for answer in answers if answer.kind != "retract"}
-        rows, answered = [], []
-        for item, (labels, skipped) in self.standings(touched).items():
-            said, answer = list(labels.values()), touched[item]
-            disputed = len(set(said)) > 1
-            label = said[0] if said else None
-            if disputed:
-                label = msgspec.json.encode(vote([decode_label(one) for one in said])).decode()
-            rows.append((item, answer.row, label, skipped, disputed, answer.size, seq))
-            if (said or skipped) and item in spoken_for:
-                answered.append((answer.row,))
+        answered = self._resolve({a.item: (a.row, a.size) for a in answers}, vote)
+        self._db.execute_many(
+            "DELETE FROM outstanding WHERE row = ?",
+            {(a.row,) for a in answers if a.kind != "retract" and a.item in answered},
+        )
+
+    def resolve_again(self, items: Iterable[int], vote: Vote) -> None:
+        known = self._db.among("SELECT item, row, size FROM resolved WHERE item IN", items)
+        self._resolve({item: (row, size) for item, row, size in known}, vote)
+
+    def move(self, item: int, to: int, row: int, vote: Vote) -> None:
+        """Give an item's history to another."""
+        if (size := self._db.value("SELECT size FROM resolved WHERE item = ?", item)) is not None:
+            for table in ("annotations", "seen"):
+                self._db.execute(f"UPDATE OR IGNORE {table} SET item = ? WHERE item = ?", to, item)
+            self._db.execute("DELETE FROM resolved WHERE item = ?", item)
+            self._resolve({to: (row, size)}, vote)
+
+    def _resolve(self, places: dict[int, tuple[int, int]], vote: Vote) -> set[int]:
+        """Takes each item's row and size. Returns the items that are labelled or skipped."""
+        shared = self._db.among(
+            """SELECT item, row, size FROM resolved
+               WHERE EXISTS (SELECT 1 FROM twins WHERE twins.row = resolved.row) AND row IN""",
+            {row for row, _ in places.values()},
+        )
+        places = {item: (row, size) for item, row, size in shared} | places
+        standings, seq = self.standings(places), self.last_seq()
+        resolved = []
+        for group, answers in self._votes(standings, {i: row for i, (row, _) in places.items()}):
+            voted = outcome(answers, vote)
+            for item in group:
+                (row, size), (labels, skipped) = places[item], standings[item]
+                label, disputed = voted if labels else (None, False)
+                resolved.append((item, row, label, skipped, disputed, size, seq))
         self._db.execute_many(
             """INSERT INTO resolved VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, iif(?3 IS NULL, NULL, ?7))
                ON CONFLICT (item) DO UPDATE SET label = ?3, skipped = ?4, disputed = ?5,
                    changed = iif(label IS ?3 AND skipped = ?4, changed, ?7),
                    labelled = coalesce(labelled, excluded.labelled)""",
-            rows,
+            resolved,
         )
-        self._db.execute_many("DELETE FROM outstanding WHERE row = ?", answered)
+        return {item for item, (labels, skipped) in standings.items() if labels or skipped}
+
+    def _votes(
+        self, standings: Mapping[int, Standing], rows: Mapping[int, int]
+    ) -> Iterator[tuple[list[int], list[Given]]]:
+        """The items that vote together, and the answers that stand for them."""
+        by_row: dict[int, list[int]] = defaultdict(list)
+        for item in standings:
+            by_row[rows[item]].append(item)
+        for items in by_row.values():
+            groups: Iterable[list[int]] = [items]
+            if len(items) > 1:
+                found = self._db.among("SELECT item, body FROM items WHERE item IN", items)
+                has_offsets = self._db.fact("task", str) == "spans"
+                twins = {item: decode_item(body) for item, body in found}
+                groups = voting_groups(twins, has_offsets=has_offsets)
+            for group in groups:
+                yield group, [one for item in group for one in standings[item].answers.values()]
+
+    def histories(self, items: Iterable[int]) -> dict[int, list[Given]]:
+        """Each item's annotations, in the order in which people gave them."""
+        histories: dict[int, list[Given]] = {}
+        sql = f"SELECT {_GIVEN} FROM annotations WHERE item IN"
+        for given in map(Given._make, sorted(self._db.among(sql, items))):
+            histories.setdefault(given.item, []).append(given)
+        return histories
 
     def standings(self, items: Iterable[int]) -> dict[int, Standing]:
-        histories: dict[int, list[Any]] = defaultdict(list)
-        sql = "SELECT item, at, seq, annotator, kind, label FROM annotations WHERE item IN"
-        for row in sorted(self._db.among(sql, items)):
-            histories[row[0]].append(row[3:])
-        return {item: standing(history) for item, history in histories.items()}
+        return {item: standing(history) for item, history in self.histories(items).items()}
+
+    def whole_history(self) -> Iterator[tuple[Item, Annotation, Label | None]]:
+        """Every annotation in order: its item, who gave it and when, and its label if any."""
+        sql = """SELECT body, annotator, at, kind, label FROM annotations JOIN items USING (item)
+                 ORDER BY at, seq"""
+        for body, who, at, kind, label in self._db.execute(sql):
+            given = Annotation(skip=kind == "skip", retract=kind == "retract", annotator=who, at=at)
+            yield decode_item(body), given, label and decode_label(label)
 
     def latest_time(self, item: int, annotator: str, source: str) -> float | None:
         sql = "SELECT max(at) FROM annotations WHERE item = ? AND annotator = ? AND source = ?"
@@ -109,6 +156,10 @@ class Labels:
 
     def last_seq(self) -> int:
         return int(self._db.value("SELECT coalesce(max(seq), 0) FROM annotations"))
+
+    def last_seq_of(self, items: Iterable[int], source_prefix: str) -> int:
+        sql = "SELECT max(seq) FROM annotations WHERE instr(source, ?) = 1 AND item IN"
+        return max((seq or 0 for (seq,) in self._db.among(sql, items, source_prefix)), default=0)
 
     def count(self) -> int:
         return int(self._db.value("SELECT count(label) FROM resolved"))
@@ -147,10 +198,13 @@ class Labels:
         labelled = msgspec.json.decode(both, type=Labelled)
         return labelled, Amount(len(labelled.rows), int(size))
 
-    def resolved(self) -> Iterator[tuple[Item, Label]]:
-        sql = """SELECT body, label FROM resolved JOIN items USING (item)
+    def resolved(self, *, for_export: bool = False) -> Iterator[tuple[Item, Label]]:
+        """An export has the ids that the pool file gives these texts now."""
+        renamed = AmbiguousIds(self._db).as_in_pool_file() if for_export else lambda _, item: item
+        sql = """SELECT items.row, body, label FROM resolved JOIN items USING (item)
                  WHERE label IS NOT NULL ORDER BY item"""
-        return ((decode_item(body), decode_label(label)) for body, label in self._db.execute(sql))
+        for row, body, label in self._db.execute(sql):
+            yield renamed(row, decode_item(body)), decode_label(label)
 
     def distinct(self) -> Iterator[tuple[Label, int]]:
         """Each different label, and how many items have it."""
@@ -158,11 +212,18 @@ class Labels:
         return ((decode_label(label), items) for label, items in self._db.execute(sql))
 
     def disputed(self) -> Iterator[tuple[Item, dict[str, Label]]]:
-        """The items whose annotators disagree, with each one's answer."""
-        sql = "SELECT item, body FROM resolved JOIN items USING (item) WHERE disputed"
-        bodies = dict(self._db.execute(sql).fetchall())
-        for item, (labels, _) in self.standings(bodies).items():
-            yield decode_item(bodies[item]), {who: decode_label(one) for who, one in labels.items()}
+        """The items whose annotators disagree, with each one's answer to their text."""
+        sql = "SELECT item, items.row, body FROM resolved JOIN items USING (item) WHERE disputed"
+        found = self._db.execute(sql).fetchall()
+        items = {item: decode_item(body) for item, _, body in found}
+        for group, answers in self._votes(self.standings(items), {i: row for i, row, _ in found}):
+            said: dict[str, Label] = {}
+            for given in sorted(answers):
+                who, label = given.annotator, decode_label(given.label or "")
+                if said.get(who, label) != label:
+                    who = f"{who} on {items[given.item].id}".lstrip()
+                said[who] = label
+            yield from ((items[item], said) for item in group)
 
     def names(self) -> list[str]:
         return [name for (name,) in self._db.execute("SELECT name FROM label_names ORDER BY rowid")]

@@ -36,7 +36,7 @@ class Rejections:
                (SELECT coalesce(max(number), 0) FROM rejections) + ?, ?, ?, ?, ?, ?, ?)""",
             1 + len(rejection.record) // _CHARACTERS_FOR_EACH,
             *(source, rejection_digest(rejection)),
-            *(rejection.line, rejection.cause, rejection.record, now),
+            *(rejection.line, rejection.cause, rejection.record, rejection.arrived or now),
         )
         if added.rowcount and added.lastrowid and added.lastrowid > KEPT_REJECTIONS:
             oldest_kept = added.lastrowid - KEPT_REJECTIONS

@@ -62,9 +62,16 @@ class Sources:
         sql = "SELECT total(length(digests)) FROM seen WHERE source = ?"
         return int(self._db.value(sql, source))
 
-    def holds_several(self, source: str) -> bool:
-        """Whether it speaks of more than one item, or for more than one annotator."""
-        return bool(self._db.value("SELECT 1 FROM seen WHERE source = ? LIMIT 1 OFFSET 1", source))
+    def items(self, source: str) -> set[int]:
+        return set(self._db.numbers("SELECT item AS n FROM seen WHERE source = ?", source))
+
+    def share_an_answer(self, one: str, other: str) -> bool:
+        sql = """SELECT 1 FROM seen AS a JOIN seen AS b USING (item, annotator, digests)
+                 WHERE a.source = ? AND b.source = ?"""
+        return bool(self._db.value(sql, one, other))
+
+    def sent_before(self, moment: float) -> list[int]:
+        return self._db.numbers("SELECT item AS n FROM outstanding WHERE sent < ?", moment)
 
     def set_seen(self, source: str, digests: Mapping[Speaker, bytes]) -> None:
         rows = ((source, *speaker, digest) for speaker, digest in digests.items())

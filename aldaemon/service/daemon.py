@@ -92,9 +92,7 @@ class Daemon:
         self._attempt("pool", self._pool.step)
         self._has_pool = self._has_pool or not self._pool.has_backlog
         if self._has_pool:
-            self._attempt("rejections", self._tend_rejections)
-            for name, inbox in self._inboxes.items():
-                self._attempt(name, inbox.step)
+            self._attempt("answers", self._take_answers)
             self._attempt("rounds", self._advance_rounds, needs_redis=True)
         self._deliver()
         self._attempt("housekeeping", self._tidy)
@@ -127,6 +125,12 @@ class Daemon:
         self._attempt("batch spreadsheets", self._to_folder.finish)
         if self._tool and self._rounds:
             self._attempt("tool batches", self._tool.tell)
+
+    def _take_answers(self) -> None:
+        if not self._pool.may_change_ids():
+            self._attempt("rejections", self._tend_rejections)
+            for name, inbox in self._inboxes.items():
+                self._attempt(name, inbox.step)
 
     def _note_new_items(self) -> None:
         self._must_retry = self._must_reserve = True

@@ -1,6 +1,6 @@
 """Telling a file's new answers from those that it held before."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Container, Sequence
 
 from aldaemon.ledger.labels import Answer
 from aldaemon.ledger.sources import Sources, Speaker
@@ -26,8 +26,8 @@ class FileChanges:
         self._length = 0
         self._has_spilled = False
 
-    def new_among(self, answers: Sequence[Answer], refused_at: Mapping[int, float]) -> list[Answer]:
-        """`refused_at` says, by `id()`, when an answer first came if it was refused then."""
+    def new_among(self, answers: Sequence[Answer], refused: Container[int]) -> list[Answer]:
+        """`refused` holds the `id()` of each answer that was refused when it first came."""
         items = {answer.item for answer in answers}
         earlier = self._sources.seen(self._source, items)
         self._keep_in_memory(items)
@@ -40,22 +40,23 @@ class FileChanges:
             # Once one is new, the later ones count again: the file's last word stands.
             if state == _CHANGED or now.count(digest) > before.count(digest):
                 new.append(answer)
-                if state != _CHANGED and id(answer) in refused_at:
-                    # Its first arrival counts, so that it undoes no later correction.
-                    state, answer.at = _AMENDED, answer.at or refused_at[id(answer)]
-                else:
-                    state = _CHANGED
+                # A refused one counts from when it first came, so it needs none to follow it.
+                state = _AMENDED if state != _CHANGED and id(answer) in refused else _CHANGED
             self._now[speaker] = state + now
             self._length += len(digest)
         return new
 
-    def save(self) -> bool:
+    def save(self, left_out: Collection[Speaker]) -> bool:
         """Whether the file holds all that is remembered of it, so its tail alone may be read."""
+        for speaker in left_out:
+            self._now[speaker] = _SAME
         if self._has_spilled:
+            self._sources.forget_seen(_SPILLED, left_out)
             self._sources.move_marked(_SPILLED, self._source)
         changed = {one: noted[1:] for one, noted in self._now.items() if noted[:1] != _SAME}
         self._sources.set_seen(self._source, changed)
-        return self._appended or self._length == self._sources.seen_length(self._source)
+        is_whole = self._appended or self._length == self._sources.seen_length(self._source)
+        return is_whole and not left_out
 
     def _keep_in_memory(self, items: set[int]) -> None:
         if len(self._now) > _MOST_SPEAKERS_IN_MEMORY:

@@ -10,7 +10,8 @@ from typing import BinaryIO, NamedTuple, Self
 from xxhash import xxh3_128
 
 from aldaemon.errors import BadRecord
-from aldaemon.formats.annotations import is_annotation_file
+from aldaemon.formats.annotations import can_be_read_in_parts, is_annotation_file
+from aldaemon.formats.reading import Reading
 from aldaemon.formats.sources import in_mebibytes
 from aldaemon.ledger.sources import Bookmark, Prefix, Signature
 from aldaemon.limits import MAX_ANNOTATION_FILE_BYTES, MEBIBYTE
@@ -52,9 +53,11 @@ class OpenFile:
     def starts_with(self, prefix: Prefix) -> bool:
         return self._hashed(prefix.length).digest() == prefix.digest
 
-    def copy(self, earlier: Bookmark | None, spool: Path) -> Contents | None:
+    def copy(self, earlier: Bookmark | None, spool: Path, reading: Reading) -> Contents | None:
         """None if the file was changed other than by growing while it was read."""
-        skipped = earlier.read if earlier and earlier.resumable else Prefix()
+        start = next(self._blocks(0, self._signature.size), b"")
+        in_parts = can_be_read_in_parts(self._path, start, reading)
+        skipped = earlier.read if in_parts and earlier and earlier.resumable else Prefix()
         if (hashed := self._hashed(skipped.length)).digest() != skipped.digest:
             skipped, hashed = Prefix(), xxh3_128()
         large = self._signature.size - skipped.length > _MOST_IN_MEMORY
@@ -64,16 +67,14 @@ class OpenFile:
         untouched = signature_of(os.fstat(self._descriptor)) == self._signature
         if whole.length != self._signature.size or not (untouched or self.starts_with(whole)):
             return None
-        return Contents(data, skipped, whole, lines)
+        return Contents(data, skipped, whole, lines if in_parts else None)
 
     def _copy_to(
         self, sink: BinaryIO, skipped: Prefix, hashed: xxh3_128
     ) -> tuple[Prefix, Prefix | None]:
-        length, lines, in_lines = skipped.length, skipped, self._path.suffix.lower() == ".jsonl"
-        rest = b""
+        length, lines, rest = skipped.length, skipped, b""
         for block in self._blocks(length, self._signature.size):
             sink.write(block)
-            in_lines = in_lines and (length > 0 or b"\0" not in block[:4])
             end = block.rfind(b"\n") + 1
             hashed.update(memoryview(block)[:end])
             if end:
@@ -81,7 +82,7 @@ class OpenFile:
             hashed.update(rest := block[end:])
             length += len(block)
         # Readers end a line at a lone CR, so what it ends must not be read as a tail again.
-        resumable = in_lines and b"\r" not in rest
+        resumable = b"\r" not in rest
         return Prefix(length, lines.lines, hashed.digest()), lines if resumable else None
 
     def _hashed(self, length: int) -> xxh3_128:

@@ -9,22 +9,19 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from aldaemon.errors import BadRecord
-from aldaemon.formats.annotations import is_ignored_quietly, read_annotation_file
-from aldaemon.ledger.rejections import KEPT_REJECTIONS
+from aldaemon.formats.annotations import is_ignored_quietly
 from aldaemon.ledger.sources import Bookmark, Signature
 from aldaemon.records import Rejection
-from aldaemon.service.file_changes import FileChanges
-from aldaemon.service.file_contents import Contents, OpenFile, Unreadable
+from aldaemon.service.file_contents import OpenFile, Unreadable
+from aldaemon.service.file_intake import FileIntake
+from aldaemon.service.file_repeats import FOLDER
 from aldaemon.service.folder_watch import FolderWatch, signature_of
 from aldaemon.service.intake import Intake
 from aldaemon.service.matching import Matcher
-from aldaemon.service.portions import Entry, portions, runs, until_hopeless, weight
 
 # A file that has been still for this long is finished, so its last line needs no newline.
 SETTLE_SECONDS = 3.0
-_PREFIX = "labelled/"
 _SECONDS_AT_ONCE = 0.5
-_KEPT_REJECTIONS_OF_A_FILE = KEPT_REJECTIONS // 2
 
 
 class FolderInbox:
@@ -34,7 +31,6 @@ class FolderInbox:
         self._watch = FolderWatch(self._context.project.labelled, self._context.wake)
         self._bookmarks = self._ledger.sources.bookmarks()
         self._known_inodes = {mark.signature.inode: name for name, mark in self._bookmarks.items()}
-        self._known_contents = {mark.read: name for name, mark in self._bookmarks.items()}
         self._unsettled: dict[str, tuple[Signature, float]] = {}
         self._due: dict[str, Signature] = {}
         self._root_length = len(str(self._context.project.root)) + 1
@@ -51,7 +47,7 @@ class FolderInbox:
 
     def retry_rejected(self) -> None:
         """Read files with refused records again, for their item or label may be known by now."""
-        for source in self._ledger.rejections.sources(_PREFIX):
+        for source in self._ledger.rejections.sources(FOLDER):
             self._read_again(source)
 
     def _read_again(self, source: str) -> None:
@@ -78,9 +74,6 @@ class FolderInbox:
         for path, bookmark in done.items():
             del self._due[path]
             if bookmark:
-                if earlier := self._bookmarks.get(self._source(path)):
-                    self._known_contents.pop(earlier.read, None)
-                self._known_contents[bookmark.read] = self._source(path)
                 self._bookmarks[self._source(path)] = bookmark
                 self._known_inodes[bookmark.signature.inode] = self._source(path)
             if not bookmark or bookmark.settled:  # without one, the next scan tries again
@@ -132,7 +125,7 @@ class FolderInbox:
 
     def _forget_vanished(self, present: Iterable[str]) -> None:
         """A deleted file's labels stay. Only the complaints about it go."""
-        faulty = set(self._ledger.rejections.sources(_PREFIX))
+        faulty = set(self._ledger.rejections.sources(FOLDER))
         root = self._context.project.root
         counting = {source for source in faulty if not is_ignored_quietly(root / source)}
         if faulty and (gone := faulty - counting.intersection(map(self._source, present))):
@@ -153,11 +146,12 @@ class FolderInbox:
         try:
             with OpenFile(Path(path), signature) as file:
                 self._inherit_if_renamed(source, file, signature)
-                contents = file.copy(self._bookmarks.get(source), self._spool)
+                contents = file.copy(
+                    self._bookmarks.get(source), self._spool, self._context.reading
+                )
             if contents is None:
                 return None
-            self._inherit_if_copied(source, contents)
-            self._take(Path(path), source, contents, bookmark)
+            FileIntake(self._intake, self._matcher, source, contents, bookmark).take(Path(path))
         except FileNotFoundError:
             return None
         except BadRecord as error:
@@ -168,56 +162,6 @@ class FolderInbox:
         finally:
             self._spool.unlink(missing_ok=True)
         return bookmark
-
-    def _take(self, path: Path, source: str, contents: Contents, bookmark: Bookmark) -> None:
-        skipped, lines = contents.skipped, contents.lines
-        changes = FileChanges(self._ledger.sources, source, appended=skipped.length > 0)
-        entries = read_annotation_file(
-            path, contents.data, self._context.reading, settled=bookmark.settled
-        )
-        refused = self._take_entries(source, until_hopeless(entries), changes, skipped.lines)
-        self._ledger.rejections.clear(source, keep=refused, after_line=skipped.lines)
-        bookmark.read = contents.whole
-        if changes.save() and lines and (lines == contents.whole or not bookmark.settled):
-            bookmark.read, bookmark.resumable = lines, True
-        self._ledger.sources.set_bookmark(source, bookmark)
-
-    def _take_entries(
-        self, source: str, entries: Iterable[Entry], changes: FileChanges, lines_before: int
-    ) -> set[bytes]:
-        refused: set[bytes] = set()
-        earlier = {} if lines_before else self._ledger.rejections.times(source)
-        stored = unlisted = 0
-        for portion in portions(entries, weight):
-            results = self._matcher.match(portion)
-            refused_at = {
-                id(result): at
-                for entry, result in zip(portion, results, strict=True)
-                if earlier and not isinstance(entry, Rejection) and entry[0] in earlier
-                if (at := earlier[entry[0]].get(hash(entry[1].as_json())))
-            }
-            for answers, rejections in runs(results):
-                if new := answers and changes.new_among(answers, refused_at):
-                    self._intake.record(source, new)
-                    stored += len(new)
-                for rejection in rejections:
-                    rejection.line += lines_before if rejection.line else 0
-                if len(refused) < _KEPT_REJECTIONS_OF_A_FILE:
-                    refused |= self._intake.refusals.add(source, rejections)
-                else:
-                    unlisted += len(rejections)
-            self._context.keep_alive()
-        self._intake.announce(source, stored)
-        self._intake.refusals.count(source, unlisted)
-        return refused
-
-    def _inherit_if_copied(self, source: str, contents: Contents) -> None:
-        """A file of one answer may be the same answer given again, and so is never a copy."""
-        sources, earlier = self._ledger.sources, self._bookmarks.get(source)
-        original = self._known_contents.get(contents.whole, source)
-        is_new = earlier is None or not earlier.read.length
-        if is_new and original != source and sources.holds_several(original):
-            sources.copy_seen(original, source)
 
     def _inherit_if_renamed(self, source: str, file: OpenFile, signature: Signature) -> None:
         """Inodes are reused, so it must also be the same file, or that file with more after it."""

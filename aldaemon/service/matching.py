@@ -1,20 +1,17 @@
-"""Matching annotations to items, and checking them against the project."""
+"""Matching annotations to items. Everything that one carries must agree on a single item."""
 
 from collections.abc import Sequence
-from difflib import SequenceMatcher
 
 import msgspec
 
 from aldaemon.errors import BadRecord, shown
-from aldaemon.identity import content_digest, stable_id
+from aldaemon.identity import looks_the_same, prose_fields, stable_id, wording
 from aldaemon.ledger.items import Stored
 from aldaemon.ledger.labels import Answer
-from aldaemon.limits import MAX_LABELS
 from aldaemon.records import Annotation, Item, Label, Rejection
 from aldaemon.service.context import Context
-
-_COMPARED_CHARACTERS = 400
-_SAME_TEXT_LIKENESS = 0.8
+from aldaemon.service.label_spelling import LabelSpelling
+from aldaemon.service.likeness import is_copy_of
 
 
 def check_shape(item: Item, like: Item) -> None:
@@ -33,9 +30,7 @@ class Matcher:
         self._context = context
         self._items = context.ledger.items
         self._prefer_text = prefer_text
-        names = context.settings.labels or context.ledger.labels.names()
-        self._names = set(names)
-        self._by_folded_name = {name.casefold(): name for name in reversed(names)}
+        self._spelling = LabelSpelling(context.ledger, context.settings.labels)
         self._first_item = self._items.at_rows([0])[0].item
 
     def match(
@@ -43,7 +38,11 @@ class Matcher:
     ) -> list[Answer | Rejection]:
         """One result for each entry, in order."""
         annotations = [entry[1] for entry in entries if not isinstance(entry, Rejection)]
-        self._by_id = self._items.by_id({a.id for a in annotations if a.id is not None})
+        ids = {one.id for one in annotations if one.id is not None}
+        ids |= {_spelt(one.extra["id"]) for one in annotations if "id" in one.extra}
+        self._by_id = self._items.by_id(ids)
+        self._ambiguous = self._context.ledger.ambiguous_ids.among(ids)
+        self._spelling.expect(annotations)
         results: list[Answer | Rejection] = []
         for entry in entries:
             if isinstance(entry, Rejection):
@@ -51,12 +50,12 @@ class Matcher:
                 continue
             line, annotation = entry
             try:
-                results.append(self._answer(annotation))
+                results.append(self._answer(annotation, line))
             except BadRecord as error:
                 results.append(Rejection(line, str(error), annotation.as_json()))
         return results
 
-    def _answer(self, annotation: Annotation) -> Answer:
+    def _answer(self, annotation: Annotation, line: int) -> Answer:
         stored = self._find(annotation)
         item = stored.item if stored else self._brought_by(annotation)
         label = None
@@ -74,25 +73,46 @@ class Matcher:
             "skip" if annotation.skip else "retract" if annotation.retract else "label",
             label,
             annotation.at,
+            line,
         )
 
     def _find(self, annotation: Annotation) -> Stored | None:
-        named = self._by_id.get(annotation.id) if annotation.id is not None else None
-        digest = content_digest(annotation)
-        if digest is None or (named and content_digest(named.item) == digest):
+        item_id = self._id_of(annotation)
+        named = self._by_id.get(item_id) if item_id is not None else None
+        is_ambiguous = item_id in self._ambiguous
+        if annotation.vector is None and wording(annotation) is None:
+            if is_ambiguous:
+                raise BadRecord(
+                    f"the id {shown(item_id)} has named two texts in the pool's files, so it does "
+                    "not say which was labelled; give the item's text beside the id"
+                )
             return named
-        holder = self._items.with_digest(digest)
-        if named is None or (holder and self._prefer_text):
-            return holder
-        if holder or not _resembles(annotation, named.item):
+        if named and looks_the_same(annotation, named.item):
+            return named
+        rows = self._items.rows_with(annotation)
+        if named and (named.row in rows or (not rows and is_copy_of(annotation, named.item))):
+            return named
+        holders = [stored for row in rows for stored in self._items.sharing(row)]
+        # The pool's own `item_id`, such as a product's number, is not the id of an item.
+        if owners := [one for one in holders if _has_item_id(one, item_id)]:
+            return _only(owners, annotation)
+        if named and not (holders and (is_ambiguous or self._prefer_text)):
             raise BadRecord(
-                f"the id {shown(annotation.id)} belongs to another text, "
+                f"the id {shown(item_id)} belongs to another text, "
                 f"{shown(named.item.display_text)}; give the right id, or leave the id out"
             )
-        return named
+        return _only(holders, annotation) if holders else None
+
+    def _id_of(self, annotation: Annotation) -> str | None:
+        """`item_id` wins over `id`, unless it is a field of the item that `id` names."""
+        if "id" in annotation.extra:
+            other = _spelt(annotation.extra["id"])
+            if (stored := self._by_id.get(other)) and _has_item_id(stored, annotation.id):
+                return other
+        return annotation.id
 
     def _brought_by(self, annotation: Annotation) -> Item:
-        if content_digest(annotation) is None:
+        if annotation.vector is None and wording(annotation) is None:
             raise BadRecord(
                 f"no item has the id {shown(annotation.id)}; to label an item from outside the "
                 "pool, give its text too"
@@ -107,33 +127,37 @@ class Matcher:
     def _spelt_as_known(self, label: Label) -> Label:
         task = self._context.task
         names = list(task.names(label))
-        if self._names.issuperset(names):
+        if self._spelling.names.issuperset(names):
             return label
-        return task.renamed(label, {name: self._known_spelling(name) for name in names})
-
-    def _known_spelling(self, name: str) -> str:
-        if name in self._names:
-            return name
-        if known := self._by_folded_name.get(name.casefold()):
-            return known
-        if declared := self._context.settings.labels:
-            listed = ", ".join(declared[:20]) + (", …" if len(declared) > 20 else "")
-            raise BadRecord(f"{shown(name)} is not one of the project's labels: {listed}")
-        if len(self._names) >= MAX_LABELS:
-            raise BadRecord(f"{shown(name)} is a new label, past the limit of {MAX_LABELS} labels")
-        self._context.ledger.labels.learn_names([name])
-        self._names.add(name)
-        self._by_folded_name[name.casefold()] = name
-        return name
+        return task.renamed(label, {name: self._spelling.known_as(name) for name in names})
 
 
-def _resembles(annotation: Annotation, item: Item) -> bool:
-    """Tools and spreadsheets cut, escape and tidy texts. Another text means a clash of ids."""
-    if item.vector is not None:
-        return True  # numbers are rounded on the way, and a tool shows a caption
-    texts = (Item("", annotation.text, annotation.tokens).display_text, item.display_text)
-    ours, theirs = ("".join(text[: 4 * _COMPARED_CHARACTERS].casefold().split()) for text in texts)
-    likeness = SequenceMatcher(
-        None, ours[:_COMPARED_CHARACTERS], theirs[:_COMPARED_CHARACTERS], False
-    )
-    return likeness.ratio() >= _SAME_TEXT_LIKENESS
+def _only(holders: list[Stored], annotation: Annotation) -> Stored:
+    """The item for an answer that names none by its id. Any will do of those that are alike."""
+    first = holders[0]
+    for other in holders[1:]:
+        if not looks_the_same(first.item, other.item):
+            raise BadRecord(
+                f"its text fits both {shown(first.item.id)} and {shown(other.item.id)}, which "
+                "differ in their spacing; give the item's id"
+            )
+        for name in prose_fields(first.item).keys() | prose_fields(other.item).keys():
+            if name in annotation.extra and first.item.extra.get(name) != other.item.extra.get(
+                name
+            ):
+                raise BadRecord(
+                    f"several items share this text, such as {shown(first.item.id)} and "
+                    f"{shown(other.item.id)}, and differ in {shown(name)}; give the item's id, "
+                    "or, if both fields are judged together, start a project that names both "
+                    "in columns.text"
+                )
+    return first
+
+
+def _has_item_id(stored: Stored, item_id: str | None) -> bool:
+    own = stored.item.extra.get("item_id")
+    return own is not None and _spelt(own) == item_id
+
+
+def _spelt(value: object) -> str:
+    return str(value).strip().removesuffix(".0")

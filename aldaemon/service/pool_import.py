@@ -15,6 +15,7 @@ from aldaemon.limits import MEBIBYTE
 from aldaemon.records import Item, Rejection
 from aldaemon.service.intake import Intake
 from aldaemon.service.matching import check_shape
+from aldaemon.service.pool_revision import PoolRevision
 
 log = structlog.get_logger()
 
@@ -28,7 +29,16 @@ _Entry: TypeAlias = tuple[int, Item] | Rejection
 class PoolImport:
     """One file's import. If it is cut short, doing it again finishes it."""
 
-    def __init__(self, intake: Intake, path: Path, source: str, *, in_pool: bool = True) -> None:
+    def __init__(
+        self,
+        intake: Intake,
+        path: Path,
+        source: str,
+        *,
+        in_pool: bool = True,
+        revision: PoolRevision | None = None,
+    ) -> None:
+        self._revision = revision
         self._intake, self._context = intake, intake.context
         self._ledger = self._context.ledger
         self._path, self._source, self._in_pool = path, source, in_pool
@@ -46,11 +56,15 @@ class PoolImport:
         # Each commit rewrites much of the index, so a long import commits ever more rarely.
         now = time.monotonic()
         deadline = now + min(max((now - self._started) / 2, _FEWEST_SECONDS), _MOST_SECONDS)
+        if not self.read:
+            self._ledger.ambiguous_ids.start_reading(self._source)
         for chunk in self._chunks:
             self._store(chunk)
             self._context.keep_alive()
             if time.monotonic() > deadline:
                 return False
+        if self._revision:
+            self._refused |= self._intake.refusals.add(self._source, self._revision.finish())
         self._ledger.rejections.clear(self._source, keep=self._refused)
         seconds = round(time.monotonic() - self._started, 3)
         self._ledger.db.after_commit(
@@ -86,10 +100,15 @@ class PoolImport:
             else:
                 lines.append(line)
                 items.append(item)
+        if self._revision:
+            self._revision.before_storing(lines, items)
         added = self._ledger.items.add(items, in_pool=self._in_pool)
+        if self._revision:
+            self._revision.after_storing(lines, items, added)
         self.read, self.added = self.read + len(items), self.added + added.rows
         clashing = [items[position] for position in added.clashes]
         if self._in_pool:
+            self._ledger.ambiguous_ids.note_repeated((item.id for item in clashing), self._source)
             for position, item in zip(added.clashes, clashing, strict=True):
                 cause = (
                     f"the id {shown(item.id)} keeps the text that it first came with; give this "

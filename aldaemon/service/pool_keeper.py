@@ -10,10 +10,12 @@ from aldaemon.ledger.history import Loop
 from aldaemon.service.folder_inbox import SETTLE_SECONDS
 from aldaemon.service.intake import Intake
 from aldaemon.service.pool_import import PoolImport
+from aldaemon.service.pool_revision import PoolRevision, how_read
 from aldaemon.service.reserves import reserve_from_file
 from aldaemon.service.stops import lift_stop
 
-_LOOK_SECONDS = 2.0
+_LOOK_SECONDS = 0.5
+_LONGEST_WAIT_SECONDS = 10.0
 
 
 @dataclass
@@ -22,6 +24,7 @@ class _Pending:
     source: str
     finish: Callable[[PoolImport], None]  # runs in the import's last transaction
     in_pool: bool = True
+    is_pool_file: bool = False
 
 
 class PoolKeeper:
@@ -31,12 +34,25 @@ class PoolKeeper:
         self._queue: list[_Pending] = []
         self.importing: PoolImport | None = None
         self._looked = time.monotonic()
+        self._unread_since: float | None = None
+        self._how_read = how_read(self._context.settings)
         self._queue_pool_file(at_start=True)
         self._queue_confidence_file()
 
     @property
     def has_backlog(self) -> bool:
         return bool(self._queue)
+
+    def may_change_ids(self) -> bool:
+        """Whether answers should wait, since a file that is unread may give ids to other texts."""
+        if self._queue:
+            return True
+        if not self._pool_file_change():
+            self._unread_since = None
+            return False
+        self._unread_since = self._unread_since or time.monotonic()
+        # A file that never comes to rest is being added to.
+        return time.monotonic() - self._unread_since < _LONGEST_WAIT_SECONDS
 
     def add(self, path: Path, source: str, done: Callable[[], None]) -> None:
         self._queue.append(_Pending(path, source, lambda _: self._ledger.db.after_commit(done)))
@@ -50,20 +66,29 @@ class PoolKeeper:
         pending = self._queue[0]
         # Taken out while it runs: after a rollback the file must be read from its start.
         job, self.importing = self.importing, None
-        job = job or PoolImport(self._intake, pending.path, pending.source, in_pool=pending.in_pool)
-        had = job.added
         with self._ledger.history.changing_loop() as loop:
+            job = job or self._begin(pending)
+            had = job.added
             finished = job.advance()
             if job.added > had:
                 self._note_growth(loop)
             if finished:
                 pending.finish(job)
+                # Answers by their ids would be refused, so they go out again under other ids.
+                if not self._context.settings.connector:
+                    loop.round_wanted |= bool(self._ledger.ambiguous_ids.recall_outstanding())
         if finished:
             self._queue.pop(0)
             self._on_growth()
         else:
             self.importing = job
         self._context.wake()
+
+    def _begin(self, pending: _Pending) -> PoolImport:
+        revision = PoolRevision(self._context, pending.path) if pending.is_pool_file else None
+        return PoolImport(
+            self._intake, pending.path, pending.source, in_pool=pending.in_pool, revision=revision
+        )
 
     def _note_growth(self, loop: Loop) -> None:
         # Also before the first round ends, or it might stop on the pool that it was planned for.
@@ -74,22 +99,28 @@ class PoolKeeper:
             if loop.stop and loop.stop["reason"] != "budget":
                 lift_stop(self._context, loop, "the pool grew")
 
-    def _queue_pool_file(self, *, at_start: bool) -> None:
+    def _pool_file_change(self) -> tuple[str, float] | None:
+        """The pool file's version and the seconds since it was written, if it has not been read."""
         settings = self._context.settings
-        path = self._context.project.root / settings.pool
         try:
-            status = path.stat()
+            status = (self._context.project.root / settings.pool).stat()
         except OSError:
-            return  # the ledger holds the items
-        how_read = (settings.columns.model_dump(), settings.files.encoding)
-        version = fingerprint(settings.pool, status.st_size, status.st_mtime_ns, *how_read)
-        settled = at_start or abs(time.time() - status.st_ctime) > SETTLE_SECONDS
-        if settled and version != self._ledger.db.fact("pool_file", str):
-            self._queue.append(
-                _Pending(
-                    path, settings.pool, lambda _: self._ledger.db.set_fact("pool_file", version)
-                )
-            )
+            return None  # the ledger holds the items
+        version = fingerprint(settings.pool, status.st_size, status.st_mtime_ns, self._how_read)
+        if version == self._ledger.db.fact("pool_file", str):
+            return None
+        return version, abs(time.time() - status.st_ctime)
+
+    def _queue_pool_file(self, *, at_start: bool) -> None:
+        if (change := self._pool_file_change()) and (at_start or change[1] > SETTLE_SECONDS):
+            name = self._context.settings.pool
+
+            def finish(_: PoolImport) -> None:
+                self._ledger.db.set_fact("pool_file", change[0])
+                self._unread_since = None
+
+            path = self._context.project.root / name
+            self._queue.append(_Pending(path, name, finish, is_pool_file=True))
 
     def _queue_confidence_file(self) -> None:
         name = self._context.settings.confidence_set

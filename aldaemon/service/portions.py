@@ -1,13 +1,10 @@
 """Cutting a source's records into portions that fit in memory, however large or bad they are."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
 from typing import TypeAlias, TypeVar
 
-from aldaemon.ledger.labels import Answer
 from aldaemon.limits import MEBIBYTE
 from aldaemon.records import Annotation, Rejection
-from aldaemon.service.intake import split
 
 Entry: TypeAlias = tuple[int, Annotation] | Rejection
 Part = TypeVar("Part")
@@ -55,8 +52,3 @@ def until_hopeless(entries: Iterable[Entry]) -> Iterator[Entry]:
             yield Rejection(entry.line, cause)
             return
         yield entry
-
-
-def runs(results: Iterable[Answer | Rejection]) -> Iterator[tuple[list[Answer], list[Rejection]]]:
-    """Stored run by run, a refused record's time keeps its place among its neighbours' times."""
-    return (split(list(run)) for _, run in groupby(results, type))

@@ -53,7 +53,7 @@ class StreamInbox:
         self._doorbell: Any = self._redis.connection_pool.make_connection()
         self._key, self._wake = intake.context.keys.annotations, intake.context.wake
         self._handed: Entries | None = None
-        self._more_waiting = False
+        self._more_waiting = self._has_caught_up = False
         self._committed = threading.Event()
         self._closing = threading.Event()
         self.has_backlog = True
@@ -65,7 +65,8 @@ class StreamInbox:
 
     def step(self) -> None:
         if self._handed is not None:
-            self._stream.store(self._handed)
+            self._stream.store(self._handed, have_waited=not self._has_caught_up)
+            self._has_caught_up |= not self._more_waiting
             self.has_backlog, self._handed = self._more_waiting, None
             self._committed.set()
 
@@ -107,7 +108,7 @@ class StreamInbox:
     def _pass_on(self, entries: Entries) -> None:
         if not entries:
             if self.has_backlog:
-                self.has_backlog = False
+                self.has_backlog, self._has_caught_up = False, True
                 self._wake()
             return
         self._committed.clear()

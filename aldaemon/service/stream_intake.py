@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from hashlib import blake2b
 from typing import TypeAlias
 
+from msgspec.structs import replace
+
 from aldaemon.formats.annotations import read_stream_entry
 from aldaemon.records import Rejection
 from aldaemon.service.intake import Intake, split
 from aldaemon.service.matching import Matcher
-from aldaemon.service.portions import Entry, portions, runs, until_hopeless, weight
+from aldaemon.service.portions import Entry, portions, until_hopeless, weight
 
 SOURCE = "stream"
 
@@ -21,7 +23,8 @@ class StreamIntake:
         self._intake, self._context = intake, intake.context
         self._ledger = self._context.ledger
 
-    def store(self, entries: Entries) -> None:
+    def store(self, entries: Entries, *, have_waited: bool = False) -> None:
+        """Entries that waited for the daemon count from when Redis took them, as files do."""
         digests = [_digest(entry_id, payload) for entry_id, payload in entries]
         with self._ledger.db.transaction():
             new = self._ledger.sources.new_stream_entries(digests)
@@ -32,16 +35,21 @@ class StreamIntake:
                 for record in self._records(payload)
             )
             matcher, stored = Matcher(self._context), 0
+            arrival, dated = self._intake.arrival(), b""
             for portion in portions(records, lambda pair: weight(pair[1])):
                 results = matcher.match([record for _, record in portion])
-                for number, result in enumerate(results):
+                for (entry_id, _), result in zip(portion, results, strict=True):
+                    if have_waited and entry_id != dated:
+                        earliest = arrival.at if dated else self._intake.stopped_at
+                        taken = (int(entry_id.partition(b"-")[0]) + 1) / 1000
+                        arrival, dated = self._intake.arrival(max(taken, earliest)), entry_id
+                    arrival.date(result)
                     if isinstance(result, Rejection):
-                        cause = f"{result.cause} (entry {portion[number][0].decode()})"
-                        results[number] = Rejection(result.line, cause, result.record)
-                for answers, rejections in runs(results):
-                    self._intake.record(SOURCE, answers)
-                    self._intake.refusals.add(SOURCE, rejections)
-                    stored += len(answers)
+                        result.cause = f"{result.cause} (entry {entry_id.decode()})"
+                answers, rejections = split(results)
+                self._intake.record(SOURCE, answers)
+                self._intake.refusals.add(SOURCE, rejections)
+                stored += len(answers)
             self._intake.announce(SOURCE, stored)
 
     def retry_rejected(self) -> None:
@@ -55,7 +63,7 @@ class StreamIntake:
                 parsed = list(read_stream_entry(refused.record.encode(), self._context.reading))
                 if len(parsed) == 1 and not isinstance(entry := parsed[0], Rejection):
                     # Its first arrival counts, so that it undoes no later correction.
-                    entry[1].at = entry[1].at or refused.at
+                    entry[1].at = min(entry[1].at or refused.at, refused.at)
                     numbers.append(number)
                     entries.append(entry)
             results = matcher.match(entries)
@@ -66,7 +74,7 @@ class StreamIntake:
 
     def _records(self, payload: bytes | Rejection) -> Iterable[Entry]:
         if isinstance(payload, Rejection):
-            return [payload]
+            return [replace(payload)]  # a copy, since `store` may have to start again
         return until_hopeless(read_stream_entry(payload, self._context.reading))
 
 

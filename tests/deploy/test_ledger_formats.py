@@ -62,8 +62,10 @@ def test_a_newer_format_is_refused_and_left_as_it_is(desk, tmp_path):
 
 def test_only_the_daemon_migrates_and_only_once(desk, next_release):
     next_release(GOOD)
-    with pytest.raises(AldaemonError, match="`aldaemon run` brings it up to date"):
-        Ledger(desk.project.ledger)
+    before = contents(desk.project.ledger)
+    with Ledger(desk.project.ledger) as reader:
+        assert reader.db.value("SELECT note FROM annotations") == "moved"
+    assert contents(desk.project.ledger) == before
 
     desk.open()
     desk.restart()

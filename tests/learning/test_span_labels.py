@@ -121,10 +121,10 @@ def test_tags_with_their_own_tokens_need_no_text():
         ({"tags": ["O"]}, "each of its 2 tokens, got 1"),
         ({"tags": ["O", "PER"]}, "tag 2 should be"),
         ({"tags": ["O", "B-"]}, "tag 2 should be"),
-        ({"text": "Ada  left", "spans": [Span(0, 3, "X")]}, "text differs"),
+        ({"text": "Ada lefts", "spans": [Span(0, 3, "X")]}, "text differs"),
         ({"text": " Ada left", "spans": [Span(0, 1, "X")]}, "only white space"),
         ({"tokens": ["Ada", "came"], "tags": ["O", "O"]}, "tokens differ"),
-        ({"tokens": ["Ada"], "tags": ["O"]}, "tokens end before"),
+        ({"tokens": ["Ada"], "tags": ["O"]}, "tokens differ"),
     ],
 )
 def test_spans_that_cannot_be_placed_are_refused(item, answer, cause):

@@ -71,7 +71,7 @@ def test_items_are_found_by_id_then_by_text_or_come_with_the_annotation(make_des
 
     desk.send(
         {"id": "their-7", "text": ITEMS[1]["text"] + "\r\n", "label": "a"},
-        {"id": "item-2", "text": ITEMS[2]["text"].upper() + ".", "label": "a"},
+        {"id": "item-2", "text": ITEMS[2]["text"].replace(" ", "&#32; "), "label": "a"},
         {"id": "outside", "text": "not in the pool", "label": "a"},
         {"id": "outside", "label": "b"},
         {"id": "item-3", "text": "numbered by someone else", "label": "a"},
@@ -104,7 +104,7 @@ def test_refused_labels_are_taken_up_once_declared_but_undo_no_correction(make_d
 
 
 def test_labels_past_the_limit_are_refused(make_desk, monkeypatch):
-    monkeypatch.setattr("aldaemon.service.matching.MAX_LABELS", 3)
+    monkeypatch.setattr("aldaemon.service.label_spelling.MAX_LABELS", 3)
     desk = make_desk(ITEMS)
 
     desk.send(*({"id": f"item-{n}", "label": str(n)} for n in range(5)))

@@ -77,7 +77,7 @@ class Desk:
         return entry
 
     def labels(self):
-        return {item.id: label for item, label in self.ledger.labels.resolved()}
+        return {item.id: label for item, label in self.ledger.labels.resolved(for_export=True)}
 
     def rejected(self):
         return [refused[:3] for refused in self.ledger.rejections.newest()][::-1]

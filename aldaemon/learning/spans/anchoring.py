@@ -1,6 +1,5 @@
 """An annotation's spans, moved from the text or tokens that it brings to its item's own."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
@@ -9,40 +8,34 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from aldaemon.errors import BadRecord, shown
+from aldaemon.identity import letters, shared_start
 from aldaemon.learning.spans.iob import spans_of_tags
 from aldaemon.learning.spans.tokens import tokenise
 from aldaemon.records import Annotation, Item, Span
 
 Edges: TypeAlias = Sequence[tuple[int, int]]  # where each piece of a text starts and ends
 
-_LINE_END = re.compile(r"\r\n?")
-_CHARACTER = re.compile(r"\r\n|.", re.DOTALL)
-
 
 def anchored(annotation: Annotation, item: Item) -> list[Span]:
     """The spans in the item's own unit. Raises BadRecord if they cannot be placed."""
     text = item.display_text if item.tokens != [] else ""
     tagged_tokens = annotation.spans is None and annotation.tokens is not None
-    if (
-        not tagged_tokens
-        and annotation.text is not None
-        and _plain(annotation.text) != _plain(text)
-    ):
-        raise BadRecord(
-            f"its text differs from the item's, so its spans cannot be placed: "
-            f"{_difference(_plain(annotation.text), _plain(text))}"
-        )
+    if not tagged_tokens and annotation.text is not None:
+        _check_spelling("its text differs from the item's", annotation.text, text)
     if annotation.spans is not None and annotation.text is not None:
         spans = _within(annotation.spans, len(annotation.text), "characters")
-        if annotation.text != text:
-            spans = _onto(_covering(spans, _characters(annotation.text)), _characters(text))
+        spans = _moved(spans, annotation.text, text)
     elif annotation.spans is not None and annotation.tokens is None and item.tokens is None:
         spans = _within(annotation.spans, len(text), "characters")
     elif item.tokens is not None and annotation.tokens in (None, item.tokens):
         return _by_token(annotation, len(item.tokens))
-    else:
-        edges = tokenise(text) if annotation.tokens is None else _found(annotation.tokens, text)
+    elif annotation.tokens is None:
+        edges: Edges = tokenise(text)
         spans = _onto(_by_token(annotation, len(edges)), edges)
+    else:
+        joined, edges = " ".join(annotation.tokens), _joined(annotation.tokens)
+        _check_spelling("its tokens differ from the item's text", joined, text)
+        spans = _moved(_onto(_by_token(annotation, len(edges)), edges), joined, text)
     return spans if item.tokens is None else _covering(spans, _joined(item.tokens))
 
 
@@ -81,14 +74,14 @@ def _onto(spans: list[Span], edges: Edges) -> list[Span]:
     return [replace(span, start=edges[span.start][0], end=edges[span.end - 1][1]) for span in spans]
 
 
-def _plain(text: str) -> str:
-    return _LINE_END.sub("\n", text.strip())
+def _moved(spans: list[Span], theirs: str, ours: str) -> list[Span]:
+    """From one text to another with the same letters."""
+    return spans if theirs == ours else _onto(_covering(spans, _letters(theirs)), _letters(ours))
 
 
-def _characters(text: str) -> Edges:
-    """Where each character of `_plain(text)` lies in the text."""
-    start = len(text) - len(text.lstrip())
-    return [match.span() for match in _CHARACTER.finditer(text, start, len(text.rstrip()))]
+def _letters(text: str) -> Edges:
+    """Where each byte of `letters(text)` comes from."""
+    return [(at, at + 1) for at, character in enumerate(text) for _ in letters(character)]
 
 
 def _joined(tokens: Sequence[str]) -> Edges:
@@ -96,25 +89,17 @@ def _joined(tokens: Sequence[str]) -> Edges:
     return [(start, start + len(token)) for start, token in zip(starts, tokens, strict=False)]
 
 
-def _found(tokens: Sequence[str], text: str) -> Edges:
-    """Where another program's tokens lie in the text, of which they must leave nothing out."""
-    edges, end = [], 0
-    for token in tokens:
-        start = text.find(token, end)
-        if start < 0 or tokenise(text[end:start]):
-            raise BadRecord(
-                f"its tokens differ from the item's text: "
-                f"{shown(token)} where the item has {shown(text[end : end + 30].strip())}"
-            )
-        end = start + len(token)
-        edges.append((start, end))
-    if tokenise(text[end:]):
-        raise BadRecord(f"its tokens end before the item's {shown(text[end : end + 30].strip())}")
-    return edges
+def _check_spelling(complaint: str, theirs: str, ours: str) -> None:
+    if theirs == ours or (spelt := letters(theirs)) == (own := letters(ours)):
+        return
+    same = shared_start(spelt, own)
+    found, expected = (_from_letter(text, same) for text in (theirs, ours))
+    raise BadRecord(
+        f"{complaint}, so its spans cannot be placed: {found} where the item has {expected}"
+    )
 
 
-def _difference(theirs: str, ours: str) -> str:
-    pairs = enumerate(zip(theirs, ours, strict=False))
-    at = next((index for index, (a, b) in pairs if a != b), min(len(theirs), len(ours)))
-    around = slice(max(at - 10, 0), at + 20)
-    return f"{shown(theirs[around])} where the item has {shown(ours[around])}"
+def _from_letter(text: str, number: int) -> str:
+    edges = _letters(text)
+    at = edges[number][0] if number < len(edges) else len(text)
+    return shown(text[max(at - 10, 0) : at + 20])

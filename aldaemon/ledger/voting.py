@@ -1,0 +1,72 @@
+"""From an item's history to its label. Nothing here depends on the order of arrival."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+import msgspec
+
+from aldaemon.identity import prose_fields
+from aldaemon.records import Item, Label
+
+Kind: TypeAlias = Literal["label", "skip", "retract"]
+Vote: TypeAlias = Callable[[Sequence[Label]], Label]
+
+decode_label: Callable[[str], Label] = msgspec.json.Decoder(Label).decode
+
+
+class Given(NamedTuple):
+    """A stored annotation. They sort in the order in which people gave them."""
+
+    at: float
+    seq: int
+    item: int
+    annotator: str
+    kind: Kind
+    label: str | None  # JSON, in the task's canonical form
+    stated: float | None
+    source: str
+
+
+class Standing(NamedTuple):
+    """Each annotator's present word on one item. Labels are oldest first."""
+
+    answers: dict[str, Given]
+    skipped: bool
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {annotator: given.label or "" for annotator, given in self.answers.items()}
+
+
+def standing(history: Iterable[Given]) -> Standing:
+    labels: dict[str, Given] = {}
+    skippers = set()
+    for given in history:
+        if given.kind == "skip":
+            skippers.add(given.annotator)
+            continue
+        labels.pop(given.annotator, None)
+        skippers.discard(given.annotator)
+        if given.label is not None:
+            labels[given.annotator] = given
+    return Standing(labels, bool(skippers) and not labels)
+
+
+def outcome(answers: Sequence[Given], vote: Vote) -> tuple[str | None, bool]:
+    """The label that the answers to one text give, and whether they disagree."""
+    if len({given.label for given in answers}) < 2:
+        return answers[0].label if answers else None, False
+    # Whoever has answered several items with this text has one vote: the latest.
+    latest = sorted({given.annotator: given for given in sorted(answers)}.values())
+    label = vote([decode_label(given.label or "") for given in latest])
+    return msgspec.json.encode(label).decode(), True
+
+
+def voting_groups(twins: Mapping[int, Item], *, has_offsets: bool) -> Iterable[list[int]]:
+    """Items with one text vote together, unless annotators may have judged more than the text."""
+    groups: dict[Hashable, list[int]] = defaultdict(list)
+    for number, item in twins.items():
+        exact = (item.text, tuple(item.tokens or ())) if has_offsets else None
+        groups[exact, frozenset(prose_fields(item).items())].append(number)
+    return groups.values()

@@ -1,0 +1,112 @@
+"""Storing what one read of one file in `labelled/` newly says."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from aldaemon.errors import shown
+from aldaemon.formats.annotations import read_annotation_file
+from aldaemon.ledger.labels import Answer
+from aldaemon.ledger.rejections import KEPT_REJECTIONS
+from aldaemon.ledger.sources import Bookmark, Signature
+from aldaemon.records import Rejection
+from aldaemon.service.file_changes import FileChanges
+from aldaemon.service.file_contents import Contents
+from aldaemon.service.file_repeats import FileRepeats
+from aldaemon.service.intake import Intake, split
+from aldaemon.service.matching import Matcher
+from aldaemon.service.portions import Entry, portions, until_hopeless, weight
+
+_KEPT_REJECTIONS_OF_A_FILE = KEPT_REJECTIONS // 2
+_SECOND_NS = 10**9
+
+
+class FileIntake:
+    """Runs inside the caller's transaction."""
+
+    def __init__(
+        self, intake: Intake, matcher: Matcher, source: str, contents: Contents, bookmark: Bookmark
+    ) -> None:
+        self._intake, self._matcher, self._ledger = intake, matcher, intake.context.ledger
+        self._source, self._contents, self._bookmark = source, contents, bookmark
+        appended = contents.skipped.length > 0
+        self._changes = FileChanges(self._ledger.sources, source, appended=appended)
+        self._repeats = FileRepeats(
+            self._ledger, source, appended=appended, settled=bookmark.settled
+        )
+        self._arrival = intake.arrival(_written_by(bookmark.signature))
+        self._first_refused = {} if appended else self._ledger.rejections.times(source)
+        self._refused: set[bytes] = set()
+        self._stored = self._unlisted = 0
+
+    def take(self, path: Path) -> None:
+        contents, bookmark, source = self._contents, self._bookmark, self._source
+        reading = self._intake.context.reading
+        entries = read_annotation_file(path, contents.data, reading, settled=bookmark.settled)
+        for portion in portions(until_hopeless(entries), weight):
+            self._take_portion(portion)
+        new, doubtful = self._repeats.verdicts(self._intake.now())
+        for answers in portions(new, lambda answer: len(answer.label or "")):
+            self._store(answers)
+        self._refuse(doubtful.values() if bookmark.settled else ())
+        self._intake.announce(source, self._stored)
+        self._intake.refusals.count(source, self._unlisted)
+        self._ledger.rejections.clear(source, self._refused, after_line=contents.skipped.lines)
+        bookmark.read, lines = contents.whole, contents.lines
+        is_whole = self._changes.save(left_out=doubtful)
+        if is_whole and lines and (lines == contents.whole or not bookmark.settled):
+            bookmark.read, bookmark.resumable = lines, True
+        self._ledger.sources.set_bookmark(source, bookmark)
+
+    def _take_portion(self, portion: list[Entry]) -> None:
+        results, retried = self._matcher.match(portion), set()
+        for entry, result in zip(portion, results, strict=True):
+            self._arrival.date(result)
+            # Its first arrival counts, so that it undoes no later correction.
+            if isinstance(entry, Rejection) or entry[0] not in self._first_refused:
+                continue
+            if first := self._first_refused[entry[0]].get(hash(entry[1].as_json())):
+                result.arrived = first
+                retried.add(id(result))
+        answers, rejections = split(results)
+        self._store(self._repeats.fresh_among(answers, self._changes.new_among(answers, retried)))
+        self._refuse(rejections)
+
+    def _store(self, answers: Sequence[Answer]) -> None:
+        signature = self._bookmark.signature
+        if signature.changed_ns - signature.modified_ns > 5 * _SECOND_NS:
+            self._refuse(self._outdated(answers))
+        self._intake.record(self._source, answers)
+        self._stored += len(answers)
+
+    def _outdated(self, answers: Sequence[Answer]) -> Iterable[Rejection]:
+        """A file that came with its date may have a wrong one, so what that date costs is said."""
+        undated = [answer for answer in answers if answer.at is None]
+        histories = self._ledger.labels.histories({answer.item for answer in undated})
+        for answer in {(one.item, one.annotator): one for one in undated}.values():
+            own = [g for g in histories.get(answer.item, ()) if g.annotator == answer.annotator]
+            if own and own[-1].at > (answer.arrived or 0) and not answer.repeats(own[-1]):
+                date = datetime.fromtimestamp(answer.arrived or 0, UTC)
+                cause = (
+                    f"the file is dated {date:%Y-%m-%d %H:%M} UTC, before another answer to this "
+                    f"item in {shown(own[-1].source)}, which therefore stands; if this one is "
+                    "newer, give its time in `at`"
+                )
+                yield Rejection(answer.line, cause, answer.label or answer.kind)
+
+    def _refuse(self, rejections: Iterable[Rejection]) -> None:
+        rejections = list(rejections)
+        for rejection in rejections:
+            rejection.line += self._contents.skipped.lines if rejection.line else 0
+        if len(self._refused) < _KEPT_REJECTIONS_OF_A_FILE:
+            self._refused |= self._intake.refusals.add(self._source, rejections)
+        else:
+            self._unlisted += len(rejections)
+
+
+def _written_by(signature: Signature) -> float | None:
+    """The latest that the file can have been written, since file systems round its time down."""
+    if signature.modified_ns <= 0:
+        return None
+    is_coarse = signature.modified_ns % _SECOND_NS == 0
+    return signature.modified_ns / _SECOND_NS + (2 if is_coarse else 0.02)
