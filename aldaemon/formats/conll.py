@@ -32,12 +32,12 @@ def conll_records(
     lines: Iterable[str], encoding: str, settled: bool = True, needs_tags: bool = False
 ) -> Records:
     layouts: dict[int, Layout] = {}  # by width: files that were joined may differ in it
-    for part in _parts(_sentences(lines, encoding, settled)):
-        unseen = defaultdict(list)
-        for one in part:
-            if isinstance(one, _Sentence) and len(one.rows[0]) not in layouts:
-                unseen[len(one.rows[0])].append(one.rows)
-        layouts |= {width: layout_of(sentences) for width, sentences in unseen.items()}
+    sentences = _sentences(lines, encoding, settled)
+    for first in sentences:
+        part = [first]
+        if isinstance(first, _Sentence) and len(first.rows[0]) not in layouts:
+            part += _ahead(sentences)
+            layouts = _layouts(part) | layouts
         for one in part:
             if isinstance(one, Rejection):
                 yield one
@@ -46,6 +46,21 @@ def conll_records(
                 yield one.line, _record(one, layouts[len(one.rows[0])], needs_tags)
             except BadRecord as error:
                 yield rejection(one.line, error, one.source)
+
+
+def _ahead(sentences: Iterator[_Sentence | Rejection]) -> Iterator[_Sentence | Rejection]:
+    size = 0
+    while size < _LOOK_AHEAD and (one := next(sentences, None)) is not None:
+        size += len(one.source) if isinstance(one, _Sentence) else 100 + len(one.record)
+        yield one
+
+
+def _layouts(part: Iterable[_Sentence | Rejection]) -> dict[int, Layout]:
+    by_width = defaultdict(list)
+    for one in part:
+        if isinstance(one, _Sentence):
+            by_width[len(one.rows[0])].append(one.rows)
+    return {width: layout_of(sentences) for width, sentences in by_width.items()}
 
 
 def _record(sentence: _Sentence, layout: Layout, needs_tags: bool) -> Record:
@@ -62,18 +77,6 @@ def _record(sentence: _Sentence, layout: Layout, needs_tags: bool) -> Record:
     if layout.pos is not None and not set(pos := [row[layout.pos] for row in rows]) <= {"-X-", "_"}:
         record["pos"] = pos
     return record
-
-
-def _parts(sentences: Iterable[_Sentence | Rejection]) -> Iterator[list[_Sentence | Rejection]]:
-    part: list[_Sentence | Rejection] = []
-    size = 0
-    for one in sentences:
-        part.append(one)
-        size += len(one.source) if isinstance(one, _Sentence) else 100 + len(one.record)
-        if size > _LOOK_AHEAD:
-            yield part
-            part, size = [], 0
-    yield part
 
 
 def _sentences(

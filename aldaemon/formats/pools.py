@@ -182,7 +182,8 @@ def pool_kind(path: Path, reading: Reading) -> Kind:
     if "\t" in top[0] and Header.of_pool(reading.columns).score(top[0].split("\t")):
         return "tsv"
     first = next((line for line in top if line.strip()), "")
-    if reading.known and reading.known.with_content(Annotation(text=first)):
+    held = reading.known.with_content(Annotation(text=first)) if reading.known else []
+    if any(item.text is not None for item in held):
         return "txt"  # the project already holds its lines as texts
     if first.startswith("TY  - "):
         return "ris"

@@ -58,7 +58,7 @@ def test_columns_are_found_by_what_they_hold(layout, tags, separator):
 
 def test_the_columns_are_the_same_for_every_sentence(monkeypatch):
     data = sentence("word name inner") + "1\tB-DAY\tO\n2\tO\tO\n\n"
-    for look_ahead in (1_000_000, 10):
+    for look_ahead in (1_000_000, 0):
         monkeypatch.setattr(conll, "_LOOK_AHEAD", look_ahead)
         last = answers_in("a.conll", data, "spans")[-1]
         assert (last.tokens, last.tags) == (["1", "2"], ["B-DAY", "O"])
