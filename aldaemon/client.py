@@ -12,6 +12,7 @@
 import math
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
@@ -21,14 +22,15 @@ from msgspec import Struct
 from redis import exceptions
 
 from aldaemon.config import load_settings
-from aldaemon.errors import BadRecord
-from aldaemon.keys import Keys
+from aldaemon.errors import AldaemonError, BadRecord
+from aldaemon.keys import Keys, Owner
 from aldaemon.limits import MAX_STREAM_ENTRY_BYTES
 from aldaemon.project import Project
 from aldaemon.records import Annotation, Span
 from aldaemon.redis_access import connect, redis_url
+from aldaemon.reporting.failures import FAILURES
 
-__all__ = ["Batch", "BatchItem", "Client", "Event", "Rejected", "Settled", "Span", "Stop"]
+__all__ = ["Batch", "BatchItem", "Client", "Event", "Missed", "Rejected", "Settled", "Span", "Stop"]
 
 
 class BatchItem(Struct):
@@ -73,6 +75,15 @@ class Rejected(Event):
     record: Any = None
 
 
+class Missed(Event):
+    """The stream no longer holds the events after `seq`, up to and including `through`.
+
+    Those of them that are still open come next: batches with unanswered items, and a stop.
+    """
+
+    through: int
+
+
 _EVENTS: dict[str, type[Event]] = {
     "batch": Batch,
     "settled": Settled,
@@ -87,13 +98,16 @@ class Client:
     def __init__(self, name: str, url: str) -> None:
         self._keys = Keys(name)
         self._redis: Any = connect(url, timeout=30)
+        self._unchecked: Project | None = None
 
     @classmethod
     def for_project(cls, folder: Path | str) -> Self:
         """Connect to the project's Redis. A private one is there only while its daemon runs."""
         project = Project.at(folder)
         settings = load_settings(project.config)
-        return cls(settings.name, redis_url(project, settings))
+        client = cls(settings.name, redis_url(project, settings))
+        client._unchecked = project
+        return client
 
     def __enter__(self) -> Self:
         return self
@@ -135,6 +149,7 @@ class Client:
         payload = msgspec.json.encode(records)
         if len(payload) > MAX_STREAM_ENTRY_BYTES:
             raise BadRecord(f"an entry holds at most {MAX_STREAM_ENTRY_BYTES:,} bytes: send fewer")
+        self._check_owner()
         entry: bytes = self._redis.xadd(self._keys.annotations, {"json": payload})
         return entry.decode()
 
@@ -150,13 +165,14 @@ class Client:
     def events(self, after: int = 0, timeout: float = math.inf) -> Iterator[Event]:
         """Each event whose `seq` is past `after`, once and in order, across restarts of Redis.
 
-        It ends when `timeout` seconds pass with no event, and raises if Redis is down by then.
+        If the stream has dropped some of them, a `Missed` says so. It ends when `timeout` seconds
+        pass with no event, and raises if Redis is down by then.
         """
         deadline = time.monotonic() + timeout
         while True:
             block = max(1, round(1000 * min(deadline - time.monotonic(), 1)))
             try:
-                found = self._redis.xread({self._keys.events: f"{after}-0"}, 100, block)
+                found = self._read(after, block)
             except (exceptions.ConnectionError, exceptions.TimeoutError) as error:
                 refused = isinstance(error, exceptions.AuthenticationError)
                 if refused or time.monotonic() >= deadline:
@@ -165,12 +181,46 @@ class Client:
                 continue
             if not found and time.monotonic() >= deadline:
                 return
-            # An entry's id is its `seq`, so Redis itself leaves out any that come again.
-            for _, fields in found[0][1] if found else ():
-                event = _event(fields[b"json"])
+            for event in found:
                 after = event.seq
                 yield event
                 deadline = time.monotonic() + timeout
+
+    def _read(self, after: int, block: int) -> list[Event]:
+        self._check_owner()
+        # An entry's id is its `seq`, so Redis itself leaves out any that come again.
+        found = self._redis.xread({self._keys.events: f"{after}-0"}, 100, block)
+        events: list[Event] = []
+        for _, fields in found[0][1] if found else ():
+            event = _event(fields[b"json"])
+            if (previous := event.raw.get("previous", 0)) > after:
+                events += self._catch_up(after, previous)
+            events.append(event)
+            after = event.seq
+        return events
+
+    def _catch_up(self, after: int, through: int) -> Iterator[Event]:
+        raw = {"type": "missed", "project": self._keys.project, "seq": after, "through": through}
+        yield msgspec.convert(raw | {"raw": raw}, Missed)
+        with suppress(exceptions.NoPermissionError):  # an ACL may allow the two streams alone
+            for _, fields in self._redis.xrange(self._keys.open, f"{after + 1}-0", f"{through}-0"):
+                yield _event(fields[b"json"])
+
+    def _check_owner(self) -> None:
+        """Where this user can tell, refuse the streams of another project with the same name."""
+        if (project := self._unchecked) is None:
+            return
+        from aldaemon.ledger import Ledger
+
+        mark = None
+        with suppress(exceptions.NoPermissionError, *FAILURES), Ledger(project.ledger) as ledger:
+            identity, mark = ledger.db.fact("identity", str), self._redis.get(self._keys.owner)
+        if mark and (owner := Owner.read(mark)).identity != identity:
+            raise AldaemonError(
+                f'the Redis streams named "{self._keys.project}" belong to another project, which '
+                f"last ran in {owner.folder}; `aldaemon doctor` says what to do"
+            )
+        self._unchecked = None
 
 
 def _event(payload: bytes) -> Event:

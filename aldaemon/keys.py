@@ -1,6 +1,28 @@
-"""A project's names in Redis."""
+"""A project's names in Redis, and the mark that says whose they are."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+from urllib.parse import unquote_to_bytes
+
+import msgspec
+
+
+class Owner(msgspec.Struct):
+    identity: str  # of the project's ledger, which a backup shares
+    address: str  # of the folder in which it last ran, as a file: URL
+
+    @classmethod
+    def read(cls, mark: bytes) -> Self:
+        try:
+            return msgspec.json.decode(mark, type=cls)
+        except msgspec.DecodeError:
+            return cls("unknown", "an unknown folder")
+
+    @property
+    def folder(self) -> Path:
+        return Path(os.fsdecode(unquote_to_bytes(self.address.removeprefix("file://"))))
 
 
 @dataclass(frozen=True)
@@ -14,6 +36,15 @@ class Keys:
     @property
     def events(self) -> str:
         return f"aldaemon:{self.project}:events"
+
+    @property
+    def open(self) -> str:
+        """The events that have left their stream, and that a reader must still act on."""
+        return f"aldaemon:{self.project}:open"
+
+    @property
+    def owner(self) -> str:
+        return f"aldaemon:{self.project}:owner"
 
     @property
     def workers(self) -> str:

@@ -13,6 +13,7 @@ from redis.retry import Retry
 from aldaemon.config import Settings
 from aldaemon.config.secrets import find_secret
 from aldaemon.errors import ConfigError
+from aldaemon.failover import following_failovers
 from aldaemon.project import Project
 
 URL_VARIABLE = "ALDAEMON_REDIS_URL"
@@ -28,7 +29,15 @@ def private_socket(project: Project) -> Path:
     if len(bytes(socket)) <= _LONGEST_SOCKET_PATH:
         return socket
     name = blake2b(bytes(project.root), digest_size=8).hexdigest()
-    return Path(tempfile.gettempdir(), f"aldaemon-{os.getuid()}-{name}", "redis.sock")
+    for folder in (tempfile.gettempdir(), "/tmp"):
+        socket = Path(folder, f"aldaemon-{os.getuid()}-{name}", "redis.sock")
+        if len(bytes(socket)) <= _LONGEST_SOCKET_PATH and os.access(folder, os.W_OK):
+            return socket
+    raise ConfigError(
+        f"the path of Redis's socket may have {_LONGEST_SOCKET_PATH} bytes, which is too few for "
+        f"one in {project.root} or {tempfile.gettempdir()}, and /tmp cannot be written to. Set "
+        "TMPDIR to a folder with a shorter path, or move the project to one."
+    )
 
 
 def redis_url(project: Project, settings: Settings) -> str:
@@ -38,7 +47,7 @@ def redis_url(project: Project, settings: Settings) -> str:
 def connect(url: str, timeout: float = 3) -> Redis:
     """A client that gives up quickly and never retries, since a retry may repeat a write."""
     try:
-        return Redis.from_url(
+        redis = Redis.from_url(
             url, socket_timeout=timeout, socket_connect_timeout=2, retry=Retry(NoBackoff(), 0)
         )
     except ValueError:
@@ -46,6 +55,9 @@ def connect(url: str, timeout: float = 3) -> Redis:
             "redis.url should look like redis://HOST:PORT/0, rediss://HOST:PORT/0 or unix:///PATH; "
             "percent-encode any special characters in a password"
         ) from None
+    pool = redis.connection_pool
+    pool.connection_class = following_failovers(pool.connection_class)
+    return redis
 
 
 def without_secrets(url: str) -> str:

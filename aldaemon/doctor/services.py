@@ -4,7 +4,7 @@ import re
 import socket
 import subprocess
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from redis import Redis, RedisError
@@ -14,21 +14,24 @@ from aldaemon.connectors import describe
 from aldaemon.doctor.finding import Finding, Patient
 from aldaemon.errors import shown
 from aldaemon.keys import Keys
+from aldaemon.ledger import Ledger
 from aldaemon.live import read_live
 from aldaemon.redis_access import configured_url, connect, redis_url, without_secrets
+from aldaemon.reporting.failures import FAILURES
 from aldaemon.reporting.wording import counted
 from aldaemon.service.http_access import Access
+from aldaemon.service.ownership import Ownership
 from aldaemon.service.private_redis import find_server
-from aldaemon.service.redis_checks import OLDEST_MAJOR_VERSION, check_name_is_free, check_server
+from aldaemon.service.redis_checks import OLDEST_MAJOR_VERSION, check_server
 
 
 def check_redis(patient: Patient) -> Iterator[Finding]:
     settings, running = patient.settings, patient.status.daemon is not None
+    url = redis_url(patient.project, settings)
     if not configured_url(settings):
         yield _check_program(find_server())
         if not running:
             return
-    url = redis_url(patient.project, settings)
     with connect(url) as redis:
         try:
             redis.ping()
@@ -45,10 +48,22 @@ def check_redis(patient: Patient) -> Iterator[Finding]:
         try:
             yield from _check_streams(redis, settings)
             if not running:
-                check_name_is_free(redis, settings)
+                _check_owner(redis, patient)
         except RedisError as error:
             yield Finding("fault", str(error), "Give the daemon's Redis user this right.")
         yield from _check_durability(redis, accepted_risks)
+
+
+def _check_owner(redis: Redis, patient: Patient) -> None:
+    project = patient.project
+    with ExitStack() as closing:
+        try:
+            ledger = (
+                closing.enter_context(Ledger(project.ledger)) if project.ledger.exists() else None
+            )
+        except FAILURES:
+            return  # the ledger has a check of its own
+        Ownership(redis, project, patient.settings, ledger).check()
 
 
 def _check_program(server: str) -> Finding:

@@ -8,6 +8,12 @@ from aldaemon.ledger.database import Database
 
 Channel: TypeAlias = Literal["stream", "files"]
 
+# What a reader must still act on: batches with items outstanding, and a stop that holds.
+_IS_OPEN = """CASE type
+    WHEN 'batch' THEN json_extract(CAST(body AS TEXT), '$.round') IN (SELECT round FROM outstanding)
+    WHEN 'stop' THEN seq = (SELECT max(seq) FROM events WHERE type IN ('stop', 'resumed'))
+    ELSE 0 END"""
+
 
 class Event(NamedTuple):
     seq: int
@@ -18,13 +24,23 @@ class Event(NamedTuple):
         fields = msgspec.json.decode(self.body)
         return {"type": self.type, "project": project, "seq": self.seq, **fields}
 
+    def is_in(self, payload: bytes) -> bool:
+        """Whether an entry of the stream holds this event."""
+        try:
+            held = msgspec.json.decode(payload, type=dict[str, Any])
+        except msgspec.DecodeError:
+            return False
+        return self.record(held.get("project", "")).items() <= held.items()
+
 
 class Events:
     def __init__(self, database: Database) -> None:
         self._db = database
 
     def emit(self, type_: str, fields: dict[str, Any]) -> None:
-        seq = max(self.last_seq(), self.delivered("stream")) + 1
+        if not (last := self.last_seq()):
+            self._db.set_fact("events_pruned", 0)
+        seq = max(last, self.delivered("stream")) + 1
         body = msgspec.json.encode(fields)
         self._db.execute("INSERT INTO events VALUES (?, ?, ?)", seq, type_, body)
 
@@ -33,7 +49,24 @@ class Events:
 
     def after(self, seq: int, limit: int = 100) -> list[Event]:
         sql = "SELECT seq, type, body FROM events WHERE seq > ? ORDER BY seq LIMIT ?"
-        return [Event(*row) for row in self._db.execute(sql, seq, limit)]
+        return [Event(*row) for row in self._db.execute(sql, max(seq, self.pruned()), limit)]
+
+    def before(self, seq: int) -> int:
+        """The `seq` of the event before this one, or 0. A restore leaves numbers out."""
+        kept = self._db.value("SELECT coalesce(max(seq), 0) FROM events WHERE seq < ?", seq)
+        return max(int(kept), self.pruned())
+
+    def pruned(self) -> int:
+        """The `seq` of the newest event that is no longer delivered."""
+        if (pruned := self._db.fact("events_pruned", int)) is not None:
+            return pruned
+        return int(self._db.value("SELECT coalesce(min(seq) - 1, 0) FROM events"))
+
+    def open_through(self, seq: int) -> list[Event]:
+        """The open events up to this one. A batch holds only its items that are outstanding."""
+        sql = f"SELECT seq, type, body FROM events WHERE seq <= ? AND {_IS_OPEN} ORDER BY seq"
+        events = (Event(*row) for row in self._db.execute(sql, seq).fetchall())
+        return list(filter(None, map(self._still_open, events)))
 
     def delivered(self, channel: Channel) -> int:
         return self._db.fact(f"delivered_to_{channel}", int) or 0
@@ -50,5 +83,18 @@ class Events:
             self.mark_delivered("files", filed + shift)
 
     def prune(self, keep: int) -> None:
+        """Open events stay, for readers that fell behind."""
         newest_gone = min(self.delivered("stream"), self.delivered("files"), self.last_seq() - keep)
-        self._db.execute("DELETE FROM events WHERE seq <= ?", newest_gone)
+        self._db.set_fact("events_pruned", self.before(newest_gone + 1))
+        self._db.execute(f"DELETE FROM events WHERE seq <= ? AND NOT {_IS_OPEN}", newest_gone)
+
+    def _still_open(self, event: Event) -> Event | None:
+        if event.type != "batch":
+            return event
+        fields = msgspec.json.decode(event.body)
+        sql = "SELECT id FROM outstanding JOIN items USING (item) WHERE round = ?"
+        waiting = {item_id for (item_id,) in self._db.execute(sql, fields["round"])}
+        items = [item for item in fields["items"] if item["id"] in waiting]
+        return (
+            event._replace(body=msgspec.json.encode(fields | {"items": items})) if items else None
+        )

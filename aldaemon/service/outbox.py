@@ -10,6 +10,7 @@ from redis import Redis, ResponseError
 
 from aldaemon.ledger.events import Event
 from aldaemon.service.context import Context
+from aldaemon.service.ownership import Ownership
 
 log = structlog.get_logger()
 
@@ -23,8 +24,11 @@ class StreamOutbox:
     def __init__(self, context: Context, redis: Redis) -> None:
         self._context, self._redis = context, redis
         self._events, self._key = context.ledger.events, context.keys.events
+        self._ownership = Ownership(redis, context.project, context.settings, context.ledger)
         self._position = 0
         self._reconciled = -_RECONCILE_SECONDS
+        self._open: list[Event] | None = None  # as last written
+        self._open_basis: object = None
 
     def step(self) -> None:
         caught_up = self._position >= self._events.last_seq()
@@ -34,14 +38,15 @@ class StreamOutbox:
         keep = self._context.settings.redis.keep_events
         # No more than the stream keeps, or after a crash we could not tell which of them it got.
         events = self._events.after(self._position, min(keep, _EVENTS_AT_ONCE))
+        # First, so that an open event is always in one stream or the other.
+        self._write_open((events[-1].seq if events else self._position) - keep)
         if not events:
             return
         # All or none, and not into a stream that was flushed just now: a gap cannot be filled.
         pipeline = self._redis.pipeline(transaction=True)
         for event in events:
-            fields: Any = {"json": self._encoded(event)}
             pipeline.xadd(
-                *(self._key, fields, f"{event.seq}-0", keep),
+                *(self._key, self._fields(event), f"{event.seq}-0", keep),
                 approximate=False,
                 nomkstream=self._position > 0,
             )
@@ -55,11 +60,31 @@ class StreamOutbox:
         self._position = events[-1].seq
         self._context.wake()
 
-    def _encoded(self, event: Event) -> bytes:
-        return msgspec.json.encode(event.record(self._context.settings.name))
+    def _fields(self, event: Event, *, chained: bool = True) -> Any:
+        record = event.record(self._context.settings.name)
+        if chained:
+            record["previous"] = self._events.before(event.seq)
+        return {"json": msgspec.json.encode(record)}
+
+    def _write_open(self, trimmed: int) -> None:
+        """Keep the open events that the stream has trimmed where a late reader finds them."""
+        basis = (trimmed, self._events.last_seq(), self._context.ledger.outstanding.count())
+        if basis == self._open_basis:
+            return
+        events = self._events.open_through(max(trimmed, self._events.pruned()))
+        if events != self._open:
+            key = self._context.keys.open
+            pipeline = self._redis.pipeline(transaction=True)
+            pipeline.delete(key)
+            for event in events:
+                pipeline.xadd(key, self._fields(event, chained=False), f"{event.seq}-0")
+            pipeline.execute()
+        self._open, self._open_basis = events, basis
 
     def _reconcile(self) -> int:
         """Where the stream has got to. After a flush that is 0, and the kept events go again."""
+        # As a write, this also shows within a second that the server has become a replica.
+        self._ownership.keep()
         try:
             info: Any = self._redis.xinfo_stream(self._key)
             position = int(info["last-generated-id"].partition(b"-")[0])
@@ -68,6 +93,8 @@ class StreamOutbox:
                 raise
             position = 0
         self._reconciled = time.monotonic()
+        if position < self._position:
+            self._open = self._open_basis = None
         if position > (delivered := self._events.delivered("stream")):
             self._move_past(delivered, position)
         return position
@@ -83,7 +110,7 @@ class StreamOutbox:
                 if event.seq > position:
                     break
                 held: Any = self._redis.xrange(self._key, f"{event.seq}-0", f"{event.seq}-0")
-                if not held or held[0][1].get(b"json") != self._encoded(event):
+                if not held or not event.is_in(held[0][1].get(b"json", b"")):
                     self._events.renumber(event.seq, past=position)
                     break
             self._events.mark_delivered("stream", position)

@@ -6,7 +6,6 @@ from redis import Redis, RedisError
 
 from aldaemon.config import Settings
 from aldaemon.errors import AldaemonError
-from aldaemon.keys import Keys
 from aldaemon.redis_access import without_secrets
 
 OLDEST_MAJOR_VERSION = 7
@@ -23,6 +22,13 @@ def check_server(redis: Redis, url: str, settings: Settings) -> list[str]:
     version = str(info.get("redis_version", "0"))
     if int(version.partition(".")[0]) < OLDEST_MAJOR_VERSION:
         raise AldaemonError(f"{where} is version {version}; aldaemon needs 7.0 or later")
+    if info.get("cluster_enabled"):
+        raise AldaemonError(
+            f"{where} is part of a cluster, where a job's keys cannot be written together; use a "
+            "server with `cluster-enabled no`"
+        )
+    if info.get("role", "master") != "master":
+        raise AldaemonError(f"{where} is a replica; use the address of its primary")
     faults = []
     if (policy := info.get("maxmemory_policy", "noeviction")).startswith("allkeys"):
         faults.append(f"may evict annotations (set `maxmemory-policy noeviction`; it has {policy})")
@@ -34,13 +40,3 @@ def check_server(redis: Redis, url: str, settings: Settings) -> list[str]:
             "under [redis] in aldaemon.toml."
         )
     return faults
-
-
-def check_name_is_free(redis: Redis, settings: Settings) -> None:
-    """Two daemons with one name would take each other's annotations."""
-    listeners: Any = redis.pubsub_numsub(Keys(settings.name).workers)
-    if listeners[0][1]:
-        raise AldaemonError(
-            f'another daemon is serving a project named "{settings.name}" on this Redis server; '
-            "stop it, or give this project another name"
-        )

@@ -21,9 +21,10 @@ from aldaemon.redis_access import configured_url, connect, redis_url, without_se
 from aldaemon.service.context import Context
 from aldaemon.service.daemon import Daemon
 from aldaemon.service.local_workers import LocalWorkers
+from aldaemon.service.ownership import Ownership
 from aldaemon.service.private_redis import PrivateRedis
 from aldaemon.service.problems import Problems
-from aldaemon.service.redis_checks import check_name_is_free, check_server
+from aldaemon.service.redis_checks import check_server
 from aldaemon.service.roll_call import RollCall
 from aldaemon.service.startup import (
     check_imported_model,
@@ -87,7 +88,7 @@ def _serve(project: Project) -> None:
             private.start()
         with connect(url) as redis:
             check_server(redis, url, settings)
-            check_name_is_free(redis, settings)
+            Ownership(redis, project, settings, context.ledger).claim()
         roll_call = RollCall(connect(url), context.keys.workers, alarm.wake)
         closing.callback(roll_call.close)
         workers = LocalWorkers(context, url, roll_call)

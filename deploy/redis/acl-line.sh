@@ -2,8 +2,8 @@
 # Print one line of a Redis ACL file. The password comes on standard input, and leaves as a hash.
 #
 #   acl-line.sh service USER        the daemon and its local workers
-#   acl-line.sh worker USER         workers elsewhere: jobs and reports, but neither stream
-#   acl-line.sh tool USER PROJECT   an annotation tool: the project's two streams
+#   acl-line.sh worker USER         workers elsewhere: jobs and reports, but no stream
+#   acl-line.sh tool USER PROJECT   an annotation tool: the project's streams
 set -eu
 
 usage() {
@@ -26,7 +26,8 @@ tool:3)
     inbound="~aldaemon:$3:annotations +xadd +xrange +xlen"
     reading="+xread +xrange +xrevrange +xlen +xinfo|stream"
     groups="+xgroup +xreadgroup +xack +xpending +xclaim +xautoclaim"
-    rules="-@all +ping +hello +client|setname ($inbound) (~aldaemon:$3:events $reading $groups)"
+    outbound="(~aldaemon:$3:events $reading $groups) (~aldaemon:$3:open $reading)"
+    rules="-@all +ping +hello +client|setname ($inbound) $outbound"
     ;;
 *) usage ;;
 esac
