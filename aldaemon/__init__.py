@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from aldaemon.errors import AldaemonError
-    from aldaemon.predictor import Predicted, Predictor, load_model
+    from aldaemon.predictor import ModelBehindWarning, Predicted, Predictor, load_model
 
 # Both libraries report to their makers unless told before they are imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
-__all__ = ["AldaemonError", "Predicted", "Predictor", "load_model"]
+__all__ = ["AldaemonError", "ModelBehindWarning", "Predicted", "Predictor", "load_model"]
 
 
 def __getattr__(name: str) -> Any:

@@ -9,7 +9,14 @@ from rq.job import Job
 from rq.serializers import JSONSerializer
 
 JobName: TypeAlias = Literal[
-    "fit_space", "featurise", "sample_round", "whole_round", "train", "score_part", "conclude"
+    "fit_space",
+    "featurise",
+    "sample_round",
+    "whole_round",
+    "train",
+    "score_part",
+    "conclude",
+    "refit",
 ]
 
 HEARTBEAT_SECONDS = 1.0

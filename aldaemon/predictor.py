@@ -1,5 +1,7 @@
 """A saved model, for use in any Python program. It needs neither the daemon nor Redis."""
 
+import sqlite3
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from functools import cached_property
 from itertools import islice
@@ -8,18 +10,17 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from aldaemon.artifacts.manifests import Setup
+from aldaemon import model_lag
+from aldaemon.artifacts.models import trained_encoder
 from aldaemon.artifacts.packing import unpack
-from aldaemon.config.features import Features
-from aldaemon.embedding.locate import locate
 from aldaemon.errors import AldaemonError, BadRecord, shown
 from aldaemon.learning.arrays import State
 from aldaemon.learning.corpus import Block
-from aldaemon.learning.features import restore_space, space_state
-from aldaemon.learning.features.space import FeatureSpace
+from aldaemon.learning.features import restore_space
 from aldaemon.learning.features.vectors import VectorSpace
 from aldaemon.learning.sampling import Embed
 from aldaemon.learning.trained import Trained
+from aldaemon.ledger import Ledger
 from aldaemon.project import Project
 from aldaemon.records import Item, Label
 
@@ -27,6 +28,7 @@ from aldaemon.records import Item, Label
 Input: TypeAlias = str | Sequence[str] | Sequence[float] | Mapping[str, Any] | Item
 
 _CONTENT = ("text", "tokens", "pos", "vector")
+_MODELS = ("last", "peak")
 _ITEMS_AT_ONCE = 4096
 
 
@@ -35,53 +37,57 @@ class Predicted(NamedTuple):
     confidence: float
 
 
-def model_state(trained: Trained, space: FeatureSpace, setup: Setup, **about: int) -> State:
-    return {
-        "trained": trained.state(),
-        "space": space_state(space),
-        "space_name": setup.space,
-        "encoder": setup.encoder,
-        **about,
-    }
-
-
-def trained_encoder(features: Features, root: Path, digest: str | None) -> Embed | None:
-    """The sentence model with this digest. Another one would give wrong results without a sign."""
-    if digest is None:
-        return None
-    from aldaemon.embedding.encoder import Encoder
-
-    files = locate(features, root)
-    if files.digest != digest:
-        raise AldaemonError(
-            f"the sentence model in {files.folder} is not the one that the project was set up with"
-        )
-    return Encoder(files, features)
+class ModelBehindWarning(UserWarning):
+    """The model has not learnt from the labels that its project holds now."""
 
 
 def load_model(path: str | Path, which: Literal["last", "peak"] = "last") -> "Predictor":
-    """Load a model file, or from a project folder its last round's or its peak's model.
+    """Load a model file, or from a project folder its last or its peak's model.
+
+    If it is behind its project's labels, this warns, and the model's `behind` is true.
 
     >>> load_model("tickets", "peak").predict(["I was charged twice"])  # doctest: +SKIP
     ['billing']
     """
-    if which not in ("last", "peak"):
+    model = load_quietly(path, which)
+    if model.why_behind:
+        warnings.warn(model.why_behind, ModelBehindWarning, stacklevel=2)
+    return model
+
+
+def load_quietly(path: str | Path, which: str = "last") -> "Predictor":
+    if which not in _MODELS:
         raise AldaemonError(f'the model should be "last" or "peak", got {shown(which)}')
     path = Path(path)
-    if not path.is_dir():
+    if path.is_dir():
+        project = Project.at(path)
+        if not project.model(which).exists():
+            raise AldaemonError(
+                f"{project.root} has no {which} model yet: it needs answers that differ"
+                + (", and a confidence set" if which == "peak" else "")
+            )
+    else:
         in_project = (root for root in path.resolve().parents if Project(root).config.exists())
-        return Predictor(unpack(path), next(in_project, path.parent))
-    project = Project.at(path)
-    if not project.model(which).exists():
-        raise AldaemonError(
-            f"{project.root} has no {which} model yet: it needs answers that differ"
-            + (", and a confidence set" if which == "peak" else "")
-        )
-    return Predictor(unpack(project.model(which)), project.root)
+        project, which = Project(next(in_project, path.parent)), path.stem
+        if which not in _MODELS or path.resolve() != project.model(which):
+            return Predictor(unpack(path), project.root)
+    # Asked first, since the file can only grow newer meanwhile.
+    why_behind = _why_behind(project, which)
+    return Predictor(unpack(project.model(which)), project.root, why_behind)
+
+
+def _why_behind(project: Project, which: str) -> str | None:
+    if not project.ledger.exists():
+        return None
+    try:
+        with Ledger(project.ledger) as ledger:
+            return model_lag.why_behind(project, ledger, which)
+    except (AldaemonError, sqlite3.Error) as error:
+        return f"The model may be behind the labels, which cannot be read: {error}"
 
 
 class Predictor:
-    def __init__(self, state: State, root: Path) -> None:
+    def __init__(self, state: State, root: Path, why_behind: str | None = None) -> None:
         self.trained = Trained.restore(state["trained"])
         self._space = restore_space(state["space"])
         self._encoder_digest, self._root = state["encoder"], root
@@ -89,6 +95,8 @@ class Predictor:
         self.space_name: str = state["space_name"]
         self.round: int = state["round"]
         self.labelled: int = state["labelled"]
+        # As things stood when it was loaded.
+        self.behind, self.why_behind = why_behind is not None, why_behind
 
     def predict(self, inputs: Iterable[Input]) -> list[Label]:
         """A class for each input, or a tuple of labels or of spans."""

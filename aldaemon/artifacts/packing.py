@@ -12,12 +12,12 @@ import msgspec
 import numpy as np
 from xxhash import xxh3_64
 
+from aldaemon.artifacts.checksum import CHECKSUM_BYTES
 from aldaemon.disk import writing
 from aldaemon.errors import DamagedArtifact
 
 _MAGIC = b"aldmn\0\0\1"  # the last byte is the format's version
 _PREFIX = struct.Struct("<8sQ")
-_CHECKSUM_BYTES = 8
 _ALIGNMENT = 64
 
 
@@ -58,7 +58,7 @@ def unpack(path: Path, shape: Any = Any) -> Any:
         raise DamagedArtifact(f"{path} is cut short") from None
     if magic != _MAGIC:
         raise DamagedArtifact(f"{path} is damaged, or is not a file of this aldaemon release")
-    if xxh3_64(data[:-_CHECKSUM_BYTES]).digest() != data[-_CHECKSUM_BYTES:]:
+    if xxh3_64(data[:-CHECKSUM_BYTES]).digest() != data[-CHECKSUM_BYTES:]:
         raise DamagedArtifact(f"{path} is damaged: its checksum is wrong")
     header_end = _PREFIX.size + header_length
     arrays_start = header_end + -header_end % _ALIGNMENT

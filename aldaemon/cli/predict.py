@@ -37,7 +37,7 @@ _FORMATS = ("jsonl", "csv")
     type=click.Choice(["last", "peak"]),
     default="last",
     show_default=True,
-    help="The last round's model, or the one at the confidence peak.",
+    help="The model of all the labels, or the one at the confidence peak.",
 )
 @format_option(_FORMATS)
 @output_option
@@ -53,9 +53,11 @@ def predict(
     The answer is in a field named "prediction", so it can never be read back as a person's label.
     """
     from aldaemon.ledger import Ledger
-    from aldaemon.predictor import load_model
+    from aldaemon.predictor import load_quietly
 
-    model = load_model(project.root, which)
+    model = load_quietly(project.root, which)
+    if model.why_behind:
+        click.echo(f"Warning: {model.why_behind}", err=True)
     refused: list[int] = []
     with ExitStack() as stack:
         if file:

@@ -16,7 +16,7 @@ from aldaemon.config.template import commented_config
 from aldaemon.demo.script import Script, digits, from_corpus
 from aldaemon.demo.stage import annotate, running_daemon
 from aldaemon.errors import AldaemonError
-from aldaemon.ledger import Ledger
+from aldaemon.ledger import Ledger, statistics
 from aldaemon.project import Project
 from aldaemon.reporting.status import Status
 from aldaemon.reporting.terminal import printable
@@ -74,12 +74,13 @@ def _progress(status: Status) -> Text:
 
 def _summary(project: Project, script: Script, status: Status) -> list[str]:
     assert status.stop is not None
-    saved = max(status.pool - status.labelled, 0)
+    with Ledger(project.ledger) as ledger:
+        pool, saved, _ = statistics.pool_counts(ledger.db)
     lines = [
         "",
         sparkline([point.confidence for point in status.history], 60),
         f"Stop: {status.stop['reason']}. {status.stop['message']}",
-        f"Labels saved: {saved:,} of {status.pool:,} ({saved / status.pool:.0%}).",
+        f"Labels saved: {saved:,} of {pool:,} ({saved / pool:.0%}).",
     ]
     return [*lines, *_scores(project, script)]
 

@@ -11,7 +11,19 @@ from aldaemon.learning.curve import Point
 from aldaemon.learning.plan import Estimate
 from aldaemon.ledger.database import Database
 
+# Once this share of the labels is corrected or retracted, the curve no longer speaks for the rest.
+MANY_LABELS = 0.1
+RAN_OUT = ("budget", "pool_exhausted")  # the reasons for a stop that no rule called for
+
 _decode_point = msgspec.json.Decoder(Point).decode
+
+
+class Delivered(Struct):
+    """The model that users get."""
+
+    seq: int  # it has learnt from every label outside the audit, up to this annotation
+    era: int
+    checksum: bytes  # of its file; empty if the labels were too few to learn from
 
 
 class Loop(Struct):
@@ -22,6 +34,9 @@ class Loop(Struct):
     # The last annotation that the last round, and the last point, had seen.
     round_seq: int = 0
     point_seq: int = 0
+    # The same for the peak, and for the last point that was no fall.
+    peak_seq: int = 0
+    rise_seq: int = 0
     era: int = 0
     era_causes: dict[int, str] = {}
     classes: list[str] = []
@@ -30,8 +45,9 @@ class Loop(Struct):
     settled: dict[str, Any] | None = None
     stop: dict[str, Any] | None = None
     audit: Estimate | None = None
-    # The artifacts that hold the "last" round's, the last "point"'s and the "peak"'s model.
+    # The artifacts that hold the "last" model, the last "point"'s and the "peak"'s.
     models: dict[str, str] = {}
+    delivered: Delivered | None = None  # None: what "last" has learnt from is not known
 
     def start_era(self, cause: str) -> None:
         """Forget the falls and the reference models: what follows cannot be compared with them."""

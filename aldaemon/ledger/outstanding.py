@@ -64,6 +64,9 @@ class Outstanding:
     def rows(self) -> list[int]:
         return self._db.numbers("SELECT row AS n FROM outstanding")
 
+    def rounds(self) -> set[int]:
+        return set(self._db.numbers("SELECT DISTINCT round AS n FROM outstanding"))
+
     def taken(self, rows: Sequence[int]) -> set[int]:
         """Those of these rows that are outstanding, labelled or skipped by now."""
         answered = "SELECT row FROM resolved WHERE (label IS NOT NULL OR skipped) AND row IN"

@@ -1,8 +1,12 @@
-"""Read-only questions for reports. SQLite does the counting, which leaves other threads free."""
+"""Read-only questions about labels. SQLite does the counting, which leaves other threads free."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from aldaemon.ledger.database import Database
+from aldaemon.ledger.labels import Amount
+
+_UNRESERVED = "row NOT IN (SELECT row FROM reserved)"
 
 
 class Work(NamedTuple):
@@ -11,6 +15,14 @@ class Work(NamedTuple):
     annotator: str
     labelled: int
     skipped: int
+
+
+class PoolCounts(NamedTuple):
+    """Distinct contents of the pool, with those set aside for the confidence set."""
+
+    size: int
+    unanswered: int
+    set_aside_unanswered: int
 
 
 def label_counts(db: Database) -> dict[str, int]:
@@ -40,9 +52,60 @@ def shared_items(db: Database, limit: int) -> list[int]:
     return db.numbers(sql, limit)
 
 
-def answered_in_pool(db: Database) -> int:
-    """Labels that came with their own text, or for the confidence set, use up none of the pool."""
-    sql = """SELECT count(DISTINCT row) FROM resolved WHERE (label IS NOT NULL OR skipped)
-             AND row NOT IN outside
-             AND row NOT IN (SELECT row FROM reserved WHERE role = 'confidence')"""
-    return int(db.value(sql))
+def pool_counts(db: Database) -> PoolCounts:
+    """Labels that came with their own text use up none of the pool."""
+    answered = "SELECT row FROM resolved WHERE label IS NOT NULL OR skipped"
+    size, used = db.execute(
+        f"""SELECT (SELECT coalesce(max(row) + 1, 0) FROM contents)
+            - (SELECT count(*) FROM outside),
+            (SELECT count(DISTINCT row) FROM ({answered}) WHERE row NOT IN outside)"""
+    ).fetchone()
+    set_aside = db.value(
+        f"""SELECT count(*) FROM reserved
+            WHERE role = 'confidence' AND row NOT IN outside AND row NOT IN ({answered})"""
+    )
+    return PoolCounts(size, size - used, set_aside)
+
+
+def has_confidence_labels(db: Database) -> bool:
+    sql = """SELECT 1 FROM resolved CROSS JOIN reserved USING (row)
+             WHERE label IS NOT NULL AND role = 'confidence' LIMIT 1"""
+    return bool(db.value(sql))
+
+
+def has_more_to_learn(db: Database, seq: int) -> bool:
+    """Whether a label outside the audit was given, changed or retracted after this annotation."""
+    sql = """SELECT 1 FROM resolved WHERE changed > ? AND labelled IS NOT NULL
+             AND row NOT IN (SELECT row FROM reserved WHERE role = 'audit') LIMIT 1"""
+    return bool(db.value(sql, seq))
+
+
+def has_lost_answers(db: Database, seq: int) -> bool:
+    """Whether an item's label or skip may have been retracted after this annotation."""
+    return bool(db.value("SELECT 1 FROM resolved WHERE changed > ? AND label IS NULL LIMIT 1", seq))
+
+
+def revised(db: Database, after: int, labelled_by: int) -> Amount:
+    """Of the labels that rounds had by one annotation, those changed or retracted after another."""
+    sql = f"""SELECT count(*), total(size) FROM resolved
+              WHERE changed > ? AND changed > labelled AND labelled <= ? AND {_UNRESERVED}"""
+    return Amount(*map(int, db.execute(sql, after, labelled_by).fetchone()))
+
+
+def retracted(db: Database, seq: int) -> int:
+    """How many of the items that rounds had labels for by this annotation have none now."""
+    sql = f"""SELECT count(*) FROM resolved
+              WHERE changed > ?1 AND labelled <= ?1 AND label IS NULL AND {_UNRESERVED}"""
+    return int(db.value(sql, seq))
+
+
+def answers_given(db: Database, item_id: str) -> list[str]:
+    """Every label that this item has been given, as JSON, and "skip" or "retract" for the rest."""
+    sql = "SELECT coalesce(label, kind) FROM annotations JOIN items USING (item) WHERE id = ?"
+    return [said for (said,) in db.execute(sql, item_id)]
+
+
+def latest_batch_events(db: Database) -> Iterator[bytes]:
+    """Newest first."""
+    sql = "SELECT body FROM events WHERE type = 'batch' ORDER BY seq DESC"
+    return (body for (body,) in db.execute(sql))

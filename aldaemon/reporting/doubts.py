@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from aldaemon.learning.review import doubts
 from aldaemon.ledger import Ledger
-from aldaemon.predictor import load_model
+from aldaemon.predictor import load_quietly
 from aldaemon.project import Project
 from aldaemon.records import Label
 
@@ -31,7 +31,7 @@ def doubtful_labels(project: Project, limit: int) -> list[Doubtful]:
     }
     doubted = []
     if project.model("last").exists():
-        model = load_model(project.root)
+        model = load_quietly(project.root)
         block = model.featurise([item for item, _ in labelled])
         for doubt in doubts(model.recipe, block, [label for _, label in labelled]):
             one = found[labelled[doubt.index][0].id]

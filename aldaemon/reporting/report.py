@@ -29,7 +29,7 @@ class Counts(Struct):
     annotators: list[statistics.Work]
     agreement: Agreement | None
     agreement_is_sampled: bool
-    unlabelled: int  # of the pool
+    pool: statistics.PoolCounts
 
 
 class Step(NamedTuple):
@@ -70,7 +70,7 @@ def _count(ledger: Ledger, status: Status) -> Counts:
         annotators,
         agreement(answers),
         len(shared) == _MOST_SHARED_ITEMS,
-        status.pool - statistics.answered_in_pool(db),
+        statistics.pool_counts(db),
     )
 
 

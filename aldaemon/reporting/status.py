@@ -13,9 +13,10 @@ from aldaemon.learning.curve import Point, count_falls, current_era, since_retun
 from aldaemon.learning.plan import Estimate
 from aldaemon.ledger import Ledger
 from aldaemon.ledger.history import Loop
-from aldaemon.limits import FEWEST_CONFIDENCE_ITEMS
 from aldaemon.live import Live, read_live
+from aldaemon.model_lag import why_behind
 from aldaemon.project import Project
+from aldaemon.reporting.notes import notes
 
 State: TypeAlias = Literal["new", "seeding", "learning", "stopped"]
 Wait: TypeAlias = Literal[
@@ -69,6 +70,8 @@ class Status(Struct, kw_only=True):
     settled: dict[str, Any] | None = None
     stop: dict[str, Any] | None = None
     audit: Estimate | None = None
+    model_behind: bool = False
+    why_model_behind: str | None = None
     rejections: list[dict[str, Any]] = []  # the newest few
     notes: list[str] = []
     recipe: dict[str, Any] = {}
@@ -115,17 +118,9 @@ def status_of(project: Project, ledger: Ledger) -> Status:
         status.curve_restarted = next((p.restart for p in reversed(history) if p.restart), None)
     elif history:
         status.curve_restarted = loop.era_cause
-    if loop.round and not status.confidence_set:
-        status.notes.append(
-            f"There is no confidence set: the pool is too small to set {FEWEST_CONFIDENCE_ITEMS} "
-            "items aside. Only the budget or the end of the pool can stop this project. To stop "
-            "on confidence, add items or name a confidence_set file."
-        )
-    elif loop.stop and loop.stop["reason"] == "pool_exhausted":
-        status.notes.append(
-            f"The {status.confidence_set:,} items of the confidence set were never sent out. "
-            "`aldaemon predict` gives the model's labels for those that came from the pool."
-        )
+    status.why_model_behind = why_behind(project, ledger)
+    status.model_behind = status.why_model_behind is not None
+    status.notes = list(notes(project, ledger, loop, status.confidence_set))
     return _with_daemon(status, project)
 
 

@@ -50,7 +50,10 @@ def _standing(status: Status) -> Iterator[str]:
         parts = [f"{status.labelled:,} labelled", *(f"{n:,} {k}" for k, n in counts.items() if n)]
         latest = status.last_annotation_at
         answered = f"; last answer {ago(latest)}" if latest else ""
-        yield row("Items", f"{', '.join(parts)}; {status.pool:,} in the pool{answered}")
+        aside = f" and {status.confidence_set:,} set aside" if status.confidence_set else ""
+        yield row("Items", f"{', '.join(parts)}; {status.pool:,} in the pool{aside}{answered}")
+    if status.why_model_behind:
+        yield row("Behind", status.why_model_behind, "yellow")
     if status.audit:
         yield row("Audit", audit_sentence(status.audit))
     for note in status.notes:

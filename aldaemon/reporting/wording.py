@@ -10,6 +10,7 @@ from aldaemon.learning.curve import (
     STEADY_KAPPA,
 )
 from aldaemon.learning.plan import Estimate
+from aldaemon.limits import FEWEST_CONFIDENCE_ITEMS
 from aldaemon.reporting.status import Status
 
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
@@ -87,12 +88,13 @@ def stop_conditions(status: Status) -> dict[str, str]:
     stopping, conditions = status.recipe.get("stopping"), {}
     if not stopping:
         return {}
-    if status.confidence_set and "confidence" in stopping["rules"]:
+    rules_apply = status.confidence_set >= FEWEST_CONFIDENCE_ITEMS
+    if rules_apply and "confidence" in stopping["rules"]:
         conditions["Falls"] = f"{status.falls} in a row; {stopping['falls']} call for a stop"
         if stopping["guard"]:
             conditions |= _stability_conditions(status, stopping["when_settled"])
     others = [rule for rule in stopping["rules"] if rule != "confidence"]
-    if status.confidence_set and others:
+    if rules_apply and others:
         needed = "all rules must hold" if stopping["combine"] == "all" else "any rule can stop it"
         conditions["Rules"] = f"{', '.join(stopping['rules'])}; {needed}"
     if budget := stopping["budget"]:

@@ -35,6 +35,8 @@ class Housekeeping:
             if name and self._linked.get(which) != (name, final) and name in context.store:
                 (self._copy if final else self._link)(name, context.project.model(which))
                 self._linked[which] = (name, final)
+        if loop.delivered and "last" not in loop.models:  # it learnt from labels that are gone
+            context.project.model("last").unlink(missing_ok=True)
 
     def _link(self, name: str, model: Path) -> None:
         artifact = self._context.store.path(name)
@@ -54,7 +56,8 @@ class Housekeeping:
 
     def sweep(self, rounds: Rounds) -> None:
         loop, features = self._context.ledger.history.loop(), rounds.features
-        running = rounds.running[0].order_name if rounds.running else None
+        running = [rounds.running[0].order_name] if rounds.running else []
+        running += [rounds.refits.running.name] if rounds.refits.running else []
         state = (loop.round, features.name, features.may_reuse_embeddings_from())
         # A round that keeps failing leaves files too.
         if state == self._swept and time.monotonic() - self._swept_at < _SWEEP_SECONDS:
@@ -65,7 +68,7 @@ class Housekeeping:
         def is_needed(name: str) -> bool:
             if embedded := re.match(r"embedded-(\d+)-", name):
                 return int(embedded[1]) >= state[2]
-            return name in needed or (running is not None and name.startswith(running))
+            return name in needed or name.startswith(tuple(running))
 
         self._context.store.sweep(is_needed)
         self._swept, self._swept_at = state, time.monotonic()

@@ -9,9 +9,11 @@ from aldaemon.learning.curve import Point
 from aldaemon.learning.plan import Pick, RoundOutcome
 from aldaemon.learning.stopping import Verdict, decide
 from aldaemon.ledger.history import Loop
+from aldaemon.limits import FEWEST_CONFIDENCE_ITEMS
 from aldaemon.records import Offer
 from aldaemon.service.context import Context
 from aldaemon.service.publishing import publish_batch
+from aldaemon.service.refits import deliver
 from aldaemon.service.round_plan import RoundPlan, budget_left
 from aldaemon.service.stops import evidence_of, stop
 
@@ -24,8 +26,7 @@ def commit_round(context: Context, plan: RoundPlan, outcome: RoundOutcome) -> No
         loop.round += 1
         loop.round_seq, loop.round_wanted, loop.seeding = plan.seq, False, not plan.can_learn
         points, verdict = ledger.history.points(), Verdict()
-        if plan.can_learn and plan.sample_rows is None:
-            _note_model(context, loop, plan, outcome)
+        _note_model(context, loop, plan, outcome)
         if plan.counts_as_point and outcome.evidence:
             point = Point(loop.round, *plan.training, loop.era, outcome.evidence)
             points = [*points, point]
@@ -50,34 +51,69 @@ def commit_round(context: Context, plan: RoundPlan, outcome: RoundOutcome) -> No
             ledger.db.after_commit(
                 lambda: log.info("settled", round=loop.round, labelled=plan.training.items)
             )
-        all_trained_on = plan.seq == ledger.labels.last_seq()
-        finished = all_trained_on and not ledger.outstanding.awaited().items
-        if reason := verdict.stop or (plan.out_of if finished else None):
+        if reason := verdict.stop or _ran_out(context, plan):
             stop(context, loop, reason, evidence_of(context, loop, points))
         else:
             _send(context, loop, plan, outcome.picks)
 
 
+def would_stop(context: Context, plan: RoundPlan, outcome: RoundOutcome) -> bool:
+    """Whether committing this round now would stop the project."""
+    if plan.counts_as_point and outcome.evidence:
+        history = context.ledger.history
+        era = plan.era + _changes_classes(history.loop(), outcome)
+        point = Point(plan.request.round, *plan.training, era, outcome.evidence)
+        if _verdict(context, plan, [*history.points(), point]).stop:
+            return True
+    return _ran_out(context, plan) is not None
+
+
+def _ran_out(context: Context, plan: RoundPlan) -> str | None:
+    ledger = context.ledger
+    finished = plan.seq == ledger.labels.last_seq() and not ledger.outstanding.awaited().items
+    return plan.out_of if finished else None
+
+
+def _changes_classes(loop: Loop, outcome: RoundOutcome) -> bool:
+    return bool(loop.classes) and outcome.classes != loop.classes
+
+
 def _note_model(context: Context, loop: Loop, plan: RoundPlan, outcome: RoundOutcome) -> None:
-    if loop.classes and outcome.classes != loop.classes:
-        context.start_era(loop, "the set of labels changed")
-    loop.classes, loop.audit = outcome.classes, outcome.audit
-    loop.models["last"] = model_of(plan.order_name)
+    model = model_of(plan.order_name) if plan.can_learn and plan.sample_rows is None else None
+    if model:
+        if _changes_classes(loop, outcome):
+            context.start_era(loop, "the set of labels changed")
+        loop.classes = outcome.classes
+    delivered_seq = loop.delivered.seq if loop.delivered else -1  # a refit may be ahead
+    if plan.delivers and plan.seq >= delivered_seq:
+        deliver(context, loop, model, plan.seq, outcome.audit)
+    elif model and plan.seq > delivered_seq:
+        loop.models.setdefault("last", model)
+        loop.audit = outcome.audit
+
+
+def _verdict(context: Context, plan: RoundPlan, points: list[Point]) -> Verdict:
+    verdict = decide(points, context.settings.stopping)
+    if len(plan.request.confidence_rows) < FEWEST_CONFIDENCE_ITEMS:
+        verdict.stop, verdict.settled = None, False
+    return verdict
 
 
 def _judge(
     context: Context, loop: Loop, plan: RoundPlan, points: list[Point], decisions: bytes
 ) -> Verdict:
-    verdict = decide(points, context.settings.stopping)
+    verdict = _verdict(context, plan, points)
     if "half" in plan.references:
         oldest_needed = min(point.round for point in plan.references.values())
     else:
         oldest_needed = 0 if plan.references else loop.round
     context.ledger.history.add_point(points[-1], decisions, oldest_needed)
     loop.point_seq, loop.falls, loop.peak_round = plan.seq, verdict.falls, verdict.peak_round
-    loop.models["point"] = loop.models["last"]
+    loop.models["point"] = model_of(plan.order_name)
+    if not verdict.falls:
+        loop.rise_seq = plan.seq
     if verdict.peak_round == loop.round:
-        loop.models["peak"] = loop.models["last"]
+        loop.models["peak"], loop.peak_seq = loop.models["point"], plan.seq
     return verdict
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from aldaemon.artifacts.manifests import RoundOrder, bundle_items
 from aldaemon.learning.curve import Point, current_era, is_point, reference_points
 from aldaemon.learning.plan import SAMPLE_ITEMS, Labelled, RoundRequest
+from aldaemon.ledger import statistics
 from aldaemon.ledger.labels import Amount
 from aldaemon.service.context import Context
 from aldaemon.service.featurising import Featurising
@@ -25,6 +26,7 @@ class RoundPlan:
     can_learn: bool
     audit_rows: list[int]
     out_of: str | None  # "budget" or "pool_exhausted", if nothing more can be sent
+    has_every_label: bool  # outside the audit: the confidence set has none
     counts_as_point: bool = False
     references: dict[str, Point] = field(default_factory=dict)
     sample_rows: list[int] | None = None
@@ -34,6 +36,11 @@ class RoundPlan:
     @property
     def order_name(self) -> str:
         return f"round-{self.request.round}-{self.name}"
+
+    @property
+    def delivers(self) -> bool:
+        """Whether it settles which model users get, so that no refit is needed for its labels."""
+        return self.has_every_label and not (self.can_learn and self.sample_rows is not None)
 
 
 def plan_round(context: Context) -> RoundPlan:
@@ -59,9 +66,8 @@ def plan_round(context: Context) -> RoundPlan:
     )
     out_of = "budget" if allowed == 0 else None if free or audit_rows else "pool_exhausted"
     can_learn = context.task.can_learn(training.labels)
-    plan = RoundPlan(
-        request, ledger.labels.last_seq(), loop.era, amount, can_learn, audit_rows, out_of
-    )
+    seq, has_all = ledger.labels.last_seq(), not statistics.has_confidence_labels(ledger.db)
+    plan = RoundPlan(request, seq, loop.era, amount, can_learn, audit_rows, out_of, has_all)
     plan.started = started
     if can_learn and confidence_rows:
         _add_comparisons(context, plan)
@@ -128,7 +134,11 @@ def _add_comparisons(context: Context, plan: RoundPlan) -> None:
     if points:
         request.tuning = points[-1].evidence.tuning
     fresh, amount = context.ledger.labels.training(since=loop.point_seq)
-    plan.counts_as_point = is_point(context.measure(amount), context.settings.selection.batch)
+    # Confidence that drops because labels were retracted is no fall.
+    has_shrunk = points and points[-1].era == loop.era and plan.training.size <= points[-1].size
+    plan.counts_as_point = not has_shrunk and is_point(
+        context.measure(amount), context.settings.selection.batch
+    )
     same_classes = list(context.task.classes(request.training.labels)) == loop.classes
     if plan.counts_as_point and points:
         request.fresh, request.previous_confidence = fresh, points[-1].confidence

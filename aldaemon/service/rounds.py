@@ -6,10 +6,13 @@ import structlog
 
 from aldaemon.artifacts.manifests import RoundOrder, model_of, outcome_of, shortlist_of
 from aldaemon.learning.plan import RoundOutcome
+from aldaemon.ledger import statistics
 from aldaemon.service.dispatcher import Dispatcher, Job
 from aldaemon.service.featurising import Featurising
 from aldaemon.service.intake import Intake
-from aldaemon.service.round_commit import commit_round
+from aldaemon.service.refits import Refits
+from aldaemon.service.revisions import Revisions
+from aldaemon.service.round_commit import commit_round, would_stop
 from aldaemon.service.round_plan import RoundPlan, plan_round, sample_order, whole_pool_order
 from aldaemon.service.timing import Tally, is_round_due, may_be_mid_import
 
@@ -20,6 +23,8 @@ _PATIENCE_FOR_EMBEDDINGS_SECONDS = 3.0
 _MOST_ROWS_BEFORE_A_FIRST_BATCH = 200_000
 _FEW_ROWS_TO_EMBED = 1024
 _LONGEST_BACKLOG_SECONDS = 30.0
+# Labels that never cease to come must not hold a stop back.
+_MOST_REFITS_FOR_A_STOP = 3
 
 
 class Rounds:
@@ -28,6 +33,8 @@ class Rounds:
         self._ledger, self._store = self._context.ledger, self._context.store
         self.features = Featurising(self._context)
         self.running: tuple[RoundPlan, RoundOrder] | None = None
+        self.refits, self._revisions = Refits(self._context), Revisions(self._context)
+        self._refits_for_stop = 0
         self._due_since: float | None = None
         self._deferred = (-1, 0.0)
         self._setbacks = 0
@@ -37,10 +44,12 @@ class Rounds:
         return self._due_since is not None
 
     def collect(self) -> None:
-        """Commit the round that is running, if its outcome has come."""
+        """Commit the round that is running, or the refit, if its outcome has come."""
         if self._setbacks != self._dispatcher.setbacks:
             self._setbacks = self._dispatcher.setbacks
             self.features.look_again()
+            self.refits.note_setback()
+        self.refits.collect()
         if self.running is None:
             return
         plan, _ = self.running
@@ -49,22 +58,65 @@ class Rounds:
             self.running = None  # overtaken by `add`, `resume` or a review
         elif outcome in self._store:
             self._dispatcher.note_made(outcome)
-            commit_round(self._context, plan, self._store.read(outcome, RoundOutcome))
-            self.running = None
+            if not self._is_stop_held and self._commit(
+                plan, self._store.read(outcome, RoundOutcome)
+            ):
+                self.running = None
         elif self._is_failing(plan):
             self.running = None
 
     def advance(self, *, importing: bool, backlog: bool) -> None:
-        """Start a round if one is due, and have the jobs that are needed under way."""
+        """Start a round or a refit if one is due, and have the jobs that are needed under way."""
+        self._revisions.step(backlog=backlog or importing)
         if self.running is None and not importing:
             # Not during a round, whose plan would take the returned items for used up.
             self._end_leases()
-            if self.features.rows != self._ledger.items.row_count():
-                self.features = Featurising(self._context)
-            if self._should_start(backlog):
+            should_start = self._should_start(backlog)
+            if should_start or not self.refits.running:
+                self._follow_new_rows()
+            if should_start:
                 self._start()
+        if not importing and self._should_refit(backlog):
+            self.refits.start(self.features.name, self._ledger.history.loop().round)
         background = self.features.jobs()
-        self._dispatcher.require([*self._round_jobs(), *background])
+        refit = self.refits.jobs() if self.features.is_ready else []
+        self._dispatcher.require([*self._round_jobs(), *refit, *background])
+
+    @property
+    def _is_stop_held(self) -> bool:
+        return bool(self._refits_for_stop and self.refits.running)
+
+    def _commit(self, plan: RoundPlan, outcome: RoundOutcome) -> bool:
+        """False if it is a stop, and must wait until the model that it names has caught up."""
+        if (
+            self._refits_for_stop < _MOST_REFITS_FOR_A_STOP
+            and self._leaves_model_behind(plan)
+            and would_stop(self._context, plan, outcome)
+        ):
+            self._follow_new_rows()
+            self.refits.start(self.features.name, plan.request.round)
+            self._refits_for_stop += 1
+            return False
+        commit_round(self._context, plan, outcome)
+        self._refits_for_stop = 0
+        return True
+
+    def _leaves_model_behind(self, plan: RoundPlan) -> bool:
+        delivered = self._ledger.history.loop().delivered
+        seq = max(delivered.seq if delivered else 0, plan.seq if plan.delivers else 0)
+        return statistics.has_more_to_learn(self._ledger.db, seq)
+
+    def _follow_new_rows(self) -> None:
+        if self.features.rows != self._ledger.items.row_count():
+            self.features, self.refits.running = Featurising(self._context), None
+
+    def _should_refit(self, backlog: bool) -> bool:
+        is_busy = backlog or self.is_due or self.running
+        return (
+            self.refits.is_due(0 if is_busy else time.monotonic() - self._intake.last_arrival)
+            and not (self.running and self.running[0].delivers)
+            and self.features.rows == self._ledger.items.row_count()
+        )
 
     def _is_failing(self, plan: RoundPlan) -> bool:
         """A round that fails may owe it to its labels or a damaged order: plan it afresh."""
@@ -107,15 +159,15 @@ class Rounds:
         return not may_be_mid_import(tally, silence, due_for)
 
     def _start(self) -> None:
-        if self._waits_for_features():
+        if self._is_stop_held or self._waits_for_features():
             return
         plan = plan_round(self._context)
         wants_batch = plan.request.wanted > 0 and plan.out_of is None
         if plan.can_learn and self._are_features_near():
             order = whole_pool_order(self._context, plan, self.features)
         elif not plan.can_learn and not wants_batch:
-            commit_round(self._context, plan, RoundOutcome([]))
-            self._due_since = None
+            if self._commit(plan, RoundOutcome([])):
+                self._due_since = None
             self._context.wake()
             return
         elif not plan.can_learn or (wants_batch and self._may_use_a_sample()):
@@ -124,7 +176,9 @@ class Rounds:
             self._deferred = (plan.seq, time.monotonic())
             return
         self._store.write(plan.order_name, order)
-        self.running, self._due_since = (plan, order), None
+        self.running, self._due_since, self._refits_for_stop = (plan, order), None, 0
+        if plan.delivers:
+            self.refits.running = None
 
     def _waits_for_features(self) -> bool:
         """Spares planning the same deferred round on every turn of the loop."""
@@ -148,7 +202,7 @@ class Rounds:
         return is_huge or waited > _PATIENCE_FOR_EMBEDDINGS_SECONDS
 
     def _round_jobs(self) -> list[Job]:
-        if self.running is None:
+        if self.running is None or self._is_stop_held:
             return []
         plan, order = self.running
         name = plan.order_name

@@ -7,7 +7,7 @@ import structlog
 
 from aldaemon.learning.curve import Point, current_era
 from aldaemon.learning.rival_rules import EXPLANATIONS
-from aldaemon.ledger.history import Loop
+from aldaemon.ledger.history import RAN_OUT, Loop
 from aldaemon.service.context import Context
 
 log = structlog.get_logger()
@@ -44,7 +44,7 @@ def evidence_of(context: Context, loop: Loop, points: list[Point]) -> dict[str, 
 def stop(context: Context, loop: Loop, reason: str, evidence: dict[str, Any]) -> None:
     why = _REASONS[reason].format(falls=loop.falls)
     labels = "1 label" if evidence["labelled"] == 1 else f"{evidence['labelled']:,} labels"
-    ran_out = reason in ("budget", "pool_exhausted")
+    ran_out = reason in RAN_OUT
     verb, caveat = ("has ended", "No stopping rule had fired. ") if ran_out else ("can stop", "")
     models = {
         which: str(context.project.model(which))

@@ -1,6 +1,6 @@
 """Stands in for the dispatcher, and makes up what workers would compute."""
 
-from aldaemon.artifacts.manifests import RoundOrder
+from aldaemon.artifacts.manifests import RoundOrder, model_of
 from aldaemon.learning.plan import Evidence, Pick, RoundOutcome
 from aldaemon.service.dispatcher import Dispatcher
 
@@ -13,7 +13,10 @@ class PretendWorkers(Dispatcher):
     def require(self, jobs):
         self._job = None
         for job in jobs:
-            if job.background:
+            if job.name == "refit":
+                self._context.store.write(model_of(job.manifest), job.manifest)
+                self._context.store.write(job.target, RoundOutcome([]))
+            elif job.background:
                 self._context.store.write(job.target, None)
             else:
                 self._job = job
@@ -34,6 +37,7 @@ class PretendWorkers(Dispatcher):
             rows = self._context.ledger.items.row_count()
             outcome.classes = sorted(set(request.training.labels))
             outcome.evidence, outcome.decisions = Evidence(confidence), b"decisions"
+            store.write(model_of(job.manifest), job.manifest)
         else:
             rows = len(order.sample["offsets"]) - 1
         free = sorted(set(range(rows)) - {*request.withheld, *request.confidence_rows})

@@ -281,6 +281,7 @@ class Project(RuleBasedStateMachine):
 def test_the_ledger_and_rounds_follow_the_model(examples, monkeypatch):
     monkeypatch.setattr("aldaemon.service.folder_inbox.SETTLE_SECONDS", 1000)
     monkeypatch.setattr("aldaemon.service.folder_watch.FolderWatch._keep_watching", lambda _: None)
+    monkeypatch.setattr("aldaemon.service.round_commit.FEWEST_CONFIDENCE_ITEMS", 3)
     run_state_machine_as_test(
         Project,
         settings=settings(

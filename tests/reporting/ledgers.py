@@ -25,7 +25,7 @@ HOSTILE = '<script>alert(1)</script>"><img src=x>{{7*7}}[red]\x1b[2J\u202e'
 
 
 class Made:
-    def __init__(self, folder, pool=100, confidence_set=20, **settings):
+    def __init__(self, folder, pool=100, confidence_set=200, **settings):
         folder.mkdir(parents=True, exist_ok=True)
         self.project, self.folder = Project(folder), folder
         self.project.make_folders()

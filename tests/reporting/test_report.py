@@ -44,7 +44,7 @@ def test_a_stopped_project_shows_its_curve_its_saving_and_its_reason(tmp_path):
         "Labelling can stop at 41 labels",
         "fallen in 3 rounds running",
         "for this pool, model and features only",
-        "Labels saved 59 59% of a pool of 100",
+        "Labels saved 258 86% of a pool of 300; 199 set aside",
         "Round 3: the pool grew",
         "bug 30 73% billing 11 27% unused 0 0%",
         "ana 40 0 50% bo 2 1 50% no name given 1 0 –",
@@ -77,7 +77,7 @@ def test_no_saving_is_claimed_unless_a_rule_stopped_the_project(tmp_path, reason
     page = Page(made)
 
     assert words in page.text
-    assert "Still unlabelled 99" in page.text
+    assert "Still unlabelled 299" in page.text
     assert "saved" not in page.text
     assert ("How close the stop is" in page.text) == (reason is None)
 

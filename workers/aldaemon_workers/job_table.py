@@ -13,4 +13,5 @@ JOBS: dict[str, Callable[[Workbench, str, int], None]] = {
     "train": round_jobs.train,
     "score_part": round_jobs.score_part,
     "conclude": round_jobs.conclude,
+    "refit": round_jobs.refit,
 }

@@ -4,6 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 
+import numpy as np
+
 from aldaemon.artifacts.manifests import (
     RoundOrder,
     model_of,
@@ -68,6 +70,10 @@ class _Round:
         best = Shortlist.merge(parts, self._request) if parts else None
         return learning_round.conclude(trained, previous, self._corpus, self._request, best)
 
+    def conclude_unscored(self, trained: Trained) -> RoundOutcome:
+        nothing = Shortlist(np.empty(0, np.int64), np.empty(0, np.float32))
+        return learning_round.conclude(trained, None, self._corpus, self._request, nothing)
+
     def finish(self, outcome: RoundOutcome) -> None:
         self._bench.store.write(outcome_of(self._name), outcome)
 
@@ -89,6 +95,14 @@ def whole_round(bench: Workbench, name: str, _: int) -> None:
 def train(bench: Workbench, name: str, _: int) -> None:
     this_round = _Round(bench, name)
     this_round.save(this_round.train())
+
+
+def refit(bench: Workbench, name: str, _: int) -> None:
+    """A model and its score on the audit, with no look at the pool."""
+    this_round = _Round(bench, name)
+    trained = this_round.train()
+    this_round.save(trained)
+    this_round.finish(this_round.conclude_unscored(trained))
 
 
 def score_part(bench: Workbench, name: str, part: int) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from aldaemon.artifacts.manifests import Setup
+from aldaemon.artifacts.models import model_state, trained_encoder
 from aldaemon.artifacts.store import Store
 from aldaemon.config import Recipe
 from aldaemon.learning.corpus import Block, Corpus
@@ -11,7 +12,6 @@ from aldaemon.learning.features import restore_space
 from aldaemon.learning.features.space import FeatureSpace
 from aldaemon.learning.sampling import Embed
 from aldaemon.learning.trained import Trained
-from aldaemon.predictor import model_state, trained_encoder
 from aldaemon.project import Project
 
 Loaded = TypeVar("Loaded")
@@ -66,8 +66,9 @@ class Workbench:
 
     def save_model(self, name: str, trained: Trained, setup: Setup, **about: int) -> None:
         self.store.write(name, model_state(trained, self.space(setup), setup, **about))
-        self._cache[name] = (self._version(name), trained)
-        self._forget_old_models()
+        if name.startswith("round-"):  # no job reads a refit's, and it would oust one that is read
+            self._cache[name] = (self._version(name), trained)
+            self._forget_old_models()
 
     def embed(self, setup: Setup, recipe: Recipe) -> Embed | None:
         key = (setup.encoder, recipe.features)

@@ -1,0 +1,129 @@
+"""Answers that were saved in `batches/`, where the daemon does not read them."""
+
+import filecmp
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from aldaemon.errors import AldaemonError, BadRecord
+from aldaemon.ledger import Ledger, statistics
+from aldaemon.limits import MAX_ANNOTATION_FILE_BYTES
+from aldaemon.project import Project
+from aldaemon.records import Annotation
+
+if TYPE_CHECKING:
+    from aldaemon.config import Settings
+
+_BATCH_FILE = re.compile(r"batch-(\d+)\.(jsonl|csv|xlsx)")
+# Reading every file would take minutes in an old project.
+_NEWEST_READ = 4
+_MOST_READ = 20
+_WRITING_SECONDS = 5  # from a batch's JSONL file to its sheets
+
+
+class _Batch(msgspec.Struct):
+    round: int
+    items: list[msgspec.Raw]
+
+
+def files_with_stray_answers(project: Project, ledger: Ledger) -> list[str]:
+    """The names of the files in `batches/` that hold an answer which the ledger lacks."""
+    suspects = _suspects(project.batches, ledger.outstanding.rounds())
+    as_sent = _as_sent(ledger, {_round_of(name) for name in suspects if name.endswith(".jsonl")})
+    found = []
+    for name in suspects:
+        path, copy = project.batches / name, project.labelled / name
+        with suppress(OSError, AldaemonError):  # `doctor` and the daemon report these
+            data = path.read_bytes()
+            is_handed_in = copy.is_file() and filecmp.cmp(path, copy)
+            is_untouched = data == as_sent.get(_round_of(name))
+            if not (is_handed_in or is_untouched) and any(_strays(project, ledger, path, data)):
+                found.append(os.fsencode(name).decode(errors="replace"))
+    return sorted(found)
+
+
+def _round_of(name: str) -> int:
+    named = _BATCH_FILE.fullmatch(name)
+    return int(named[1]) if named else 0
+
+
+def _as_sent(ledger: Ledger, rounds: set[int]) -> dict[int, bytes]:
+    """The JSONL files of these batches as they were written, as far as events are kept."""
+    files = {}
+    for body in statistics.latest_batch_events(ledger.db) if rounds else ():
+        batch = msgspec.json.decode(body, type=_Batch)
+        if batch.round in rounds:
+            files[batch.round] = msgspec.json.Encoder().encode_lines(batch.items)
+        if batch.round <= min(rounds):
+            break
+    return files
+
+
+def _suspects(folder: Path, open_rounds: set[int]) -> list[str]:
+    """The newest files, those of open batches, and those that are newer than their batch."""
+    times = _times(folder)
+    newest_first = sorted(times, key=times.__getitem__, reverse=True)
+    # A batch was written before every later one, whatever has happened to its own file since.
+    written_by, earliest = {}, float("inf")
+    for number, name in sorted(((_round_of(name), name) for name in times), reverse=True):
+        written_by[number] = earliest = min(earliest, times[name]) if number else -float("inf")
+    awaited = (name for name in newest_first if _round_of(name) in open_rounds)
+    saved_later = (
+        name
+        for name in newest_first
+        if times[name] > written_by[_round_of(name)] + _WRITING_SECONDS
+    )
+    chosen = chain(
+        newest_first[:_NEWEST_READ], islice(awaited, _MOST_READ), islice(saved_later, _MOST_READ)
+    )
+    return list(dict.fromkeys(chosen))
+
+
+def _times(folder: Path) -> dict[str, float]:
+    times = {}
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            with suppress(OSError):
+                if entry.name != "stop.json" and entry.is_file(follow_symlinks=False):
+                    status = entry.stat()
+                    if status.st_size <= MAX_ANNOTATION_FILE_BYTES:
+                        times[entry.name] = status.st_mtime
+    return times
+
+
+def _strays(project: Project, ledger: Ledger, path: Path, data: bytes) -> Iterator[bool]:
+    """For each answer in the file, whether the ledger lacks it."""
+    # Only now, since they take longer to import than the rest of `status` takes to run.
+    from aldaemon.config import load_settings
+    from aldaemon.formats.annotations import is_annotation_file, read_annotation_file
+    from aldaemon.formats.reading import Reading
+
+    if not is_annotation_file(path):
+        return
+    settings = load_settings(project.config, ledger.db.fact("defaults", dict[str, Any]))
+    reading = replace(Reading.of(settings), known=ledger.items)
+    for entry in read_annotation_file(path, data, reading, settled=True):
+        if isinstance(entry, tuple):
+            yield not _is_stored(ledger, settings, entry[1])
+
+
+def _is_stored(ledger: Ledger, settings: "Settings", annotation: Annotation) -> bool:
+    """Whether anyone has given this answer, even if it was corrected later."""
+    from aldaemon.learning.tasks import task_for
+
+    named = ledger.items.with_id(annotation.id or "")
+    for item in [named] if named else ledger.items.with_content(annotation):
+        with suppress(BadRecord):
+            said = "skip" if annotation.skip else "retract"
+            if not (annotation.skip or annotation.retract):
+                said = msgspec.json.encode(task_for(settings).check(annotation, item)).decode()
+            if said.casefold() in map(str.casefold, statistics.answers_given(ledger.db, item.id)):
+                return True
+    return False
