@@ -12,6 +12,7 @@ from aldaemon.ledger.history import History
 from aldaemon.ledger.items import Items
 from aldaemon.ledger.labels import Labels
 from aldaemon.ledger.outstanding import Outstanding
+from aldaemon.ledger.pool_answers import PoolAnswers
 from aldaemon.ledger.rejections import Rejections
 from aldaemon.ledger.sources import Sources
 
@@ -33,6 +34,7 @@ class Ledger:
         self.sources = Sources(self.db)
         self.rejections = Rejections(self.db)
         self.ambiguous_ids = AmbiguousIds(self.db)
+        self.pool_answers = PoolAnswers(self.db)
         if self.db.can_write and (items := self.db.fact("items_to_resolve", list[int])):
             self._finish_migration(items)
 

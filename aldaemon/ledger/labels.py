@@ -149,6 +149,12 @@ class Labels:
             given = Annotation(skip=kind == "skip", retract=kind == "retract", annotator=who, at=at)
             yield decode_item(body), given, label and decode_label(label)
 
+    def spelt_out(self, answer: Answer) -> str:
+        """The answer as a record to show in a rejection."""
+        item_id = self._db.value("SELECT id FROM items WHERE item = ?", answer.item)
+        said = {answer.kind: msgspec.Raw(answer.label or "true")}
+        return msgspec.json.encode({"id": item_id, "annotator": answer.annotator, **said}).decode()
+
     def latest_time(self, item: int, annotator: str, source: str) -> float | None:
         sql = "SELECT max(at) FROM annotations WHERE item = ? AND annotator = ? AND source = ?"
         latest: float | None = self._db.value(sql, item, annotator, source)

@@ -30,6 +30,10 @@ def notes(project: Project, ledger: Ledger, loop: Loop, confidence_set: int) -> 
         yield from _on_the_stop(ledger, loop, loop.stop["reason"], loop.stop["labelled"])
     if names := files_with_stray_answers(project, ledger):
         yield _on_stray_answers(names)
+    if held := ledger.pool_answers.uncounted():
+        from aldaemon.formats.pool_answers import uncounted_answers  # slow to import
+
+        yield uncounted_answers(held.items, held.field, project.root, project.root / held.pool)
 
 
 def _on_the_stop(ledger: Ledger, loop: Loop, reason: str, labelled: int) -> Iterator[str]:

@@ -45,10 +45,14 @@ class FileIntake:
         entries = read_annotation_file(path, contents.data, reading, settled=bookmark.settled)
         for portion in portions(until_hopeless(entries), weight):
             self._take_portion(portion)
-        new, doubtful = self._repeats.verdicts(self._intake.now())
+        refused = {record for records in self._first_refused.values() for record in records}
+        new, doubtful = self._repeats.verdicts(self._intake.now(), refused)
         for answers in portions(new, lambda answer: len(answer.label or "")):
             self._store(answers)
-        self._refuse(doubtful.values() if bookmark.settled else ())
+        # What is doubtful in half a file may be clear in the whole.
+        self._refuse(
+            one for one in doubtful.values() if bookmark.settled or hash(one.record) in refused
+        )
         self._intake.announce(source, self._stored)
         self._intake.refusals.count(source, self._unlisted)
         self._ledger.rejections.clear(source, self._refused, after_line=contents.skipped.lines)
@@ -92,7 +96,7 @@ class FileIntake:
                     f"item in {shown(own[-1].source)}, which therefore stands; if this one is "
                     "newer, give its time in `at`"
                 )
-                yield Rejection(answer.line, cause, answer.label or answer.kind)
+                yield Rejection(answer.line, cause, self._ledger.labels.spelt_out(answer))
 
     def _refuse(self, rejections: Iterable[Rejection]) -> None:
         rejections = list(rejections)

@@ -5,7 +5,7 @@ again, they would undo the corrections that came in between.
 """
 
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -77,16 +77,25 @@ class FileRepeats:
         self._held[answer.item, answer.annotator] = [answer]
         return True
 
-    def verdicts(self, now: float) -> Verdicts:
-        """Call once the whole file has been read, and before its answers are noted as seen."""
+    def verdicts(self, now: float, refused: Container[int]) -> Verdicts:
+        """Call once the whole file has been read, and before its answers are noted as seen.
+
+        `refused` holds the `hash()` of each record that an earlier read refused.
+        """
         verdicts = Verdicts([], {})
         for speaker, answers, own in self._held_with_histories():
-            last = answers[-1]
-            undoes = not last.repeats(own[-1]) and last.time(now) >= own[-1].at
-            if original := self._original(answers, own):
-                if undoes and not self._holds_all_of(original.source):
-                    verdicts.doubtful[speaker] = _refusal(last, original, own[-1])
-            elif undoes and self._may_yet_be_a_copy(last, own):
+            last, original = answers[-1], self._original(answers, own)
+            if last.repeats(own[-1]) or last.time(now) < own[-1].at:  # it would undo nothing
+                verdicts.new.extend(() if original else answers)
+                continue
+            record = self._ledger.labels.spelt_out(last)
+            # The rows that showed the file to be a copy are no longer new to it.
+            if hash(record) in refused and (earlier := _in_files(last, own)):
+                verdicts.doubtful[speaker] = _refusal(last, record, earlier[-1], own[-1])
+            elif original:
+                if not self._holds_all_of(original.source):
+                    verdicts.doubtful[speaker] = _refusal(last, record, original, own[-1])
+            elif self._may_yet_be_a_copy(last, own):
                 verdicts.doubtful[speaker] = Rejection(last.line, "the file is being written")
             else:
                 verdicts.new.extend(answers)
@@ -172,11 +181,11 @@ def _in_files(answer: Answer, history: list[Given]) -> list[Given]:
     return [given for given in history if given.source.startswith(FOLDER) and answer.repeats(given)]
 
 
-def _refusal(answer: Answer, original: Given, correction: Given) -> Rejection:
+def _refusal(answer: Answer, record: str, original: Given, correction: Given) -> Rejection:
     return Rejection(
         answer.line,
         f"this answer was read before, in {shown(original.source)}, and has been changed since, in "
         f"{shown(correction.source)}. The file looks like an older version or a copy, so the "
         "change stands; to go back to this answer, put it in a file of its own",
-        answer.label or answer.kind,
+        record,
     )

@@ -19,15 +19,12 @@ _TICK = 1e-6  # seconds
 class Arrival:
     """Dates the records of one file or stream entry, in their order."""
 
-    def __init__(self, at: float) -> None:
-        self.at = at
-        self._last_kind: type | None = None
+    def __init__(self, written: float, at: float) -> None:
+        self.written, self.at = written, at
 
     def date(self, result: Answer | Rejection) -> None:
-        # A refused record is stored later, so only its time keeps its place among its neighbours.
-        if type(result) is not self._last_kind:
-            self.at, self._last_kind = self.at + _TICK, type(result)
-        result.arrived = self.at
+        # Some records are stored later than their neighbours, so only its time keeps each in place.
+        result.arrived = self.at = self.at + _TICK
 
 
 class Intake:
@@ -37,7 +34,7 @@ class Intake:
         self.last_arrival = time.monotonic()
         # Whatever waits at the start was given after this.
         self.stopped_at = self._now = context.ledger.db.fact("last_arrival", float) or 0.0
-        self._arrival = Arrival(0)
+        self._arrival = Arrival(0, 0)
 
     def now(self) -> float:
         """The time, which never runs backwards, even if the clock does."""
@@ -48,7 +45,9 @@ class Intake:
         """For a file or entry that was written at this time, if the clock can be believed."""
         now = self.now()
         was_set_back = now > time.time() + 0.01
-        self._arrival = Arrival(now if written is None or was_set_back else min(written, now))
+        written = now if written is None or was_set_back else min(written, now)
+        follows = self._arrival.written <= written
+        self._arrival = Arrival(written, max(written, self._arrival.at) if follows else written)
         return self._arrival
 
     def accept(self, source: str, answers: Sequence[Answer]) -> None:

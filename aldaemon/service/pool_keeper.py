@@ -1,11 +1,14 @@
 """Keeps the ledger's items in step with the pool file, the confidence file and `add`."""
 
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from aldaemon.artifacts.manifests import fingerprint
+from aldaemon.errors import AldaemonError
+from aldaemon.formats.pools import pool_files
 from aldaemon.ledger.history import Loop
 from aldaemon.service.folder_inbox import SETTLE_SECONDS
 from aldaemon.service.intake import Intake
@@ -15,6 +18,7 @@ from aldaemon.service.reserves import reserve_from_file
 from aldaemon.service.stops import lift_stop
 
 _LOOK_SECONDS = 0.5
+_IDLE_FACTOR = 100
 _LONGEST_WAIT_SECONDS = 10.0
 
 
@@ -35,6 +39,9 @@ class PoolKeeper:
         self.importing: PoolImport | None = None
         self._looked = time.monotonic()
         self._unread_since: float | None = None
+        self._pool_file: tuple[str, float] | None = None  # its version, and when it changed
+        self._next_look_at_files = 0.0
+        self._is_folder = (self._context.project.root / self._context.settings.pool).is_dir()
         self._how_read = how_read(self._context.settings)
         self._queue_pool_file(at_start=True)
         self._queue_confidence_file()
@@ -101,15 +108,28 @@ class PoolKeeper:
 
     def _pool_file_change(self) -> tuple[str, float] | None:
         """The pool file's version and the seconds since it was written, if it has not been read."""
-        settings = self._context.settings
-        try:
-            status = (self._context.project.root / settings.pool).stat()
-        except OSError:
-            return None  # the ledger holds the items
-        version = fingerprint(settings.pool, status.st_size, status.st_mtime_ns, self._how_read)
-        if version == self._ledger.db.fact("pool_file", str):
+        started = time.monotonic()
+        if started >= self._next_look_at_files:
+            self._pool_file = self._look_at_pool_file()
+            # A folder of many documents takes long to look over.
+            spent = time.monotonic() - started
+            self._next_look_at_files = started + (_IDLE_FACTOR * spent if self._is_folder else 0)
+        version, changed = self._pool_file or (None, 0)
+        if version in (None, self._ledger.db.fact("pool_file", str)):
             return None
-        return version, abs(time.time() - status.st_ctime)
+        return str(version), abs(time.time() - changed)
+
+    def _look_at_pool_file(self) -> tuple[str, float] | None:
+        name = self._context.settings.pool
+        try:
+            files = [
+                (path.name, path.stat()) for path in pool_files(self._context.project.root / name)
+            ]
+        except (OSError, AldaemonError):
+            return None  # the ledger holds the items
+        versions = [(os.fsencode(file), one.st_size, one.st_mtime_ns) for file, one in files]
+        changed = max((status.st_ctime for _, status in files), default=0)
+        return fingerprint(name, versions, self._how_read), changed
 
     def _queue_pool_file(self, *, at_start: bool) -> None:
         if (change := self._pool_file_change()) and (at_start or change[1] > SETTLE_SECONDS):

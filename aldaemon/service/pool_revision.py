@@ -1,4 +1,4 @@
-"""What a new version of the pool file changes: a last row that is now whole, or its ids."""
+"""What a new version of the pool file changes: its last row, its ids or the answers it holds."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from aldaemon.artifacts.manifests import fingerprint
 from aldaemon.config import Settings
+from aldaemon.formats.pool_answers import answer_field
 from aldaemon.formats.sources import is_packed, kind_of
 from aldaemon.identity import letters, looks_the_same, stable_id
 from aldaemon.ledger.items import Added, Stored
@@ -44,6 +45,7 @@ class PoolRevision:
         self._is_met = np.zeros(self._ledger.items.last_number() + 1, bool)  # by item
         self._renumbered = self._first_line = self._clashes = 0
         self._ledger.ambiguous_ids.forget_meanings()
+        self._ledger.pool_answers.clear()
 
     def before_storing(self, lines: list[int], items: list[Item]) -> None:
         if self._unfinished and self._unfinished.line in lines:
@@ -61,6 +63,7 @@ class PoolRevision:
             self._last = _LastRow(lines[-1], items[-1].id) if is_stored else None
         met = np.delete(np.array(added.numbers, np.int64), added.clashes)
         self._is_met[met[met < len(self._is_met)]] = True
+        self._note_answers(items, added)
         self._clashes += len(added.clashes)
         added.clashes = [
             at for at in added.clashes if not self._renumber(lines[at], items[at], at, added)
@@ -80,6 +83,16 @@ class PoolRevision:
             "their content; an answer that uses one of these ids must give the text too"
         )
         return [Rejection(self._first_line, cause)] if self._renumbered else []
+
+    def _note_answers(self, items: list[Item], added: Added) -> None:
+        reading, clashes = self._context.reading, set(added.clashes)
+        fields = {
+            added.numbers[at]: field
+            for at, item in enumerate(items)
+            if item.extra and at not in clashes and (field := answer_field(item, reading))
+        }
+        if fields:
+            self._ledger.pool_answers.add(fields, min(fields.values()), self._context.settings.pool)
 
     def _renumber(self, line: int, item: Item, position: int, added: Added) -> bool:
         """False for an id that this version of the file has used already."""

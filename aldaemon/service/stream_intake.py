@@ -40,9 +40,9 @@ class StreamIntake:
                 results = matcher.match([record for _, record in portion])
                 for (entry_id, _), result in zip(portion, results, strict=True):
                     if have_waited and entry_id != dated:
-                        earliest = arrival.at if dated else self._intake.stopped_at
                         taken = (int(entry_id.partition(b"-")[0]) + 1) / 1000
-                        arrival, dated = self._intake.arrival(max(taken, earliest)), entry_id
+                        arrival = self._intake.arrival(max(taken, self._intake.stopped_at))
+                        dated = entry_id
                     arrival.date(result)
                     if isinstance(result, Rejection):
                         result.cause = f"{result.cause} (entry {entry_id.decode()})"

@@ -1,5 +1,10 @@
 """An answer is stored on the one item that everything in it agrees on."""
 
+import shlex
+
+from aldaemon.reporting.status import read_status
+from tests.support.service import command
+
 SINGLE = "--pool pool.jsonl --task single-label"
 
 
@@ -65,3 +70,15 @@ def test_pairs_that_share_a_text_are_not_taken_for_one_item(case):
     assert ["several items share this text" in cause for cause in project.causes()] == [True] * 5
     project.send({"id": "q-1", "label": "yes"}, {"id": "q-2", "label": "no"})
     assert project.export() == {"q-1": "yes", "q-2": "no"}
+
+
+def test_status_tells_of_the_pools_own_answers_until_they_are_imported(case):
+    project = case("h-pool-with-labels", "--pool pool.csv --task single-label")
+    (note,) = read_status(project.project).notes
+    assert note.startswith("4 rows of the pool hold an answer in `label` that is not counted")
+
+    command(*shlex.split(note.partition("with: aldaemon ")[2]))
+    project.look()
+
+    assert project.export() == {"t-1": "billing", "t-2": "delivery", "t-3": "bug", "t-4": "billing"}
+    assert read_status(project.project).notes == []

@@ -11,21 +11,28 @@ class Model:
         self.budget, self.curve = budget, []  # the confidences that may be compared
         self.text_of = {item["id"]: item["text"] for item in items}
         self.history = defaultdict(list)  # each id's (annotator, word), even before it is added
+        self.heard = []  # all ids' (id, annotator, word), in order
         self.outstanding = set()  # texts
         self.stopped = False
 
     def hear(self, item, annotator, word):
         self.history[item].append((annotator, word))
+        self.heard.append((item, annotator, word))
 
     def label(self, item):
-        votes = {}
-        for annotator, word in self.history[item]:
-            if word != "skip":
-                votes.pop(annotator, None)
-            if word not in ("skip", "retract"):
-                votes[annotator] = word
+        """Items with one text vote together, and each annotator's latest answer is their vote."""
+        standing, votes = {}, {}
+        for other, annotator, word in self.heard:
+            if self.text_of.get(other) == self.text_of[item] and word != "skip":
+                standing.pop((other, annotator), None)
+                if word != "retract":
+                    standing[other, annotator] = word
+        for (_, annotator), word in standing.items():
+            votes.pop(annotator, None)
+            votes[annotator] = word
         counts = Counter(votes.values())
-        return max(reversed(votes.values()), key=counts.get, default=None)
+        is_labelled = any(other == item for other, _ in standing)
+        return max(reversed(votes.values()), key=counts.get) if is_labelled else None
 
     def labels(self):
         return {item: label for item in self.text_of if (label := self.label(item))}

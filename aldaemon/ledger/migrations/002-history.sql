@@ -17,7 +17,11 @@ SELECT row, items.item FROM items JOIN contents USING (row) WHERE items.item != 
 CREATE TABLE ambiguous_ids (
     id TEXT NOT NULL, source TEXT NOT NULL, row INTEGER, PRIMARY KEY (id, source)
 ) WITHOUT ROWID;
--- The pool file is read again, to find those that it holds.
+
+-- The items for which the pool file holds an answer, which counts only once it is imported.
+CREATE TABLE pool_answers (item INTEGER PRIMARY KEY);
+
+-- The pool file is read again, to fill these two tables.
 UPDATE facts SET value = CAST('"unread"' AS BLOB) WHERE name = 'pool_file';
 
 -- `at` orders an item's history. `stated` is the time that the annotation gave, if it gave one.
