@@ -1,7 +1,7 @@
 """Settings for the classifier."""
 
 import difflib
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
@@ -14,6 +14,13 @@ KINDS = {
     "gaussian-svm": ("c", "gamma"),
     "maxent": ("c",),
     "bayesian-logistic": ("c", "prior"),
+}
+# For settings that are absent. Any that is not here is chosen by cross-validation.
+DEFAULTS: dict[str, dict[str, Any]] = {
+    "linear-svm": {"c": 1.0, "loss": "hinge"},
+    "linear-svm for sentences": {"c": 3.0, "loss": "squared_hinge"},
+    "maxent": {"c": 10.0},
+    "bayesian-logistic": {"prior": "gaussian"},
 }
 
 

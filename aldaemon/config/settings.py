@@ -1,9 +1,9 @@
 """The whole of `aldaemon.toml`."""
 
 import re
-from typing import Self
+from typing import Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from aldaemon.config.connector import Connector
 from aldaemon.config.features import Features
@@ -62,6 +62,7 @@ class Settings(Recipe):
     rounds: Rounds = Field(default_factory=Rounds)
     audit: Audit = Field(default_factory=Audit)
     http: Http = Field(default_factory=Http)
+    _pins: dict[str, dict[str, Any]] = PrivateAttr(default_factory=dict)
 
     @field_validator("name")
     @classmethod
@@ -92,5 +93,13 @@ class Settings(Recipe):
         }
         return {key: name for key, name in named.items() if name}
 
+    def pinning(self, section: str, values: dict[str, Any]) -> Self:
+        """With values for what the file leaves open. They go in the recipe, and start no era."""
+        pinned = self.model_copy()
+        pinned._pins = self._pins | {section: values}
+        return pinned
+
     def recipe(self) -> Recipe:
-        return Recipe(**{key: getattr(self, key) for key in Recipe.model_fields})
+        sections = {key: getattr(self, key) for key in Recipe.model_fields}
+        pinned = {key: sections[key].model_copy(update=pins) for key, pins in self._pins.items()}
+        return Recipe(**sections | pinned)

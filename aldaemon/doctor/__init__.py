@@ -26,11 +26,14 @@ _PROJECT_CHECKS = {
     "pool": learning.check_pool,
     "features": learning.check_features,
     "model": learning.check_classifier,
+    "compiler": learning.check_compiled_loops,
+    "secrets": storage.check_secrets,
     "redis": services.check_redis,
     "daemon": services.check_daemon,
     "workers": services.check_workers,
     "connector": services.check_connector,
     "http": services.check_http,
+    "status": learning.repeat_notes,
 }
 
 

@@ -56,9 +56,7 @@ def check_pool(patient: Patient) -> Iterator[Finding]:
         stored = bool(status.confidence_set)
         survey = _Survey(like=pool.like)
         yield from _check_file(patient, "confidence_set", name, survey, is_stored=stored)
-    elif status.round:
-        yield from (Finding("warning", note) for note in status.notes)
-    elif 0 < len(set(pool.digests.values())) < _ENOUGH_FOR_A_CONFIDENCE_SET:
+    elif not status.round and 0 < len(set(pool.digests.values())) < _ENOUGH_FOR_A_CONFIDENCE_SET:
         yield Finding(
             "warning",
             "the pool is too small to set a confidence set aside, so only the budget or the end "
@@ -93,7 +91,7 @@ def _check_file(
 
 
 def check_features(patient: Patient) -> Iterator[Finding]:
-    features, root = patient.settings.features, patient.project.root
+    features, root = patient.settings.recipe().features, patient.project.root
     if features.kind is None:
         yield Finding("warning", "not checked: their kind depends on the pool")
     elif not features.uses_embeddings:
@@ -119,3 +117,18 @@ def check_classifier(patient: Patient) -> Iterator[Finding]:
 
         check_model(patient.settings.recipe())
     yield Finding("ok", model.kind + (" trains, and can be stored" if model.is_imported else ""))
+
+
+def check_compiled_loops(_: Patient) -> Iterator[Finding]:
+    from aldaemon.learning.compiled import can_cache
+
+    if not can_cache():
+        yield Finding(
+            "warning",
+            "this user has nowhere to keep compiled code, so each worker compiles it again",
+            "Set NUMBA_CACHE_DIR to a folder that only this user can write to.",
+        )
+
+
+def repeat_notes(patient: Patient) -> Iterator[Finding]:
+    return (Finding("warning", note) for note in patient.status.notes)

@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from shlex import quote
 
-from aldaemon.doctor.finding import Finding
+from aldaemon.doctor.finding import Finding, Patient
 from aldaemon.errors import AldaemonError
 from aldaemon.ledger import Ledger
 from aldaemon.ledger.database import MIGRATIONS
 from aldaemon.limits import MEBIBYTE
 from aldaemon.project import Project
 from aldaemon.reporting.wording import counted
+from aldaemon.service.host_checks import check_ledger_is_local, exposed_password
 
 _TOO_LITTLE_BYTES = 64 * MEBIBYTE
 _LITTLE_BYTES = 1024 * MEBIBYTE
@@ -76,7 +77,13 @@ def _exposed(project: Project) -> Iterator[Finding]:
         )
 
 
+def check_secrets(patient: Patient) -> Iterator[Finding]:
+    if warning := exposed_password(patient.project, patient.settings):
+        yield Finding("warning", warning)
+
+
 def check_disk(project: Project) -> Iterator[Finding]:
+    check_ledger_is_local(project)
     folder = project.state if project.state.is_dir() else project.root
     free, disk = shutil.disk_usage(folder).free, os.statvfs(folder)
     message = f"{free / MEBIBYTE:,.0f} MiB free"

@@ -10,7 +10,7 @@ import tokenizers
 
 from aldaemon.config.features import Features
 from aldaemon.embedding.bert import Bert
-from aldaemon.embedding.locate import ARCHITECTURE, LENGTHS, POOLING, PROMPTS, EncoderFiles
+from aldaemon.embedding.files import ARCHITECTURE, LENGTHS, POOLING, PROMPTS, EncoderFiles
 from aldaemon.errors import AldaemonError
 from aldaemon.learning.arrays import Floats, Ints
 from aldaemon.learning.compiled import in_parallel

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -15,9 +15,13 @@ In = TypeVar("In")
 Out = TypeVar("Out")
 
 
-def compiled(function: FunctionT) -> FunctionT:
+def compiled(function: FunctionT, **options: object) -> FunctionT:
     """Compile a loop on first use, keep the machine code on disk, and release the GIL."""
-    return cast(FunctionT, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    jit = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
+    try:
+        return cast(FunctionT, jit(cache=True))
+    except RuntimeError:  # no folder can be written to, so each process compiles its own
+        return cast(FunctionT, jit())
 
 
 def summing(function: FunctionT) -> FunctionT:
@@ -26,8 +30,12 @@ def summing(function: FunctionT) -> FunctionT:
     Only for loops that store nothing. One that also stores gets a vector and a scalar version,
     chosen by where the arrays happen to lie, and the two round differently.
     """
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
-    return cast(FunctionT, numba.njit(cache=True, **options)(function))
+    return compiled(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+def can_cache() -> bool:
+    probe: Any = compiled(lambda: None)
+    return probe.stats.cache_path is not None
 
 
 @cache

@@ -1,11 +1,17 @@
-"""The settings that depend on the task and on what the pool holds."""
+"""What the settings leave open: by the task, by what the pool holds, or for good."""
 
-from typing import TypeVar
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 from aldaemon.config import Recipe
+from aldaemon.config.model import DEFAULTS
 from aldaemon.errors import ConfigError, shown
+from aldaemon.learning import curve
 
 RecipeT = TypeVar("RecipeT", bound=Recipe)
+
+# Raise this with any change to features, models or selection that changes their results.
+METHOD = 1
 
 
 def for_pool(recipe: RecipeT, content_kind: str) -> RecipeT:
@@ -23,6 +29,23 @@ def for_pool(recipe: RecipeT, content_kind: str) -> RecipeT:
         raise ConfigError(f'features.kind should be {choices} for {because}, got "{kind}"')
     _check_descriptions(recipe, content_kind)
     return recipe.model_copy(update={"features": recipe.features.model_copy(update={"kind": kind})})
+
+
+def model_defaults(
+    recipe: Recipe, defaults: Mapping[str, Mapping[str, Any]] = DEFAULTS
+) -> dict[str, Any]:
+    """The values of the model's absent settings. Some differ where whole sentences are tagged."""
+    model = recipe.model
+    values = defaults.get(model.kind, {})
+    if recipe.task == "spans" and recipe.selection.unit == "sentence":
+        values = defaults.get(f"{model.kind} for sentences", values)
+    return {key: value for key, value in values.items() if getattr(model, key) is None}
+
+
+def built_in_values() -> dict[str, Any]:
+    """What changes results and is no setting. A project starts a new era when one changes."""
+    thresholds = {name.lower(): value for name, value in vars(curve).items() if name.isupper()}
+    return {"method": METHOD, **thresholds}
 
 
 def diversifies(recipe: Recipe) -> bool:

@@ -9,10 +9,10 @@ from typing import Self
 import numpy as np
 
 from aldaemon.config import Recipe
-from aldaemon.config.model import Model
 from aldaemon.learning.arrays import Floats, State
 from aldaemon.learning.committee import committee_priority, fit_committee
 from aldaemon.learning.corpus import Block
+from aldaemon.learning.defaults import model_defaults
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models import classifier_state, fit_classifier, restore_classifier, tuned
 from aldaemon.learning.models.classifier import Classifier
@@ -43,7 +43,7 @@ class Trained:
         classes = task.classes(labels)
         members = task.encode(block, labels, classes)
         model, tuning = tuned(
-            _model(recipe),
+            recipe.model.model_copy(update=model_defaults(recipe)),
             block.matrix,
             members,
             tuning,
@@ -107,14 +107,6 @@ class Trained:
         prediction = self.predict(block)
         labels = self.task.decode(prediction, block, self.classes)
         return labels, self.task.item_confidence(prediction, block).tolist()
-
-
-def _model(recipe: Recipe) -> Model:
-    """The model's settings, with the defaults that differ for whole sentences."""
-    model = recipe.model
-    if recipe.task != "spans" or recipe.selection.unit == "token" or model.kind != "linear-svm":
-        return model
-    return model.model_copy(update={"loss": model.loss or "squared_hinge", "c": model.c or 3.0})
 
 
 def _parts(block: Block) -> Iterator[Block]:

@@ -7,13 +7,17 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import structlog
 from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
 from aldaemon.ledger.sources import Signature
 
+log = structlog.get_logger()
+
 SCAN_SECONDS = 2.0
+_RETRY_SECONDS = 60.0
 
 _WRITES: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent,
@@ -43,6 +47,7 @@ class FolderWatch(events.FileSystemEventHandler):
         self._touched: deque[tuple[str, bool]] = deque(maxlen=10_000)
         self._observer: BaseObserver | None = None
         self._watched_inode = 0
+        self._refused_at: float | None = None
         self._scanned = -SCAN_SECONDS
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
@@ -92,12 +97,21 @@ class FolderWatch(events.FileSystemEventHandler):
     def _keep_watching(self) -> None:
         # A folder that is deleted and made again silences its watch without a word.
         inode = self._folder.stat().st_ino
-        alive = self._observer and all(emitter.is_alive() for emitter in self._observer.emitters)
-        if alive and inode == self._watched_inode:
+        emitters = self._observer.emitters if self._observer else ()
+        if inode == self._watched_inode and any(emitter.is_alive() for emitter in emitters):
             return
-        self.close()
-        with suppress(OSError):  # out of inotify watches: scans still find everything
-            observer = Observer()
-            observer.schedule(self, str(self._folder), recursive=True, event_filter=_WRITES)
-            observer.start()
-            self._observer, self._watched_inode = observer, inode
+        if self._refused_at and time.monotonic() - self._refused_at < _RETRY_SECONDS:
+            return
+        # One for all tries: watchdog leaks the descriptors of one that is stopped at once.
+        if self._observer is None:
+            self._observer = Observer()
+            self._observer.start()
+        self._observer.unschedule_all()
+        try:
+            self._observer.schedule(self, str(self._folder), recursive=True, event_filter=_WRITES)
+        except OSError as error:  # out of inotify watches: scans still find everything
+            if self._refused_at is None:
+                log.warning("folder_not_watched", cause=str(error), scan_seconds=SCAN_SECONDS)
+            self._refused_at = time.monotonic()
+        else:
+            self._watched_inode, self._refused_at = inode, None

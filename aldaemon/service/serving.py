@@ -20,15 +20,16 @@ from aldaemon.project import Project
 from aldaemon.redis_access import configured_url, connect, redis_url, without_secrets
 from aldaemon.service.context import Context
 from aldaemon.service.daemon import Daemon
+from aldaemon.service.host_checks import check_ledger_is_local, exposed_password
 from aldaemon.service.local_workers import LocalWorkers
 from aldaemon.service.ownership import Ownership
+from aldaemon.service.pinning import pin_encoder
 from aldaemon.service.private_redis import PrivateRedis
 from aldaemon.service.problems import Problems
 from aldaemon.service.redis_checks import check_server
 from aldaemon.service.roll_call import RollCall
 from aldaemon.service.startup import (
     check_imported_model,
-    encoder_digest,
     project_settings,
     record_settings,
 )
@@ -109,6 +110,7 @@ def _serve(project: Project) -> None:
 
 
 def _open(project: Project, alarm: _Alarm, notifier: Notifier, closing: ExitStack) -> Context:
+    check_ledger_is_local(project)
     project.make_folders()
     if (lock := try_lock(project.lock, patience=1)) is None:
         live = read_live(project)
@@ -119,8 +121,10 @@ def _open(project: Project, alarm: _Alarm, notifier: Notifier, closing: ExitStac
     ledger = closing.enter_context(Ledger(project.ledger, writable=True))
     settings = project_settings(project, ledger)
     configure_logs(project=settings.name)
+    if cause := exposed_password(project, settings):
+        log.warning("password_readable", cause=cause)
     check_imported_model(settings)
-    encoder = encoder_digest(project, settings)
+    settings, encoder = pin_encoder(project.root, settings, ledger)
     context = Context(project, settings, ledger, encoder, Problems(), alarm.wake, notifier.alive)
     record_settings(context)
     return context

@@ -4,11 +4,9 @@ import secrets
 import subprocess
 import sys
 from collections import Counter
-from typing import Any
 
 from aldaemon.artifacts.manifests import fingerprint
-from aldaemon.config import Recipe, Settings, load_settings
-from aldaemon.embedding.locate import locate
+from aldaemon.config import Settings
 from aldaemon.errors import ConfigError, shown
 from aldaemon.formats.pools import first_item
 from aldaemon.formats.reading import Reading
@@ -19,12 +17,17 @@ from aldaemon.project import Project
 from aldaemon.records import Item
 from aldaemon.service.context import Context
 from aldaemon.service.featurising import space_settings
+from aldaemon.service.pinning import (
+    ENCODER_IN_BASIS,
+    load_pinned,
+    note_built_in_values,
+    pin_defaults,
+)
 
 
 def project_settings(project: Project, ledger: Ledger | None) -> Settings:
-    """The file's settings, over the defaults that held when the project first ran."""
-    defaults = ledger.db.fact("defaults", dict[str, Any]) if ledger else None
-    settings = load_settings(project.config, defaults)
+    """The settings as the daemon uses them, if they fit what the ledger holds."""
+    settings = load_pinned(project.config, ledger)
     recorded = ledger.db.fact("task", str) if ledger and ledger.labels.last_seq() else None
     if recorded not in (None, settings.task):
         raise ConfigError(
@@ -34,11 +37,6 @@ def project_settings(project: Project, ledger: Ledger | None) -> Settings:
     if ledger and settings.labels:
         _check_labels_in_use(project, settings, ledger)
     return for_pool(settings, _first_in_pool(project, settings, ledger).content_kind)
-
-
-def encoder_digest(project: Project, settings: Settings) -> str | None:
-    features = settings.features
-    return locate(features, project.root).digest if features.uses_embeddings else None
 
 
 def check_imported_model(settings: Settings) -> None:
@@ -62,20 +60,19 @@ def record_settings(context: Context) -> None:
         "model": settings.model.model_dump(exclude_none=True),
         "selection.strategy": settings.selection.strategy,
         "confidence_set": settings.confidence_set,
-        "the embedding model": context.encoder,
+        ENCODER_IN_BASIS: context.encoder,
     }
     basis = {key: fingerprint(value) for key, value in learning.items()}
     with ledger.history.changing_loop() as loop:
         before = ledger.db.fact("basis", dict[str, str])
+        upgraded = note_built_in_values(ledger)
         if before is None:
             ledger.db.set_fact("identity", secrets.token_hex(8))
-        elif changed := [key for key in basis if basis[key] != before.get(key)]:
+        elif changed := [key for key in basis if basis[key] != before.get(key)] + upgraded:
             context.start_era(loop, f"{', '.join(changed)} changed")
             loop.round_wanted = True
         if not loop.round:
-            defaults = Recipe(task=settings.task).model_dump(exclude_none=True, exclude={"task"})
-            defaults["features"]["kind"] = settings.features.kind
-            ledger.db.set_fact("defaults", defaults)
+            pin_defaults(settings, ledger)
         ledger.db.set_fact("basis", basis)
         ledger.db.set_fact("task", settings.task)
         ledger.db.set_fact("name", settings.name)

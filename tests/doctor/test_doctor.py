@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from aldaemon.redis_access import connect
+from aldaemon.reporting.status import read_status
 from tests.connectors.conftest import mock_desk  # noqa: F401
 from tests.connectors.desks import LABELS
 from tests.reporting.ledgers import Made
@@ -79,6 +80,7 @@ def test_it_finds_what_is_wrong_with_redis_and_shows_no_password(make_service, m
     server = make_redis("--appendonly", "no", "--requirepass", "s3cret")
     url = server.url.replace("unix://", "unix://:s3cret@")
     service = make_service(ITEMS, redis={"url": url})
+    service.project.config.chmod(0o600)
     assert re.match("redis fault: .*appendonly yes", examine(service))
 
     service.configure(redis={"accept_data_loss": True})
@@ -161,3 +163,14 @@ def test_it_asks_the_tool_and_changes_nothing_there(make_service, mock_desk, mon
 
     service.configure(labels=["POS", "neg", "other"])
     assert re.match("connector fault: .*neutral.*\nconnector warning: .*other", examine(service))
+
+
+def test_it_repeats_each_note_of_status(tmp_path):
+    made = Made(tmp_path, confidence_set=8)
+    with made.ledger.history.changing_loop() as loop:
+        loop.round = 1
+    notes = read_status(made.project).notes
+
+    found = examine(made)
+
+    assert notes and all(found.count(f"status warning: {note}") == 1 for note in notes)

@@ -13,7 +13,8 @@ import pytest
 from aldaemon.config.features import Features
 from aldaemon.embedding.cache import CachedEmbed
 from aldaemon.embedding.encoder import Encoder
-from aldaemon.embedding.locate import LENGTHS, POOLING, PROMPTS, locate
+from aldaemon.embedding.files import LENGTHS, POOLING, PROMPTS
+from aldaemon.embedding.locate import locate
 from aldaemon.errors import AldaemonError
 
 TEXTS = ["My card was charged twice.", "I was billed double.", "The app crashes at start."]

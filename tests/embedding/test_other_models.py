@@ -6,7 +6,8 @@ import pytest
 
 from aldaemon.config.features import Features
 from aldaemon.embedding.encoder import Encoder
-from aldaemon.embedding.locate import EncoderFiles, locate
+from aldaemon.embedding.files import EncoderFiles
+from aldaemon.embedding.locate import locate
 
 pytestmark = pytest.mark.slow
 
@@ -17,7 +18,9 @@ def test_numpy_agrees_with_onnxruntime_on_the_same_weights():
     default, original = locate(Features(), Path()), "sentence-transformers/all-MiniLM-L6-v2"
     texts = ["My card was charged twice.", "word " * 300, ""]
     by_numpy, by_onnx = (
-        Encoder(EncoderFiles(default.folder, Path(hf_hub_download(*file))), Features())(texts)
+        Encoder(
+            EncoderFiles(default.folder, (hf_hub_download(*file), *default.names[1:])), Features()
+        )(texts)
         for file in ((original, "model.safetensors"), (Features().encoder, "onnx/model.onnx"))
     )
     assert by_numpy == pytest.approx(by_onnx, abs=1e-4)

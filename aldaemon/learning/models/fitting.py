@@ -1,8 +1,9 @@
 """Training the kind of model that the settings name."""
 
 from itertools import product
+from typing import Any
 
-from aldaemon.config.model import Model
+from aldaemon.config.model import DEFAULTS, Model
 from aldaemon.learning.arrays import Flags
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.classifier import Classifier
@@ -13,8 +14,6 @@ from aldaemon.learning.models.laplace import fit_laplace
 from aldaemon.learning.models.maxent import fit_maxent
 from aldaemon.learning.models.solver import fit_svm
 from aldaemon.learning.models.tuning import Parameters, cross_validated, is_due
-
-_MAXENT_VARIANCE = 10.0
 
 
 def fit_classifier(
@@ -31,15 +30,15 @@ def fit_classifier(
     """
     if settings.is_imported:
         return ImportedModel.fit(settings, matrix, members, exclusive=exclusive, seed=seed)
-    if settings.kind == "linear-svm":
-        c, loss = settings.c or 1.0, settings.loss or "hinge"
-        return fit_svm(matrix, members, exclusive=exclusive, c=c, loss=loss)
     starting = {name: values[0] for name, values in _grid(settings, matrix).items()}
-    c = settings.c or starting.get("c", _MAXENT_VARIANCE)
+    given = settings.model_dump(exclude_none=True)
+    chosen: dict[str, Any] = {**DEFAULTS.get(settings.kind, {}), **starting, **given}
+    c = chosen["c"]
+    if settings.kind == "linear-svm":
+        return fit_svm(matrix, members, exclusive=exclusive, c=c, loss=chosen["loss"])
     if settings.kind == "gaussian-svm":
-        gamma = settings.gamma or starting["gamma"]
-        return fit_gaussian(matrix, members, exclusive=exclusive, c=c, gamma=gamma)
-    if settings.prior == "laplace":
+        return fit_gaussian(matrix, members, exclusive=exclusive, c=c, gamma=chosen["gamma"])
+    if chosen.get("prior") == "laplace":
         return fit_laplace(matrix, members, exclusive=exclusive, c=c, seed=seed)
     return fit_maxent(matrix, members, exclusive=exclusive, variance=c)
 

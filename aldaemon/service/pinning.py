@@ -1,0 +1,97 @@
+"""What the settings leave open, held in the ledger so that an upgrade changes no result unsaid."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from aldaemon.artifacts.manifests import fingerprint
+from aldaemon.config import Recipe, Settings, load_settings
+from aldaemon.config.model import DEFAULTS
+from aldaemon.embedding.locate import cached_versions, locate
+from aldaemon.learning.defaults import built_in_values, model_defaults
+from aldaemon.ledger import Ledger
+
+ENCODER_IN_BASIS = "the embedding model"
+
+# What held for ledgers that do not record these. Never change them.
+_FIRST_MODEL_DEFAULTS: dict[str, dict[str, Any]] = {
+    "linear-svm": {"c": 1.0, "loss": "hinge"},
+    "linear-svm for sentences": {"c": 3.0, "loss": "squared_hinge"},
+    "maxent": {"c": 10.0},
+    "bayesian-logistic": {"prior": "gaussian"},
+}
+_FIRST_BUILT_IN_VALUES = {
+    "method": 1,
+    "reference_age": 3,
+    "reference_shares": {"recent": 0.8, "half": 0.5},
+    "solver_noise": 5e-4,
+    "guard_kappa": 0.92,
+    "settled_change": 0.0075,
+    "steady_kappa": 0.985,
+    "settled_kappa": 0.99,
+    "settled_wait": 1.75,
+    "step": 25,
+}
+
+
+class _Encoder(Struct):
+    asked: str  # a fingerprint of the settings that named it
+    revision: str
+    files: list[str]
+
+
+def load_pinned(config: Path, ledger: Ledger | None) -> Settings:
+    """The file's settings, over the defaults that held when the project first ran."""
+    defaults = ledger.db.fact("defaults", dict[str, Any]) if ledger else None
+    kinds = defaults["model"].pop("kinds", _FIRST_MODEL_DEFAULTS) if defaults else {}
+    settings = load_settings(config, defaults)
+    settings = settings.pinning("model", model_defaults(settings, DEFAULTS | kinds))
+    encoder = ledger.db.fact("encoder", _Encoder) if ledger else None
+    if encoder and encoder.asked == _asked(settings):
+        return settings.pinning("features", {"revision": encoder.revision, "files": encoder.files})
+    return settings
+
+
+def pin_encoder(root: Path, settings: Settings, ledger: Ledger) -> tuple[Settings, str | None]:
+    """Find the sentence model, and keep to its version. Returns its digest too."""
+    features = settings.recipe().features
+    if not features.uses_embeddings:
+        return settings, None
+    files = None
+    used = (ledger.db.fact("basis", dict[str, str]) or {}).get(ENCODER_IN_BASIS)
+    if used and not (features.revision or features.files):
+        versions = cached_versions(features, root)
+        files = next((one for one in versions if fingerprint(one.digest) == used), None)
+    files = files or locate(features, root)
+    if files.revision:
+        encoder = _Encoder(_asked(settings), files.revision, list(files.names))
+        with ledger.db.transaction():
+            ledger.db.set_fact("encoder", encoder)
+        settings = settings.pinning(
+            "features", {"revision": files.revision, "files": encoder.files}
+        )
+    return settings, files.digest
+
+
+def pin_defaults(settings: Settings, ledger: Ledger) -> None:
+    defaults = Recipe(task=settings.task).model_dump(exclude_none=True, exclude={"task"})
+    defaults["features"]["kind"] = settings.features.kind
+    defaults["model"]["kinds"] = DEFAULTS
+    ledger.db.set_fact("defaults", defaults)
+
+
+def note_built_in_values(ledger: Ledger) -> list[str]:
+    """Record the values that no setting reaches, and say which of them this release changed."""
+    before = ledger.db.fact("built_in", dict[str, Any]) or _FIRST_BUILT_IN_VALUES
+    ledger.db.set_fact("built_in", now := built_in_values())
+    return [
+        f"aldaemon's built-in {name} (from {before[name]} to {value})"
+        for name, value in now.items()
+        if before.get(name, value) != value
+    ]
+
+
+def _asked(settings: Settings) -> str:
+    features = settings.features
+    return fingerprint(features.encoder, features.revision, features.files)
