@@ -5,26 +5,37 @@ import os
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple, TypeAlias
+from typing import IO, TypeAlias
 
 import msgspec
 
 from aldaemon import limits
 from aldaemon.errors import BadRecord
-from aldaemon.formats.answers import AnswerFields
+from aldaemon.formats.answers import CATEGORIES
 from aldaemon.formats.brat import brat_annotations
+from aldaemon.formats.deciding import (
+    OwnReader,
+    ToolReader,
+    first_records,
+    marked_tool,
+    may_be_a_tools,
+    readable,
+    tool_of_file,
+)
 from aldaemon.formats.files import file_records
-from aldaemon.formats.json_records import decoded, document_values, line_records, not_an_object
-from aldaemon.formats.layouts import Layouts
-from aldaemon.formats.names import OUR_FIELDS, Header
+from aldaemon.formats.json_records import decoded, document_values, not_an_object
+from aldaemon.formats.multi_hot import flags_in
+from aldaemon.formats.names import Header
 from aldaemon.formats.reading import Reading
 from aldaemon.formats.sources import (
     TABLES,
     TOO_LONG,
     BadFile,
     Kind,
-    Record,
+    Records,
     in_mebibytes,
     is_packed,
     kind_of,
@@ -34,7 +45,7 @@ from aldaemon.formats.sources import (
     unpacked,
     unpacked_limit,
 )
-from aldaemon.formats.tools import doccano, tool_annotations
+from aldaemon.formats.tools.payloads import Source
 from aldaemon.records import Annotation, Rejection
 
 Entries: TypeAlias = Iterator[tuple[int, Annotation] | Rejection]
@@ -77,11 +88,13 @@ def can_be_read_in_parts(path: Path, first_bytes: bytes, reading: Reading) -> bo
     """Whether lines that are added to this file mean the same without the lines before them."""
     if kind_of(path) != "jsonl" or is_packed(path):
         return False
+    whole_lines = first_bytes[: first_bytes.rfind(b"\n") + 1]
+    start, _, _ = first_records(_file_records(path, whole_lines, "jsonl", reading, False))
+    if not start or any(flags_in(value, False) for one in start for value in one.values()):
+        return False
     if reading.files.format:
-        return reading.files.format == "aldaemon"
-    lines = first_bytes.decode(errors="replace").split("\n")[:-1]
-    records = [entry[1] for entry in line_records(filter(None, lines)) if type(entry) is tuple]
-    return bool(records) and all(map(OUR_FIELDS.issuperset, records))
+        return tool_of_file(start, Source(lambda: start), reading) is None
+    return not may_be_a_tools(start)
 
 
 def read_annotation_file(path: Path, data: Data, reading: Reading, *, settled: bool) -> Entries:
@@ -103,10 +116,9 @@ def _file_entries(path: Path, data: Data, reading: Reading, settled: bool) -> En
     if kind == "brat":
         if isinstance(data, Path):
             raise BadFile("too large to be the annotations of one document")
-        yield from brat_annotations(path, data, reading) if settled else ()
-        return
+        return brat_annotations(path, data, reading) if settled else iter(())
     if not data:
-        return
+        return iter(())
     if is_packed(path):
         with _opened(path, data) as stream:
             while stream.read(limits.MEBIBYTE):
@@ -114,19 +126,40 @@ def _file_entries(path: Path, data: Data, reading: Reading, settled: bool) -> En
         settled = True  # its checksum shows that it is whole
     if kind == "json":
         kind = _json_kind(path, data)
-    reader = _Reader(reading, storable(path.name), cells=kind in TABLES)
+    again = partial(_file_records, path, data, kind, reading, settled)
+    start, is_all, records = first_records(again())
+    cells = kind in TABLES
+    source = Source(lambda: start if is_all else readable(again()), storable(path.name), cells)
+    if (tool := tool_of_file(start, source, reading)) is None:
+        return _entries(records, OwnReader(reading, cells, start))
+    if settled or kind in ("json", "xlsx"):
+        return _entries(records, ToolReader(tool, source, reading))
+    return iter(())  # what is still to come may change the meaning of what has come
+
+
+def _file_records(path: Path, data: Data, kind: Kind, reading: Reading, settled: bool) -> Records:
     header = Header.of_annotations(reading.columns)
-    with _opened(path, data) as stream:
-        for entry in file_records(stream, kind, header, reading.files.encoding, settled):
-            if isinstance(entry, Rejection):
-                yield entry
-                continue
-            line, record = entry
-            try:
-                for annotation in reader.annotations(record):
-                    yield line, annotation
-            except BadRecord as error:
-                yield rejection(line, error, record)
+    header = replace(header, needed=header.needed | {CATEGORIES})
+    try:
+        with _opened(path, data) as stream:
+            yield from file_records(stream, kind, header, reading.files.encoding, settled)
+    except BadFile as error:
+        if settled:
+            yield rejection(0, error)
+
+
+def _entries(records: Records, reader: OwnReader | ToolReader) -> Entries:
+    annotations = reader.annotations
+    for entry in records:
+        if isinstance(entry, Rejection):
+            yield entry
+            continue
+        line, record = entry
+        try:
+            for annotation in annotations(record):
+                yield line, annotation
+        except BadRecord as error:
+            yield rejection(line, error, record)
 
 
 @contextmanager
@@ -154,15 +187,40 @@ def _json_kind(path: Path, data: Data) -> Kind:
 def read_stream_entry(payload: bytes, reading: Reading) -> Entries:
     """Yield an entry's annotation, or each of its list, with its position from 1."""
     reader = _stream_reader(reading)
+    if payload[:1] == b"{" and len(payload) <= limits.MEBIBYTE:
+        # One record of our own is the usual entry, and leaves nothing to decide.
+        try:
+            (annotation,) = reader.annotations(decoded(payload.decode()))
+        except (BadRecord, UnicodeError):
+            pass
+        else:
+            yield 1, annotation
+            return
+    start, is_all, records = first_records(_stream_records(payload), len(payload))
+    # `files.format` speaks of files, so all that it can do here is to rule the tools out.
+    if reading.files.format != "aldaemon" and (tool := marked_tool(start, cells=False)):
+        source = Source(lambda: start if is_all else readable(_stream_records(payload)))
+        for entry in _entries(records, ToolReader(tool, source, reading)):
+            if isinstance(entry, Rejection) and len(start) > 1 and entry.record.startswith("{"):
+                # Only a lone record is tried again, and this one may mean something else alone.
+                entry.record = f"[{entry.record}]"
+            yield entry
+        return
+    if reading.task == "multi-label":
+        reader = OwnReader(reading, False, start, strict=True)
+    yield from _entries(records, reader)
+
+
+def _stream_records(payload: bytes) -> Records:
     try:
         for position, source in enumerate(_stream_sources(payload), 1):
             try:
                 if not isinstance(record := decoded(source), dict):
                     raise BadRecord(not_an_object(record))
-                for annotation in reader.annotations(record):
-                    yield position, annotation
             except BadRecord as error:
                 yield rejection(position, error, source)
+            else:
+                yield position, record
     except BadFile as error:
         yield rejection(0, error, payload[: 256 * 1024].decode(errors="replace"))
 
@@ -188,50 +246,11 @@ def _stream_sources(payload: bytes) -> Iterator[str]:
         yield from (source for _, source, _ in document_values(text))
 
 
-class _Layout(NamedTuple):
-    is_ours: bool  # it has no field that could be a tool's
-    answers: AnswerFields
-    doccano_columns: dict[str, str] | None
+_last_stream_reader: list[OwnReader] = []
 
 
-class _Reader:
-    """Turns records into annotations, whether they are our own or a tool's."""
-
-    def __init__(self, reading: Reading, file_name: str, cells: bool, strict: bool = False) -> None:
-        self.reading = reading
-        self._file_name = file_name
-        self._strict = strict
-        self._layouts = Layouts(
-            lambda fields: _Layout(
-                OUR_FIELDS.issuperset(fields),
-                AnswerFields(fields, reading, cells),
-                doccano.resaved_columns(fields) if cells else None,
-            )
-        )
-
-    def annotations(self, record: Record) -> list[Annotation]:
-        is_ours, answers, doccano_columns = self._layouts[tuple(record)]
-        if not is_ours and (found := self._of_a_tool(record, doccano_columns)) is not None:
-            return found
-        if annotation := answers.annotation(record):
-            return [annotation]
-        if self._strict:
-            raise BadRecord("no answer: expected a label, labels, spans, tags, skip or retract")
-        return []
-
-    def _of_a_tool(self, record: Record, columns: dict[str, str] | None) -> list[Annotation] | None:
-        found = tool_annotations(record, self.reading, self._file_name)
-        if found is None and columns:
-            exported = {name: str(record[field]) for name, field in columns.items()}
-            return tool_annotations(exported, self.reading, self._file_name)
-        return found
-
-
-_last_stream_reader: list[_Reader] = []
-
-
-def _stream_reader(reading: Reading) -> _Reader:
+def _stream_reader(reading: Reading) -> OwnReader:
     """Entries often hold one annotation each, so what is known of their fields is kept."""
     if not _last_stream_reader or _last_stream_reader[0].reading is not reading:
-        _last_stream_reader[:] = [_Reader(reading, "", cells=False, strict=True)]
+        _last_stream_reader[:] = [OwnReader(reading, cells=False, strict=True)]
     return _last_stream_reader[0]

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from aldaemon.errors import BadRecord, shown
+from aldaemon.errors import BadRecord
+from aldaemon.formats.quotes import Misquoted, Quote, placed
 from aldaemon.formats.reading import Reading
 from aldaemon.formats.sources import (
     TOO_LONG,
@@ -19,7 +20,7 @@ from aldaemon.formats.sources import (
 )
 from aldaemon.formats.values import span_of
 from aldaemon.limits import MAX_RECORD_BYTES
-from aldaemon.records import Annotation, Rejection, Span
+from aldaemon.records import Annotation, Rejection
 
 _SPAN_LINE = re.compile(r"T\S*\s+(\S+) ([0-9]{1,9}) ([0-9]{1,9})(;[0-9; ]+)?(?:[\t ](.*))?")
 # Relations, events, attributes, normalisations, notes and equivalences.
@@ -37,18 +38,24 @@ def brat_annotations(
     encoding = reading.files.encoding
     capitals = path.with_suffix(".TXT")
     text = _document(capitals if os.path.lexists(capitals) else path.with_suffix(".txt"), encoding)
-    spans = []
+    quotes: dict[Quote, tuple[int, str]] = {}
     with opened_text(io.BytesIO(data), encoding) as file:
         for number, line in enumerate(lines_of(file), 1):
             try:
                 check_line(line, encoding)
                 if line.strip() and not _OTHER_LINE.match(line):
-                    spans.append(_span(line.rstrip("\r\n"), text))
+                    quotes[_quote(line.rstrip("\r\n"), text)] = number, line
             except BadRecord as error:
                 yield rejection(number, error, line)
                 return
+    try:
+        spans = placed(list(quotes), text)
+    except BadRecord as error:
+        number, line = quotes[error.quote] if isinstance(error, Misquoted) else (0, "")
+        yield rejection(number, error, line)
+        return
     if spans or reading.files.confirmed:
-        ordered = sorted(set(spans), key=lambda span: (span.start, span.end, span.label))
+        ordered = sorted(spans, key=lambda span: (span.start, span.end, span.label))
         yield 1, Annotation(storable(path.stem), spans=ordered, text=text)
     elif reading.files.confirmed is None:
         raise BadFile(
@@ -74,7 +81,7 @@ def _document(path: Path, encoding: str) -> str:
     return text
 
 
-def _span(line: str, text: str) -> Span:
+def _quote(line: str, text: str) -> Quote:
     if not (match := _SPAN_LINE.fullmatch(line)):
         raise BadRecord("expected a span such as T1<tab>PER 0 5<tab>Odile")
     label, start, end, fragments, quoted = match.groups()
@@ -82,19 +89,11 @@ def _span(line: str, text: str) -> Span:
     if fragments:
         # brat cuts a span at each line break; only white space may lie between the pieces.
         end = int(re.findall("[0-9]{1,9}", f"{end}{fragments}")[-1])
-    for first, last in _readings(start, end, text):
-        if last <= len(text) and (quoted is None or text[first:last].split() == quoted.split()):
-            return span_of([first, last, label])
-    if fragments:
-        raise BadRecord("the span is in separate pieces, which a project cannot hold")
-    raise BadRecord(f"the text at {start}-{end} is {shown(text[start:end])}, not {shown(quoted)}")
+    if fragments and not quoted and text[start:end].split() != _pieces(match, text).split():
+        raise Misquoted(Quote(span_of([start, end, label]), None, in_pieces=True), text)
+    return Quote(span_of([start, end, label]), quoted or None, in_pieces=bool(fragments))
 
 
-def _readings(start: int, end: int, text: str) -> Iterator[tuple[int, int]]:
-    """Offsets as code points, as UTF-16 units, and with CRLF counted once. The quote decides."""
-    yield start, end
-    units = text.encode("utf-16-le")
-    first, last = (len(units[: 2 * at].decode("utf-16-le", "ignore")) for at in (start, end))
-    yield first, last
-    plain = text.replace("\r\n", "\n")
-    yield start + plain.count("\n", 0, start), end + plain.count("\n", 0, end)
+def _pieces(match: re.Match[str], text: str) -> str:
+    edges = list(map(int, re.findall("[0-9]{1,9}", f"{match[2]} {match[3]}{match[4]}")))
+    return " ".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=False))

@@ -18,6 +18,17 @@ def in_display_text(item: Item, spans: list[Span]) -> list[Span]:
     return [replace(span, start=starts[span.start], end=starts[span.end] - 1) for span in spans]
 
 
+def in_own_units(item: Item, spans: list[Span]) -> list[Span]:
+    """From code points of the text that annotators are shown to the tokens that they touch."""
+    if item.tokens is None:
+        return spans
+    starts = list(accumulate((len(token) + 1 for token in item.tokens), initial=0))
+    return [
+        replace(s, start=bisect_right(starts, s.start + 1) - 1, end=bisect_left(starts, s.end))
+        for s in spans
+    ]
+
+
 def to_utf16(text: str, spans: Iterable[Span]) -> list[Span]:
     units = _units_before(text)
     return [replace(span, start=units[span.start], end=units[span.end]) for span in spans]

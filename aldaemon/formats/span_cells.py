@@ -1,80 +1,74 @@
 """Spans as a person writes them in a cell: `PER: Odile; LOC: Lyon #2`."""
 
 import re
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, partial
 
 import msgspec
 
 from aldaemon.errors import BadRecord, shown
 from aldaemon.formats.cells import NO_ANSWER_APPLIES, name_in_cell
-from aldaemon.formats.values import span_of
+from aldaemon.formats.quotes import MOST_SEARCHES, Place, places
 from aldaemon.records import Span
 
 _OCCURRENCE = re.compile(r"(.*\S) +#([1-9][0-9]{0,5})")
-_MOST_SPANS = 1000
 
 
 def spans_cell(spans: Sequence[Span], text: str) -> str:
     """Spell spans by their words, or as JSON where the words would not read back."""
-    parts = []
-    for span in spans:
-        words = text[span.start : span.end]
-        starts = _starts(words, text)
-        which = f" #{starts.index(span.start) + 1}" if span.start in starts and starts[1:] else ""
-        parts.append(f"{span.label}: {words}{which}")
-    cell = "; ".join(parts) or NO_ANSWER_APPLIES
-    plain = all(name_in_cell(span.label) == span.label for span in spans)
-    try:
-        if plain and not cell.startswith("[") and spans_in_cell(cell, text) == list(spans):
-            return cell
-    except BadRecord:
-        pass
+    if len(spans) <= MOST_SEARCHES and all(name_in_cell(s.label) == s.label for s in spans):
+        find = cache(partial(places, text=text))
+        cell = "; ".join(_spelt(span, text, find) for span in spans) or NO_ANSWER_APPLIES
+        with suppress(BadRecord):
+            if not cell.startswith("[") and _spans(cell, find) == list(spans):
+                return cell
     quoted = [msgspec.to_builtins(span) | {"text": text[span.start : span.end]} for span in spans]
     return msgspec.json.encode(quoted).decode()
 
 
-def check_quoted_words(spans: Sequence[object], text: str | None) -> None:
-    """A spreadsheet may change a text's line ends, and so move what its offsets point at."""
-    for value in spans:
-        if text and isinstance(value, dict) and isinstance(words := value.get("text"), str):
-            span = span_of(value)
-            if (found := text[span.start : span.end]) != words:
-                raise BadRecord(
-                    f"the text at {span.start}-{span.end} is {shown(found)}, not {shown(words)}"
-                )
+def says_none(cell: str) -> bool:
+    return cell.strip().casefold() == NO_ANSWER_APPLIES
 
 
-def spans_in_cell(cell: str, text: str | None) -> list[Span]:
-    if cell.strip().casefold() == NO_ANSWER_APPLIES:
+def spans_in_cell(cell: str, text: str) -> list[Span]:
+    return _spans(cell, cache(partial(places, text=text)))
+
+
+def _spelt(span: Span, text: str, find: Callable[[str], list[Place]]) -> str:
+    words = text[span.start : span.end]
+    found = find(words)
+    which = f" #{bisect_left(found, (span.start, span.end)) + 1}" if len(found) > 1 else ""
+    return f"{span.label}: {words}{which}"
+
+
+def _spans(cell: str, find: Callable[[str], list[Place]]) -> list[Span]:
+    if says_none(cell):
         return []
-    if text is None:
-        raise BadRecord("spans that are given by their words need the row's text column")
     parts = [part.strip() for part in re.split(r"[;\n]", cell) if part.strip()]
-    if not 0 < len(parts) <= _MOST_SPANS:
-        raise BadRecord(f'a cell should hold 1 to {_MOST_SPANS} spans or "none", got {shown(cell)}')
-    return [_span(part, text) for part in parts]
+    if not 0 < len(parts) <= MOST_SEARCHES:
+        raise BadRecord(
+            f'a cell should hold 1 to {MOST_SEARCHES} spans or "none", got {shown(cell)}'
+        )
+    return [_span(part, find) for part in parts]
 
 
-def _span(part: str, text: str) -> Span:
+def _span(part: str, find: Callable[[str], list[Place]]) -> Span:
     label, _, words = (piece.strip() for piece in part.partition(":"))
     if not (label and words):
         raise BadRecord(f'a span should be written as "LABEL: its words", got {shown(part)}')
-    starts = _starts(words, text)
-    if not starts and (numbered := _OCCURRENCE.fullmatch(words)):
+    numbered = _OCCURRENCE.fullmatch(words)
+    # A text may hold words such as "issue #2" itself. Asking for any "#" first saves a search.
+    found = find(words) if not numbered or find("#") else []
+    if not found and numbered:
         words, which = numbered[1], int(numbered[2])
-        starts = _starts(words, text)[which - 1 : which]
-    if not starts:
+        found = find(words)[which - 1 : which]
+    if not found:
         raise BadRecord(f"the words of the span {shown(part)} are not in the text")
-    if len(starts) > 1:
+    if len(found) > 1:
         raise BadRecord(
-            f"{shown(words)} is in the text {len(starts)} times; "
+            f"{shown(words)} is in the text {len(found)} times; "
             f"say which is meant, as in {shown(part + ' #1')}"
         )
-    return Span(starts[0], starts[0] + len(words), label)
-
-
-def _starts(words: str, text: str) -> list[int]:
-    """Where the words stand whole; failing that, as in scripts without spaces, anywhere."""
-    escaped = re.escape(words)
-    whole = [match.start() for match in re.finditer(rf"(?<!\w){escaped}(?!\w)", text)]
-    return whole or [match.start() for match in re.finditer(escaped, text)]
+    return Span(*found[0], label)

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from aldaemon.formats.annotations import is_annotation_file, is_ignored_quietly, read_stream_entry
 from aldaemon.records import Annotation, Span
@@ -72,7 +73,7 @@ def test_the_text_of_a_brat_pair_is_passed_over(tmp_path):
     ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(name, data):
-    assert answers_in(name, data) == TWO
+    assert [replace(each, extra={}) for each in answers_in(name, data)] == TWO
 
 
 def test_a_json_document_under_the_wrong_name_is_told_so():
@@ -83,7 +84,15 @@ def test_a_json_document_under_the_wrong_name_is_told_so():
 def test_columns_can_be_named():
     data = "id,Ticket,Body,label,Mood\n1,a,Hi,old,pos\n"
     columns = {"id": "ticket", "text": "body", "label": "mood"}
-    assert answers_in("a.csv", data, columns=columns) == [Annotation("a", "pos", text="Hi")]
+    assert answers_in("a.csv", data, columns=columns) == [
+        Annotation("a", "pos", text="Hi", extra={"id": "1"})
+    ]
+
+
+def test_other_single_values_go_with_the_answer_but_no_suggestion_does():
+    record = {"id": 3, "item_id": "a", "label": "x", "reply": "Yes", "to": [1], "suggestion": "y"}
+    [annotation] = answers_in("a.jsonl", json.dumps(record))
+    assert (annotation.id, annotation.extra) == ("a", {"id": "3", "reply": "Yes"})
 
 
 def test_a_table_without_answers_is_rejected_once():

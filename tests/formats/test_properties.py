@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 import pyarrow
@@ -19,6 +20,7 @@ from aldaemon.formats.batches import render_batch
 from aldaemon.formats.cells import id_cell, name_in_cell, safe_cell
 from aldaemon.formats.exports import write_export
 from aldaemon.formats.names import OUR_FIELDS
+from aldaemon.formats.offsets import from_utf16, to_utf16
 from aldaemon.formats.pools import read_corpus, read_pool
 from aldaemon.formats.span_cells import spans_cell
 from aldaemon.records import Annotation, Item, Offer, Rejection, Span
@@ -149,6 +151,15 @@ def places_in(value):
         first_record("argilla/api-records-browser.json"),
         first_record("argilla/webhooks.jsonl"),
         {"text": "Hi", "answer": "accept", "accept": ["a"], "spans": [{"start": 0}], "meta": {}},
+        first_record("label-studio/spans/export.min.json"),
+        first_record("../cases/a-rejected-review/export.json"),
+        first_record("../cases/b-label-studio-offsets/hypertext.json"),
+        first_record("../cases/c-annotations-by-user/file.jsonl"),
+        first_record("../cases/c-id-clash/admin.jsonl"),
+        first_record("../cases/c-unfinished-and-entities/all.jsonl"),
+        first_record("../cases/f-yes-or-no/ner-teach.jsonl"),
+        first_record("../cases/f-yes-or-no/textcat-teach.jsonl"),
+        first_record("../cases/h-spacy-cats/train.jsonl"),
     ],
 )
 def test_a_wrong_value_anywhere_in_a_tools_record_never_crashes_a_reader(record):
@@ -157,7 +168,9 @@ def test_a_wrong_value_anywhere_in_a_tools_record_never_crashes_a_reader(record)
         right = holder[key]
         for holder[key] in (None, -1, 10**30, "x", [], [[]], {}):
             for how in readings:
-                check_entries(read_stream_entry(json.dumps(record).encode(), how))
+                data = json.dumps(record).encode()
+                check_entries(read_stream_entry(data, how))
+                check_entries(read_annotation_file(Path("a.jsonl"), data, how, settled=True))
         holder[key] = right
 
 
@@ -214,6 +227,17 @@ def test_spans_spelt_for_a_cell_read_back(row):
         [["text", "spans"], [safe_cell(item.text), safe_cell(spans_cell(spans, item.text))]]
     )
     assert [each.spans for each in answers_in("a.csv", table, "spans")] == [list(spans)]
+
+
+@seeded
+@given(st.text("a🎉é\r\n𠮷", min_size=1), st.data())
+def test_utf16_offsets_cut_the_same_characters(text, data):
+    start = data.draw(st.integers(0, len(text) - 1))
+    span = Span(start, data.draw(st.integers(start + 1, len(text))), "X")
+    (units,) = to_utf16(text, [span])
+    cut = text.encode("utf-16-le")[2 * units.start : 2 * units.end].decode("utf-16-le")
+    assert cut == text[span.start : span.end]
+    assert from_utf16(text, [units]) == [span]
 
 
 @seeded

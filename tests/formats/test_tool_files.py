@@ -271,11 +271,57 @@ def test_prodigy_names_the_item_the_annotator_and_the_time():
 
 @pytest.mark.parametrize(
     "other",
-    [{"answer": "Paris"}, {"Comments": "hm"}, {"data": {"a": 1}}, {"fields": {}}, {"action": "x"}],
+    [
+        {"answer": "Paris"},
+        {"Comments": "hm"},
+        {"data": {"a": 1}, "fields": {"a": 1}, "items": [{"a": 1}]},
+        {"action": "buy", "project": {"name": "p"}},
+        {"annotation_id": 3, "lead_time": 2},
+        {"entities": [], "relations": []},
+    ],
 )
 def test_our_own_records_are_not_taken_for_a_tools(other):
     record = json.dumps({"id": "a", "text": "t", "label": "x"} | other)
-    assert answers_in("a.jsonl", record) == [Annotation("a", "x", text="t")]
+    [annotation] = answers_in("a.jsonl", record)
+    assert (annotation.id, annotation.label, annotation.annotator) == ("a", "x", "")
+
+
+@pytest.mark.parametrize("name", ["export.json", "export.min.json", "export.csv"])
+@pytest.mark.parametrize(("story", "task"), [("spans", "multi-label"), ("multi", "spans")])
+def test_label_studio_answers_for_another_task_are_not_read_as_empty(name, story, task):
+    path = CAPTURES / "label-studio" / story / name
+    annotations, rejections = annotations_in(path, path.read_bytes(), task)
+    assert all(each.skip for each in annotations)
+    assert {"do not suit" in each.cause for each in rejections} == {True}
+
+
+@pytest.mark.parametrize(
+    "name", ["label-studio/multi/export.csv", "doccano/multi/export-confirmed/all.csv"]
+)
+def test_the_order_and_case_of_a_csvs_columns_do_not_matter(name):
+    data = (CAPTURES / name).read_bytes().decode()
+    header, *rows = csv.reader(io.StringIO(data))
+    csv.writer(out := io.StringIO()).writerows(
+        row[::-1] for row in (list(map(str.upper, header)), *rows)
+    )
+    turned, plain = (
+        answers_in("all.csv", each, "multi-label", confirmed=True)
+        for each in (out.getvalue(), data)
+    )
+    assert turned == plain and turned[0].labels == [APP]
+
+
+def test_a_tools_own_number_is_never_an_items_id():
+    task = json.loads((CAPTURES / "label-studio/single/export.json").read_bytes())[0]
+    del task["data"]["item_id"]
+    [found] = answers_in("a.json", json.dumps(task))
+    assert (found.id, found.text, found.extra) == (None, "Loved the crème brûlée 😍", {})
+
+
+def test_doccano_csv_keeps_a_known_label_with_a_hash_whole():
+    data = "id,text,label,Comments\n1,a,C##C#F#,\n"
+    [found] = answers_in("all.csv", data, "multi-label", ["C", "C#", "F#"], confirmed=True)
+    assert found.labels == ["C#", "C", "F#"]
 
 
 def brat(folder, text, ann, **settings):
@@ -305,7 +351,8 @@ def test_brat(tmp_path, text, ann, span):
     ("line", "cause"),
     [
         ("T2\tPER 0 2;9 12\tHi Roy", "pieces"),
-        ("T2\tPER 0 5\tOdile", "not 'Odile'"),
+        ("T2\tPER 0 2;9 12", "pieces"),
+        ("T2\tPER 0 5\tOdette", "not 'Odette'"),
         ("T2", "such as"),
     ],
 )

@@ -1,25 +1,42 @@
 """The records of annotation tools, told from our own and from each other by their fields."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, Protocol
 
 from aldaemon.formats.reading import Reading
-from aldaemon.formats.tools import argilla, doccano, label_studio, prodigy
+from aldaemon.formats.sources import Record
+from aldaemon.formats.tools import argilla, doccano, label_studio_exports, prodigy
+from aldaemon.formats.tools.payloads import Source
 from aldaemon.records import Annotation
 
-_TOOLS = (
-    (label_studio.recognises, label_studio.read),
-    (doccano.recognises, doccano.read),
-    (argilla.recognises, argilla.read),
-    (prodigy.recognises, prodigy.read),
-)
+
+class Reader(Protocol):
+    def read(self, record: Record) -> Iterable[Annotation]:
+        """To be called once for each of the source's records, in their order."""
 
 
-def tool_annotations(
-    record: Mapping[str, Any], reading: Reading, file_name: str
-) -> list[Annotation] | None:
-    """The annotations in a tool's record, or None if the record is no tool's."""
-    for recognises, read in _TOOLS:
-        if recognises(record):
-            return read(record, reading, file_name)
+class Tool(NamedTuple):
+    name: str
+    # Each takes a record, and whether it is a table's row.
+    recognises: Callable[[Record, bool], bool]  # it is this tool's, by its own marks
+    may_have_written: Callable[[Record, bool], bool]  # it can be read as this tool's
+    reader: Callable[[Source, Reading], Reader]
+
+
+# By their names in `files.format`.
+TOOLS = {
+    key: Tool(name, module.recognises, module.may_have_written, module.Reader)
+    for key, name, module in (
+        ("label-studio", "Label Studio", label_studio_exports),
+        ("doccano", "doccano", doccano),
+        ("argilla", "Argilla", argilla),
+        ("prodigy", "Prodigy", prodigy),
+    )
+}
+
+
+def tool_of(record: Record, cells: bool) -> Tool | None:
+    for tool in TOOLS.values():
+        if tool.recognises(record, cells):
+            return tool
     return None

@@ -1,7 +1,8 @@
 """Argilla's records, from its API, its webhooks or the `to_json` of its Python client."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
@@ -10,13 +11,16 @@ from msgspec.structs import replace
 from aldaemon.errors import BadRecord
 from aldaemon.formats.offsets import in_code_points
 from aldaemon.formats.reading import Reading
+from aldaemon.formats.sources import Record
 from aldaemon.formats.tools import payloads
-from aldaemon.formats.tools.payloads import shaped
-from aldaemon.formats.values import time_of
+from aldaemon.formats.tools.item_fields import ItemFields
+from aldaemon.formats.tools.payloads import Questions, Source, shaped
+from aldaemon.formats.values import label_of, time_of
 from aldaemon.records import Annotation, Span
 
 # A record that asks again for an item has the external id "<item id><REVIEW_MARK><round>".
 REVIEW_MARK = "#aldaemon-review-"
+_DELETED = "deleted"  # the status that we give the response in a webhook of its deletion
 
 
 class _Value(Struct):
@@ -39,18 +43,62 @@ class _Record(Struct):
     responses: list[dict[str, Any]] | dict[str, list[_Value]] | None = None
 
 
-def recognises(record: Mapping[str, Any]) -> bool:
+def recognises(record: Record, cells: bool) -> bool:
     if isinstance(items := record.get("items"), list):
         return bool(items) and isinstance(items[0], dict) and _is_record(items[0])
     return _is_record(record) or _is_webhook(record)
 
 
-def read(record: Mapping[str, Any], reading: Reading, file_name: str) -> list[Annotation]:
-    if _is_webhook(record):
-        return _read_webhook(record, reading)
-    page = [record] if _is_record(record) else record.get("items")
-    records = shaped(page, list[_Record], "Argilla record")
-    return [each for one in records for each in _read_record(one, reading)]
+def may_have_written(record: Record, cells: bool) -> bool:
+    is_event = "type" in record and isinstance(record.get("data"), dict)
+    return is_event or isinstance(record.get("fields"), dict) or recognises(record, cells)
+
+
+class Reader:
+    def __init__(self, source: Source, reading: Reading) -> None:
+        self._reading = reading
+        self._fields = ItemFields((one.fields for one in _records_in(source)), reading)
+        self._questions = Questions(reading)
+        left_empty: set[str] = set()
+        for one in _records_in(source):
+            for name, value in _submitted(one):
+                if value == []:
+                    left_empty.add(name)
+                else:
+                    self._note(name, value)
+        # An empty list fits both kinds of question. It is taken for "no spans" if nothing else is.
+        lacks_spans = reading.task == "spans" and not self._questions.suiting
+        for name in left_empty:
+            if lacks_spans or self._questions.is_named(name):
+                self._questions.note(name, suits=True)
+
+    def read(self, record: Record) -> Iterator[Annotation]:
+        for one in _records(record):
+            name = item_id(one.id if isinstance(one.responses, dict) else one.external_id)
+            blank = self._fields.blank(one.fields | {payloads.ITEM_ID: name})
+            for response in _responses(one):
+                status = response.get("status")
+                if status == _DELETED:
+                    at = time_of(shaped(response.get("updated_at"), str, "time"))
+                    user = f"argilla:{response.get('user_id')}"
+                    yield replace(blank, retract=True, annotator=user, at=at)
+                    continue
+                question = self._questions.chosen() if status == "submitted" else None
+                if found := answer(blank, response, self._reading, question):
+                    yield found
+
+    def _note(self, name: str, value: Any) -> None:
+        """Records do not give a question's type, so the form of its answer must."""
+        parts = value if isinstance(value, list) else [value]
+        if self._reading.task == "spans":
+            suits = isinstance(value, list) and isinstance(value[0], dict) and "start" in value[0]
+            parts = [part.get("label") for part in parts if isinstance(part, dict)]
+        elif self._questions.is_named(name):
+            suits = isinstance(parts[0], str | int)
+        else:
+            is_list = self._reading.task == "multi-label"
+            suits = isinstance(parts[0], str) and isinstance(value, list) == is_list
+        self._questions.note(name, suits, map(str, parts))
 
 
 def item_id(external_id: str | int | None) -> str | None:
@@ -58,7 +106,7 @@ def item_id(external_id: str | int | None) -> str | None:
 
 
 def answer(
-    blank: Annotation, record: Mapping[str, Any], reading: Reading, question: str | None = None
+    blank: Annotation, record: Mapping[str, Any], reading: Reading, question: str | None
 ) -> Annotation | None:
     """Read one response to the item that `blank` names. A draft gives None."""
     response = shaped(record, _Response, "Argilla response")
@@ -68,14 +116,13 @@ def answer(
     blank = replace(blank, annotator=f"argilla:{response.user_id}", at=at)
     if response.status == "discarded":
         return replace(blank, skip=True)
-    values = {name: each.value for name, each in (response.values or {}).items()}
-    value = values.get(question or _question(values, reading) or "")
+    value = (response.values or {}).get(question or "", _Value()).value
     if value is None:  # an optional question that was left open
         return replace(blank, skip=True)
     if reading.task == "spans":
         spans = shaped(value, list[Span], "list of Argilla spans")
         return replace(blank, spans=in_code_points(blank.text or "", spans, reading.files.offsets))
-    classes = [value] if isinstance(value, str) else value
+    classes = [label_of(value)] if isinstance(value, str | int) else value
     return payloads.with_classes(blank, shaped(classes, list[str], "Argilla label"), reading.task)
 
 
@@ -88,20 +135,42 @@ def _is_webhook(record: Mapping[str, Any]) -> bool:
     return str(record.get("type")).startswith("response.") and isinstance(record.get("data"), dict)
 
 
-def _blank(record: _Record, external_id: str | int | None, reading: Reading) -> Annotation:
-    name = item_id(external_id)
-    text = payloads.shown_text(record.fields | {payloads.ITEM_ID: name}, reading)
-    return Annotation(id=name, text=text)
+def _records(record: Record) -> list[_Record]:
+    if isinstance(record.get("fields"), dict) or "items" in record:
+        page = [record] if "fields" in record else record["items"]
+        return shaped(page, list[_Record], "Argilla record")
+    if not _is_webhook(record):
+        return []
+    data = record["data"]
+    if not isinstance(user := data.get("user"), dict):
+        raise BadRecord("this Argilla webhook names no user")
+    response = {**data, "user_id": user.get("id")}
+    if record["type"] == "response.deleted":
+        response |= {"status": _DELETED, "updated_at": record.get("timestamp")}
+    return [replace(shaped(data.get("record"), _Record, "Argilla record"), responses=[response])]
 
 
-def _read_record(record: _Record, reading: Reading) -> list[Annotation]:
+def _records_in(source: Source) -> Iterator[_Record]:
+    for record in source.records():
+        with suppress(BadRecord):
+            yield from _records(record)
+
+
+def _responses(record: _Record) -> list[dict[str, Any]]:
     if isinstance(record.responses, dict):
         # The client's export drops each response's status. A pending record may hold only drafts.
-        responses = _by_user(record.responses) if record.status == "completed" else []
-        blank = _blank(record, record.id, reading)
-    else:
-        responses, blank = record.responses or [], _blank(record, record.external_id, reading)
-    return [found for each in responses if (found := answer(blank, each, reading))]
+        return _by_user(record.responses) if record.status == "completed" else []
+    return record.responses or []
+
+
+def _submitted(record: _Record) -> Iterator[tuple[str, Any]]:
+    for each in _responses(record):
+        with suppress(BadRecord):
+            response = shaped(each, _Response, "Argilla response")
+            values = response.values if response.status == "submitted" else None
+            for name, one in (values or {}).items():
+                if one.value is not None:
+                    yield name, one.value
 
 
 def _by_user(by_question: Mapping[str, list[_Value]]) -> list[dict[str, Any]]:
@@ -110,37 +179,3 @@ def _by_user(by_question: Mapping[str, list[_Value]]) -> list[dict[str, Any]]:
         for each in values:
             users[each.user_id][question] = {"value": each.value}
     return [{"status": "submitted", "user_id": user, "values": users[user]} for user in users]
-
-
-def _question(values: Mapping[str, Any], reading: Reading) -> str | None:
-    """Records do not give a question's type, so the form of its answer must."""
-    if reading.task == "single-label":
-        names = [name for name, value in values.items() if isinstance(value, str)]
-        if len(names) > 1 and reading.labels:  # the others may be free text
-            names = [name for name in names if values[name] in reading.labels] or names
-        return payloads.one_question(names, reading)
-    member = dict if reading.task == "spans" else str
-    names = [
-        name
-        for name, value in values.items()
-        if isinstance(value, list) and value and isinstance(value[0], member)
-    ]
-    # An empty list fits both kinds. It is taken for "no spans" unless columns.label claims it.
-    empty = [name for name, value in values.items() if value == []]
-    if reading.columns.label in empty or (reading.task == "spans" and not names):
-        names = empty
-    return payloads.one_question(names, reading)
-
-
-def _read_webhook(body: Mapping[str, Any], reading: Reading) -> list[Annotation]:
-    data = body["data"]
-    record = shaped(data.get("record"), _Record, "Argilla record")
-    user = data.get("user")
-    if not isinstance(user, dict):
-        raise BadRecord("this Argilla webhook names no user")
-    blank = _blank(record, record.external_id, reading)
-    if body["type"] == "response.deleted":
-        at = time_of(shaped(body.get("timestamp"), str, "time"))
-        return [replace(blank, retract=True, annotator=f"argilla:{user.get('id')}", at=at)]
-    found = answer(blank, {**data, "user_id": user.get("id")}, reading)
-    return [found] if found else []

@@ -1,6 +1,8 @@
-"""doccano's exports: JSONL, JSON and CSV."""
+"""doccano's exports, as each of its versions writes them: JSONL, JSON and CSV."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePath
 from typing import Any
 
@@ -8,79 +10,278 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aldaemon.errors import BadRecord
-from aldaemon.formats.names import find_field
+from aldaemon.formats.cells import name_in_cell
+from aldaemon.formats.names import ANNOTATION_FIELDS, ANSWERS, BATCH_FIELDS
 from aldaemon.formats.offsets import in_code_points
-from aldaemon.formats.reading import Reading
+from aldaemon.formats.reading import KnownItems, Reading
+from aldaemon.formats.sources import Record
 from aldaemon.formats.tools import payloads
-from aldaemon.formats.tools.payloads import shaped
+from aldaemon.formats.tools.item_fields import flattened
+from aldaemon.formats.tools.payloads import Gathering, Source, shaped
+from aldaemon.formats.values import label_of, name_of, span_of, text_of, time_of
+from aldaemon.identity import stable_id
 from aldaemon.records import Annotation, Span
 
 # The name of a shared project's export. Other projects give one file for each user.
 EVERYONE = "all"
-_COLUMNS = ("id", "text", payloads.ITEM_ID, "label", "Comments")
+_APPROVER = "annotation_approver"
+_ANSWERS = frozenset(("label", "labels", "entities", "cats", "annotations"))
+_FIELDS = _ANSWERS | {
+    *("id", "text", "data", payloads.ITEM_ID, "Comments", "comment_count", _APPROVER),
+    *("user", "username", "created_at", "updated_at", "start_offset", "end_offset"),
+}
+_ONLY_OURS = frozenset((*ANNOTATION_FIELDS, *BATCH_FIELDS)) - _FIELDS
+_LOOKED_UP = 100
 
 
-class _Entity(Struct):
-    start_offset: int
-    end_offset: int
-    label: str
+class _Mark(Struct):
+    """One user's label or span, in the versions that list everyone's together."""
+
+    label: int | str
+    user: int | str
+    start_offset: int | None = None
+    end_offset: int | None = None
+    updated_at: str | None = None
 
 
 def annotator(user_name: str) -> str:
     return f"doccano:{user_name}"
 
 
-def resaved_columns(fields: Sequence[str]) -> dict[str, str] | None:
-    """The table's column for each of doccano's, whatever a spreadsheet has done to their names.
-
-    Our `item_id` must be among them, or everyone's own "ID, Text, Label, Comments" would match.
-    """
-    found = {name: field for name in _COLUMNS if (field := find_field(fields, name))}
-    return found if len(found) == len(_COLUMNS) else None
-
-
-def recognises(record: Mapping[str, Any]) -> bool:
-    if not (record.keys() >= {"id", "text", "Comments"} and record.keys() & {"label", "entities"}):
+def recognises(record: Record, cells: bool) -> bool:
+    if cells:
+        return _is_marked_row(record)
+    if not (record.keys() & _ANSWERS and ("text" in record or "data" in record)):
         return False
-    if isinstance(record["Comments"], list):
-        return type(record["id"]) is int and isinstance(record.get("label", []), list)
-    # A spreadsheet may have a column of comments too, so it takes our id or doccano's whole layout.
-    keys = list(record)
-    in_order = keys[:2] == ["id", "text"] and keys[-2:] == ["label", "Comments"]
-    numbered = isinstance(record["id"], str) and record["id"].removesuffix(".0").isdecimal()
-    return numbered and (in_order or payloads.ITEM_ID in record)
+    if _APPROVER in record:
+        return True
+    if isinstance(record.get("Comments"), list):
+        return "id" in record and isinstance(record.get("label", record.get("entities")), list)
+    if record.keys() & ANSWERS:
+        return False
+    entities, marks = record.get("entities"), record.get("annotations")
+    if isinstance(entities, list):
+        beside = any(isinstance(record.get(name), list) for name in ("relations", "cats"))
+        return beside or "username" in record or _first_has(entities, "start_offset")
+    return isinstance(marks, list) and (_first_has(marks, "user") or "meta" in record)
 
 
-def read(record: Mapping[str, Any], reading: Reading, file_name: str) -> list[Annotation]:
-    if not reading.files.confirmed:
-        raise BadRecord(
-            "a doccano export does not say which rows are finished, and shows suggestions as "
-            'labels: export with "Export only approved documents" and set files.confirmed = true'
-            "; if this file is not doccano's, rename its Comments column"
-        )
-    text = shaped(record["text"], str, "doccano text")
-    blank = Annotation(
-        id=payloads.item_id(record), text=text, annotator=annotator(PurePath(file_name).stem)
+def may_have_written(record: Record, cells: bool) -> bool:
+    names = _respelt(record, cells).keys()
+    is_like = names & _ANSWERS and names & {"text", "data"} and not names & _ONLY_OURS
+    return bool(is_like) or recognises(record, cells)
+
+
+def has_bare_layout(record: Record, cells: bool) -> bool:
+    """Versions 1.3 to 1.7 write an id, a text and a label, as anyone's own file might."""
+    record = _respelt(record, cells)
+    if "id" not in record or not may_have_written(record, cells):
+        return False
+    if cells:
+        return "label" in record and _is_number(record["id"])
+    early = isinstance(record.get("labels"), list) and record.keys() & {"meta", "username"}
+    return isinstance(record.get("label"), list) or bool(early and type(record["id"]) is int)
+
+
+def wrote_bare(start: Sequence[Record], source: Source, reading: Reading) -> bool:
+    """Whether a file in the bare layout, which starts with these records, is doccano's."""
+    if reading.columns.label not in (None, "label", "labels"):
+        return False
+    records = [_respelt(record, source.cells) for record in start]
+    ids = _what_ids_name(records[:_LOOKED_UP], reading.known)
+    if ids["another text"] > ids["their text"]:
+        return True
+    as_data = "text" not in records[0] and not reading.columns.texts
+    if as_data and (not source.cells or ids["nothing known"] < ids.total()):
+        return bool(not source.cells or ids.keys() - {"an item, and the text is new"})
+    if ids["an item, and the text is new"] and len(ids) == 1:
+        return False  # ids and texts that clash are refused as such
+    numbered_anew = ids["no item, though the pool has ids"] > ids["their text"]
+    if source.cells:
+        cells = [str(record["label"]).strip() for record in records]
+        typed = reading.task == "multi-label" and any(re.search("[;|,]", cell) for cell in cells)
+        vouched_for = numbered_anew and bool(reading.files.confirmed) and not typed
+        return as_data or vouched_for or _joins_labels(cells, reading.labels or ())
+    if "label" not in records[0] and reading.task != "spans":
+        return "username" in records[0]  # otherwise it is our own layout for several labels
+    vouched_for = bool(reading.files.confirmed) and not ids["their text"]
+    return numbered_anew or vouched_for or any(map(_needs_care, source.records()))
+
+
+def _what_ids_name(records: Iterable[Record], known: KnownItems | None) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for record in records:
+        text = record.get("text", record.get("data"))
+        if known is None or not isinstance(text, str):
+            counts["nothing known"] += 1
+            continue
+        named = known.with_id(name_in_cell(str(record["id"])))
+        holders = known.with_content(Annotation(text=text))
+        if named and any(item.display_text == named.display_text for item in holders):
+            counts["their text"] += 1
+        elif named:
+            counts["another text" if holders else "an item, and the text is new"] += 1
+        elif any(item.id != stable_id(item) for item in holders):
+            counts["no item, though the pool has ids"] += 1
+        else:
+            counts["nothing known"] += 1
+    return counts
+
+
+def _joins_labels(cells: Sequence[str], declared: Sequence[str]) -> bool:
+    """Whether "#" joins labels in some cell, one of which is also known from elsewhere."""
+    parts = {cell: cell.split("#") for cell in cells if cell not in declared}
+    uses = Counter(part for split in parts.values() for part in set(split))
+    return any(
+        len(split) > 1
+        and (all(split) or any(f"{part}#" in declared for part in split))
+        and any(uses[part] > 1 or part in declared or part in cells for part in split if part)
+        for split in parts.values()
     )
-    if reading.task == "spans":
-        spans = in_code_points(text, list(dict.fromkeys(_spans(record))), reading.files.offsets)
-        return [replace(blank, spans=spans)]
-    classes = record.get("cats", record.get("label"))
-    if isinstance(classes, str):
-        classes = _split(classes, reading.labels or ())
-    classes = shaped(classes, list[str], "list of doccano categories")
-    return [payloads.with_classes(blank, classes, reading.task)]
 
 
-def _spans(record: Mapping[str, Any]) -> list[Span]:
-    found = record.get("entities", record.get("label"))
-    entries = shaped(found, list[tuple[int, int, str] | _Entity], "list of doccano spans")
-    return [
-        Span(*each)
-        if isinstance(each, tuple)
-        else Span(each.start_offset, each.end_offset, each.label)
-        for each in entries
-    ]
+def _needs_care(record: Record) -> bool:
+    """Whether it would be wrong to read this as our own, were it doccano's."""
+    found, text = record.get("label", record.get("labels")), record.get("text")
+    if not (isinstance(found, list) and isinstance(text, str)):
+        return False
+    return not found or (isinstance(found[0], list) and max(text, default="") > "\uffff")
+
+
+def read(record: Record, reading: Reading, file_name: str) -> list[Annotation]:
+    """The annotations in a record that stands alone."""
+    return list(Reader(Source(lambda: [record], file_name), reading).read(record))
+
+
+class Reader:
+    def __init__(self, source: Source, reading: Reading) -> None:
+        self._reading, self._cells = reading, source.cells
+        self._annotator = annotator(PurePath(source.name).stem)
+        rows = (_respelt(row, True) for row in source.records()) if source.cells else ()
+        self._rows: Gathering[Record] = Gathering(map(_example, filter(_is_one_mark, rows)))
+
+    def read(self, record: Record) -> Iterator[Annotation]:
+        if not self._reading.files.confirmed:
+            raise BadRecord(
+                "a doccano export does not say which rows are finished, and shows suggestions as "
+                'labels: export with "Export only approved documents" and set files.confirmed = '
+                'true; if this file is not doccano\'s, set files.format = "aldaemon"'
+            )
+        record = _respelt(record, self._cells)
+        if self._cells and _is_one_mark(record):
+            marks = [_mark_in_row(row) for row in self._rows.add(_example(record), record)]
+            yield from self._by_user(self._blank(record), marks)
+        elif record.get("annotations") and not record.keys() & ANSWERS:
+            yield from self._by_user(self._blank(record), record["annotations"])
+        else:
+            found = self._answer_in(record)
+            # The versions that name an approver cannot export approved examples alone.
+            never_opened = _APPROVER in record or "annotations" in record
+            if found or record.get(_APPROVER) or not never_opened:
+                yield self._filled(self._blank(record), found)
+
+    def _blank(self, record: Record) -> Annotation:
+        if (text := text_of(record.get("text", record.get("data")))) is None:
+            raise BadRecord("the text is empty")
+        meta = record.get("meta", record.get("metadata"))
+        fields = {name.removeprefix("meta."): value for name, value in record.items()}
+        fields |= flattened(meta) if isinstance(meta, dict) else {}
+        # An id that was imported with the text replaces doccano's number.
+        own = record.get("id")
+        own = own.strip() if isinstance(own, str) and not _is_number(own) else None
+        user = name_of(record.get("username"), "username")
+        blank = Annotation(
+            payloads.item_id(fields) or own or None,
+            text=text,
+            annotator=annotator(user) if user else self._annotator,
+            extra=payloads.other_fields(fields, self._reading, _FIELDS),
+        )
+        if own and own != blank.id:
+            blank.extra["id"] = own
+        return blank
+
+    def _answer_in(self, record: Record) -> list[Any]:
+        names = ("entities" if self._reading.task == "spans" else "cats", "label", "labels")
+        found = next((record[name] for name in names if name in record), record.get("annotations"))
+        if found is None and record.keys() & {"entities", "cats"}:
+            raise BadRecord(f"this doccano export has no answers for a {self._reading.task} task")
+        if isinstance(found, str | int | float) and self._reading.task != "spans":
+            return _split(label_of(found) if found != "" else "", self._reading.labels or ())
+        return shaped(found, list[Any], "list of doccano labels")
+
+    def _filled(self, blank: Annotation, found: list[Any]) -> Annotation:
+        if self._reading.task != "spans":
+            classes = shaped(found, list[str], "list of doccano categories")
+            return payloads.with_classes(blank, classes, self._reading.task)
+        spans = list(dict.fromkeys(map(_span, found)))
+        offsets = self._reading.files.offsets
+        return replace(blank, spans=in_code_points(blank.text or "", spans, offsets))
+
+    def _by_user(self, blank: Annotation, found: object) -> Iterator[Annotation]:
+        users: dict[str, list[_Mark]] = defaultdict(list)
+        for mark in shaped(found, list[_Mark], "list of doccano annotations"):
+            if isinstance(mark.label, int) and not self._reading.labels:
+                raise BadRecord(
+                    "this doccano export gives each label's number and not its name: declare the "
+                    'numbers as the project\'s `labels`, or export as "Text-Labels"'
+                )
+            if (mark.start_offset is None) == (self._reading.task == "spans"):
+                raise BadRecord(f"these doccano labels do not suit a {self._reading.task} task")
+            users[name_in_cell(str(mark.user))].append(mark)
+        for user, marks in users.items():
+            at = max(time_of(mark.updated_at) or 0 for mark in marks) or None
+            answer: list[Any] = [
+                str(one.label)
+                if one.start_offset is None
+                else [one.start_offset, one.end_offset, one.label]
+                for one in marks
+            ]
+            yield self._filled(replace(blank, annotator=annotator(user), at=at), answer)
+
+
+def _respelt(record: Record, cells: bool) -> Record:
+    return payloads.respelt(record, _FIELDS) if cells else record
+
+
+def _is_number(value: object) -> bool:
+    return name_in_cell(str(value)).isdecimal()
+
+
+def _first_has(values: list[Any], name: str) -> bool:
+    return bool(values) and isinstance(values[0], dict) and name in values[0]
+
+
+def _is_marked_row(row: Record) -> bool:
+    keys, row = list(row), _respelt(row, True)
+    if not (row.keys() >= {"id", "text", "label"} and _is_number(row["id"])):
+        return False
+    # Anyone's table may have a column of comments, so it takes our id or doccano's whole layout.
+    in_order = keys[:2] == ["id", "text"] and keys[-2:] == ["label", "Comments"]
+    return in_order or _APPROVER in row or row.keys() >= {payloads.ITEM_ID, "Comments"}
+
+
+def _is_one_mark(row: Record) -> bool:
+    """Early CSV has a row for each label that each user gave."""
+    return row.keys() >= {"user", "label", _APPROVER}
+
+
+def _example(row: Record) -> tuple[str, str]:
+    return str(row.get("id")), str(row.get("text"))
+
+
+def _mark_in_row(row: Record) -> Record:
+    cells = {name: name_in_cell(str(row.get(name, ""))) for name in _Mark.__struct_fields__}
+    return {
+        name: int(cell) if re.fullmatch("[0-9]{1,18}", cell) else cell
+        for name, cell in cells.items()
+        if cell
+    }
+
+
+def _span(found: object) -> Span:
+    if isinstance(found, dict) and "start_offset" in found:
+        found = [found["start_offset"], found.get("end_offset"), found.get("label")]
+    return span_of(list(found) if isinstance(found, tuple) else found)
 
 
 def _split(cell: str, known: tuple[str, ...]) -> list[str]:

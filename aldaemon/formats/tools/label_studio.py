@@ -1,94 +1,104 @@
-"""Label Studio's tasks (JSON export, API), flat rows (JSON-MIN, CSV), storage files, webhooks."""
+"""What one of Label Studio's annotations says, wherever it was found."""
 
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from aldaemon.errors import BadRecord, shown
+from aldaemon.formats.offsets import in_own_units
+from aldaemon.formats.quotes import Quote, marked_item, placed, placed_in_html
 from aldaemon.formats.reading import Reading
 from aldaemon.formats.tools import payloads
+from aldaemon.formats.tools.item_fields import ItemFields
 from aldaemon.formats.tools.payloads import shaped
-from aldaemon.formats.values import time_of
+from aldaemon.formats.values import check_time, label_of, time_of
 from aldaemon.records import Annotation, Span
 
-_ROW_MARKS = {"annotation_id", "annotator", "created_at", "updated_at"}
-_ROW_BOOKKEEPING = _ROW_MARKS | {
-    *("id", "lead_time", "agreement"),
-    *(payloads.ITEM_ID, payloads.REVIEW_ROUND),
-}
-_CLASS_TYPES = ("choices", "taxonomy")
+# Classes or a number for the whole item, stretches of its text, or anything else.
+Form = Literal["classes", "number", "regions", "other"]
+_PLACES = frozenset(("start", "x", "points", "ranges"))
 
 
-class _Result(Struct):
-    type: str
-    from_name: str = ""
+class Result(Struct):
+    from_name: str = ""  # a relation between regions has none
+    id: str | int | None = None
     value: dict[str, Any] = {}
 
 
-class _Region(Struct):
+class _Offsets(Struct):
     start: int
     end: int
-    labels: list[str]
+
+
+class _Region(Struct):
+    start: int | str  # in HyperText, an XPath
+    end: int | str
+    text: str | None = None
+    labels: list[str] = []
+    hypertextlabels: list[str] = []
+    htmllabels: list[str] = []
+    globalOffsets: _Offsets | None = None
 
 
 class _Classes(Struct):
     choices: list[str | list[str]] = []
     taxonomy: list[list[str]] = []
+    rating: float | None = None
+    number: float | None = None
 
 
-class _Work(Struct):
-    """What Label Studio calls an annotation."""
+class _Review(Struct):
+    accepted: bool | None = None
+    created_at: str | None = None
 
-    result: list[_Result] | None = None
+
+class Work(Struct):
+    """What Label Studio calls an annotation, and before 1.0 a completion."""
+
+    result: list[Result] | None = None
     completed_by: int | str | dict[str, Any] | None = None
     was_cancelled: bool = False
-    created_at: str | None = None
-    updated_at: str | None = None
+    skipped: bool = False
+    created_at: str | float | None = None
+    updated_at: str | float | None = None
+    last_action: str | None = None
+    reviews: list[_Review | int] | None = None
+
+    @property
+    def annotator(self) -> str:
+        user = self.completed_by
+        user = user.get("id", user.get("email")) if isinstance(user, dict) else user
+        return f"label-studio:{user}" if user else "label-studio"
+
+    @property
+    def is_skip(self) -> bool:
+        """Its result is then the suggestion that was on the screen."""
+        return self.was_cancelled or self.skipped
+
+    def answers(self) -> Iterator[tuple[str, Form, dict[str, Any]]]:
+        """Each tag's name, with the form and the value of an answer to it."""
+        results = [each for each in self.result or () if each.from_name]
+        regions = {each.id for each in results if _PLACES & each.value.keys()} - {None}
+        for each in results:
+            yield each.from_name, form_of(each.value, each.id in regions), each.value
 
 
-class _Task(Struct):
-    data: dict[str, Any]
-    annotations: list[dict[str, Any]] = []
+def form_of(value: Mapping[str, Any], about_a_region: bool = False) -> Form:
+    if "start" in value and value.keys() & {"labels", "hypertextlabels", "htmllabels"}:
+        return "regions"
+    if about_a_region or _PLACES & value.keys():
+        return "other"
+    if value.keys() & {"choices", "taxonomy"}:
+        return "classes"
+    return "number" if value.keys() & {"rating", "number"} else "other"
 
 
-def recognises(record: Mapping[str, Any]) -> bool:
-    if "tasks" in record and "total_annotations" in record:
-        return True
-    project = record.get("project")
-    if "action" in record and isinstance(project, dict) and "label_config" in project:
-        return True
-    return _is_task(record) or _is_stored(record) or record.keys() >= _ROW_MARKS
-
-
-def read(record: Mapping[str, Any], reading: Reading, file_name: str) -> list[Annotation]:
-    if _is_task(record):
-        task = shaped(record, _Task, "Label Studio task")
-        return [answer(task.data, work, reading) for work in task.annotations]
-    if _is_stored(record):
-        return [answer(shaped(record["task"], _Task, "Label Studio task").data, record, reading)]
-    if record.keys() >= _ROW_MARKS:
-        return _read_row(record, reading)
-    if "action" in record:
-        return _read_webhook(record, reading)
-    tasks = shaped(record.get("tasks"), list[dict[str, Any]], "page of Label Studio tasks")
-    return [each for task in tasks if _is_task(task) for each in read(task, reading, file_name)]
-
-
-def answer(
-    data: Mapping[str, Any], record: Mapping[str, Any], reading: Reading, control: str | None = None
-) -> Annotation:
-    """Read one annotation of the task that holds `data`. `control` names the tag to read."""
-    work = shaped(record, _Work, "Label Studio annotation")
-    blank = _blank(data, work.completed_by, work.updated_at or work.created_at, reading)
-    if work.was_cancelled:  # its result is the suggestion that was on the screen
-        return replace(blank, skip=True)
-    results = work.result or []
-    control = control or _control(results, reading)
-    values = [each.value for each in results if each.from_name == control]
-    return _filled(blank, values, reading)
+def suits(form: Form, reading: Reading, is_named: bool) -> bool:
+    if reading.task == "spans":
+        return form == "regions"
+    return form == "classes" or (form == "number" and is_named)
 
 
 def class_name(path: Sequence[str], declared: Collection[str] | None = None) -> str:
@@ -100,98 +110,79 @@ def class_name(path: Sequence[str], declared: Collection[str] | None = None) -> 
     return path[-1] if declared and whole not in declared and path[-1] in declared else whole
 
 
-def _is_task(record: Mapping[str, Any]) -> bool:
-    return isinstance(record.get("data"), dict) and isinstance(record.get("annotations"), list)
+def paths_in(value: Mapping[str, Any]) -> list[list[str]]:
+    """What was chosen in one result. A flat choice or a number is a path of one step."""
+    chosen = shaped(value, _Classes, "Label Studio choice")
+    numbers = [label_of(each) for each in (chosen.rating, chosen.number) if each is not None]
+    paths = (*chosen.choices, *chosen.taxonomy, *numbers)
+    return [[path] if isinstance(path, str) else path for path in paths if path]
 
 
-def _is_stored(record: Mapping[str, Any]) -> bool:
-    return "result" in record and "completed_by" in record and isinstance(record.get("task"), dict)
+def answer(
+    data: Mapping[str, Any], record: Mapping[str, Any], reading: Reading, control: str
+) -> Annotation:
+    """Read the answer to the tag `control` in one annotation of the task that holds `data`."""
+    work = shaped(record, Work, "Label Studio annotation")
+    blank = signed(ItemFields([data], reading).blank(data), work)
+    if blank.skip or blank.retract:
+        return blank
+    return filled(blank, work, reading, control) or replace(blank, skip=True)
 
 
-def _blank(data: Mapping[str, Any], user: object, at: str | None, reading: Reading) -> Annotation:
-    user = user.get("id", user.get("email")) if isinstance(user, dict) else user
-    return Annotation(
-        id=payloads.item_id(data),
-        text=payloads.shown_text(data, reading),
-        annotator=f"label-studio:{user}" if user else "label-studio",
-        at=time_of(at),
-    )
+def signed(blank: Annotation, work: Work) -> Annotation:
+    """Say who did the work and when. A skip, and work that a reviewer rejected, need no more."""
+    at = _time(work.updated_at or work.created_at)
+    reviews = [each for each in work.reviews or () if isinstance(each, _Review)]
+    reviews.sort(key=lambda review: time_of(review.created_at) or 0)
+    rejected = work.last_action == "rejected"
+    if any(review.accepted is False for review in reviews):
+        reviewed = time_of(reviews[-1].created_at) or 0
+        redone = work.last_action == "updated" and (at or 0) > reviewed
+        rejected = reviews[-1].accepted is False and not redone
+        at = max(at or 0, reviewed) or None
+    # An export from before the review may have brought its label in.
+    retract = rejected and not work.is_skip
+    return replace(blank, annotator=work.annotator, at=at, skip=work.is_skip, retract=retract)
 
 
-def _control(results: list[_Result], reading: Reading) -> str | None:
-    classes = {each.from_name for each in results if each.type in _CLASS_TYPES}
-    regions = {each.from_name for each in results if each.type.endswith("labels")}
-    fitting, others = (regions, classes) if reading.task == "spans" else (classes, regions)
-    if others and not fitting and reading.columns.label in (None, *others):
-        # Reading this as "nothing applies" would teach the model a falsehood.
-        raise BadRecord(
-            f"the answers to {shown(sorted(others))} do not suit a {reading.task} task; if the "
-            "project has another tag that does, name it in columns.label"
-        )
-    return payloads.one_question(fitting, reading)
-
-
-def _filled(blank: Annotation, values: object, reading: Reading) -> Annotation:
+def filled(
+    blank: Annotation, work: Work, reading: Reading, control: str | None
+) -> Annotation | None:
+    """None if the work answers other questions only. With no answer at all, nothing applies."""
+    answers = list(work.answers())
+    values = [value for name, _, value in answers if name == control]
+    if not all(suits(form, reading, True) for name, form, _ in answers if name == control):
+        raise BadRecord(f"the answer to {shown(control)} does not suit a {reading.task} task")
     if reading.task == "spans":
-        regions = shaped(values, list[_Region], "list of Label Studio text regions")
-        spans = (Span(each.start, each.end, name) for each in regions for name in each.labels)
-        return replace(blank, spans=list(dict.fromkeys(spans)))
-    chosen = shaped(values, list[_Classes], "list of Label Studio choices")
-    paths = [path for each in chosen for path in (*each.choices, *each.taxonomy) if path]
-    names = [path if isinstance(path, str) else class_name(path, reading.labels) for path in paths]
+        return replace(blank, spans=_spans(blank, values, reading))
+    if answers and not values:
+        return None
+    names = [class_name(path, reading.labels) for value in values for path in paths_in(value)]
     return payloads.with_classes(blank, names, reading.task)
 
 
-def _read_row(row: Mapping[str, Any], reading: Reading) -> list[Annotation]:
-    if not row["annotation_id"]:
-        return []
-    if not str(row["annotation_id"]).removesuffix(".0").isdecimal():
-        raise BadRecord(f"annotation_id should be a number, got {shown(row['annotation_id'])}")
-    fields = {key: value for key, value in row.items() if key not in _ROW_BOOKKEEPING}
-    control = _row_control(row, fields, reading)
-    cell = fields.pop(control, None) if control else None
-    at = shaped(row.get("updated_at"), str, "time") if row.get("updated_at") else None
-    data = fields | {payloads.ITEM_ID: row.get(payloads.ITEM_ID)}
-    return [_filled(_blank(data, row["annotator"], at, reading), _cell(cell, reading), reading)]
+def _time(value: str | float | None) -> float | None:
+    if isinstance(value, float):  # seconds, before 1.0
+        check_time(value)
+        return value
+    return time_of(value)
 
 
-def _row_control(row: Mapping[str, Any], fields: Mapping[str, Any], reading: Reading) -> str | None:
-    """A flat row mixes the task's data with the answers, under names that the user chose."""
-    names = [name for name in fields if name not in (reading.columns.text, "text")]
-    keys = list(row)
-    end = keys.index("annotator")
-    if (
-        type(row.get("id")) is int
-        and "id" in keys[:end]
-        and keys[end + 1 :][:1] == ["annotation_id"]
-    ):
-        # JSON-MIN keeps the answers between these two keys, and has none for an empty answer.
-        names = [name for name in keys[keys.index("id") : end] if name in names]
-    elif not names and isinstance(row["annotation_id"], str):
-        raise BadRecord("this Label Studio CSV has no column of answers")
-    return payloads.one_question(names, reading)
+def _spans(blank: Annotation, values: object, reading: Reading) -> list[Span]:
+    regions = shaped(values, list[_Region], "list of Label Studio text regions")
+    quotes = [
+        Quote(Span(*_offsets(region), name), region.text or None)
+        for region in regions
+        for name in (*region.labels, *region.hypertextlabels, *region.htmllabels)
+    ]
+    if (item := marked_item(blank, reading.known)) is None:
+        raise BadRecord("the task does not hold its text, so its spans cannot be placed")
+    place = placed_in_html if any(isinstance(each.start, str) for each in regions) else placed
+    return in_own_units(item, place(quotes, item.display_text))
 
 
-def _cell(cell: object, reading: Reading) -> object:
-    """Give a flat row's answer the form it has in a task."""
-    if isinstance(cell, str) and cell.startswith(('{"', "[{")):
-        try:
-            cell = msgspec.json.decode(cell)
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise BadRecord(f"the answer {shown(cell)} is not valid JSON: {error}") from None
-    if cell is None or cell == "":
-        return []
-    values = cell if isinstance(cell, list) else [cell]
-    values = [{"choices": [each]} if isinstance(each, str) else each for each in values]
-    if reading.task != "spans" and any(isinstance(v, dict) and "labels" in v for v in values):
-        raise BadRecord(f"the answer holds spans, and this is a {reading.task} task")
-    return values
-
-
-def _read_webhook(body: Mapping[str, Any], reading: Reading) -> list[Annotation]:
-    if body["action"] == "ANNOTATIONS_DELETED":
-        raise BadRecord("this webhook does not say whose annotation of which item was deleted")
-    if body["action"] not in ("ANNOTATION_CREATED", "ANNOTATION_UPDATED"):
-        return []
-    task = shaped(body.get("task"), _Task, "Label Studio task")
-    return [answer(task.data, body.get("annotation", ()), reading)]
+def _offsets(region: _Region) -> tuple[int, int]:
+    if isinstance(region.start, int) and isinstance(region.end, int):
+        return region.start, region.end
+    rendered = region.globalOffsets
+    return (rendered.start, rendered.end) if rendered else (0, 0)

@@ -1,0 +1,52 @@
+"""Labels given as a 0 or a 1 for each class: in a list by position, or in a table by name."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from aldaemon.errors import BadRecord, shown
+from aldaemon.formats.names import listed
+
+_IN_CELLS = {"0": 0, "1": 1, "0.0": 0, "1.0": 1}
+
+
+def flags_in(values: object, cells: bool) -> list[bool] | None:
+    """The flags, if this is a list of two or more zeros and ones."""
+    if not isinstance(values, list) or len(values) < 2:
+        return None
+    if cells:
+        values = [_IN_CELLS.get(str(value).strip().lstrip("'"), value) for value in values]
+    return [bool(value) for value in values] if all(value in (0, 1) for value in values) else None
+
+
+def is_multi_hot(lists: Iterable[list[bool] | None], declared: Sequence[str] | None) -> bool:
+    """`[0, 1]` may also name the labels 0 and 1, so it takes a sign that it does not."""
+    found = list(lists)
+    vectors = [flags for flags in found if flags]
+    if not vectors or len(vectors) < len(found):
+        return False
+    if declared and not {"0", "1"} <= set(declared):
+        return True
+    repeats = any(len(set(flags)) < len(flags) for flags in vectors)
+    return repeats or (not declared and len(set(map(tuple, vectors))) > 1)
+
+
+def labels_by_position(flags: Sequence[bool], declared: Sequence[str] | None) -> list[str]:
+    if len(flags) != len(declared or ()):
+        raise BadRecord(
+            f"the labels are a multi-hot vector, with a 0 or a 1 for each of {len(flags)} classes; "
+            f"declare those {len(flags)} as the project's `labels`, in the vector's order"
+        )
+    return [label for label, flag in zip(declared or (), flags, strict=True) if flag]
+
+
+def labels_by_name(table: dict[str, Any], needed: Iterable[str]) -> list[str]:
+    """spaCy's `cats`, in which a label that is left out is not known to be absent."""
+    for label, value in table.items():
+        if value not in (0, 1):
+            raise BadRecord(
+                f"{shown(label)} should be 1 or 0, got {shown(value)}; a score is not an answer"
+            )
+    judged = set(map(str.casefold, table))
+    if left := [label for label in needed if label.casefold() not in judged]:
+        raise BadRecord(f"the answer is partial: give a 1 or a 0 for {listed(left)} too")
+    return [label for label, value in table.items() if value]
