@@ -1,7 +1,7 @@
 """Argilla 2."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -20,9 +20,9 @@ from aldaemon.connectors.tool import (
     Question,
     ToolError,
     ToolProject,
+    Wanted,
     choose_question,
     id_of_text,
-    needed_fields,
 )
 from aldaemon.errors import shown
 from aldaemon.formats.offsets import to_utf16
@@ -43,7 +43,17 @@ _MARK = {"aldaemon": "chosen"}
 class _Dataset(Struct):
     id: str
     name: str
+    workspace_id: str
     guidelines: str | None = None
+
+
+class _User(Struct):
+    id: str
+    role: str
+
+
+class _Users(Struct):
+    items: list[_User]
 
 
 class _Part(Struct):
@@ -52,6 +62,7 @@ class _Part(Struct):
     id: str
     name: str
     settings: dict[str, Any]
+    required: bool | None = None
 
 
 class _Record(Struct):
@@ -78,12 +89,13 @@ class _Records(Struct):
 class Argilla:
     parcels_per_send = 100
 
-    def __init__(self, connector: Connector, access: Access, task: TaskName | None) -> None:
+    def __init__(self, connector: Connector, access: Access, wanted: Wanted) -> None:
         self._api = Api("Argilla", connector, access)
         self._api.headers["X-Argilla-Api-Key"] = access.token
         self._name = str(connector.project)
-        self._asked = connector.question, task
+        self._asked = connector.question, wanted
         self._known: set[str] = set()
+        self._external_ids: set[str | None] = set()
         self._rest_until = 0.0
 
     def close(self) -> None:
@@ -111,7 +123,11 @@ class Argilla:
         self._text_field = self._question.settings.get("field") or _text_field(self._fields)
         self._reading = Reading(question.task, files=Files(offsets="utf-16"))
         self._can_mark = False
-        return ToolProject(question.task, question.labels, self._dataset.name)
+        self._us = self._api.get("/api/v1/me", _User)
+        shows = {f.name: bool(f.required) for f in self._fields if f.name != self._text_field}
+        return ToolProject(
+            question.task, question.labels, self._dataset.name, self._dataset.id, shows
+        )
 
     def read(self, everything: bool) -> Changes:
         """An edit leaves no trace on its record, so every read takes all of them."""
@@ -133,28 +149,49 @@ class Argilla:
             with suppress(NotFound):
                 self._api.request("GET", f"/api/v1/records/{key}")
                 present.add(key)
-        self._known = present
+        # After the records, so that it lacks anyone who was deleted before they were read.
+        members = self._members(records.values())
+        self._known, self._external_ids = present, {each.external_id for each in records.values()}
         self._rest_until = started + 4 * (time.monotonic() - started)
-        return Changes([self._card(each) for each in records.values()], set(present))
+        return Changes([self._card(each) for each in records.values()], set(present), members)
+
+    def _members(self, records: Iterable[_Record]) -> set[str]:
+        """Deleting a user deletes their responses. Only an owner may list every user."""
+        scope = "" if self._us.role == "owner" else f"/workspaces/{self._dataset.workspace_id}"
+        users = {user.id for user in self._api.get(f"/api/v1{scope}/users", _Users).items}
+        users.update(str(one.get("user_id")) for each in records for one in each.responses or ())
+        return {f"argilla:{user}" for user in users}
 
     def send(self, parcels: Sequence[Parcel], crowded: bool) -> list[Card]:
-        by_id = {_external_id(parcel): parcel for parcel in parcels}
-        names = [field.name for field in self._fields]
-        records = [
-            {
-                "external_id": external_id,
-                "fields": {
-                    **needed_fields(parcel.item, names),
-                    self._text_field: parcel.item.display_text,
-                },
-                "metadata": _MARK,
-                "suggestions": self._suggestions(parcel),
-            }
-            for external_id, parcel in by_id.items()
-        ]
+        by_id = {self._external_id(parcel): parcel for parcel in parcels}
+        records = [self._record(external_id, parcel) for external_id, parcel in by_id.items()]
         made = self._upsert(records)
         self._known.update(each.id for each in made)
         return [by_id[each.external_id].card(each.id) for each in made if each.external_id in by_id]
+
+    def _external_id(self, parcel: Parcel) -> str:
+        mark, review = argilla.REVIEW_MARK, "" if parcel.review is None else str(parcel.review)
+        usual = parcel.item.id + (review and mark + review)
+        if usual not in self._external_ids:
+            return usual
+        # Another text has this id. Argilla would overwrite it, and keep its responses for ours.
+        return f"{parcel.item.id}{mark}{review}~{id_of_text(parcel.item.display_text)}"
+
+    def _record(self, external_id: str, parcel: Parcel) -> dict[str, Any]:
+        """A record has the dataset's fields and no others, so the rest go out as metadata."""
+        kinds = {field.name: field.settings["type"] for field in self._fields}
+        fields = {
+            name: str(value) if kinds[name] == "text" else value
+            for name, value in parcel.fields.items()
+            if name in kinds
+        }
+        others = {name: value for name, value in parcel.fields.items() if name not in kinds}
+        return {
+            "external_id": external_id,
+            "fields": fields | {self._text_field: parcel.item.display_text},
+            "metadata": others | _MARK,
+            "suggestions": self._suggestions(parcel),
+        }
 
     def promote(self, card: Card, parcel: Parcel) -> None:
         parcel = parcel.fitted_to(card)
@@ -162,7 +199,7 @@ class Argilla:
         change = {"metadata": own | _MARK, "suggestions": self._suggestions(parcel)}
         self._upsert([{"id": card.key} | change])
 
-    def arrange(self, notice: str | None, crowded: bool) -> None:
+    def arrange(self, notice: str | None, crowded: bool, waiting: Collection[str]) -> None:
         guidelines = self._dataset.guidelines or ""
         if in_markdown(guidelines, notice) != guidelines:
             own = self._api.get(self._path, _Dataset).guidelines or ""
@@ -185,13 +222,14 @@ class Argilla:
         text = fields.pop(self._text_field, None)
         text = text if isinstance(text, str) else None
         item = argilla.item_id(record.external_id) or id_of_text(text or record.id)
-        review = (record.external_id or "").partition(argilla.REVIEW_MARK)[2]
+        review = (record.external_id or "").partition(argilla.REVIEW_MARK)[2].partition("~")[0]
         queued = _MARK.items() <= (record.metadata or {}).items()
         card = Card(record.id, item, text, int(review) if review.isdecimal() else None, queued)
         card.fields = fields
         blank = Annotation(item, text=text)
         for response in record.responses or ():
             card.add(argilla.answer, blank, response, self._reading, self._question.name)
+        card.note_shown(fields)
         return card
 
     def _suggestions(self, parcel: Parcel) -> list[dict[str, Any]]:
@@ -203,11 +241,6 @@ class Argilla:
             return [suggestion | {"value": parcel.classes[0], "score": parcel.confidence}]
         value = spans or parcel.classes
         return [suggestion | {"value": value}] if value else []
-
-
-def _external_id(parcel: Parcel) -> str:
-    review = "" if parcel.review is None else f"{argilla.REVIEW_MARK}{parcel.review}"
-    return parcel.item.id + review
 
 
 def _text_field(fields: Sequence[_Part]) -> str:

@@ -1,14 +1,21 @@
 """doccano: text classification and sequence labelling projects."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import structlog
 from msgspec import Struct
 
 from aldaemon.config.connector import Connector
-from aldaemon.connectors.doccano_reading import Example, PerUserReader, Reader, SharedReader
+from aldaemon.connectors.doccano_reading import (
+    Assignment,
+    Example,
+    PerUserReader,
+    Reader,
+    SharedReader,
+)
 from aldaemon.connectors.http import Api
 from aldaemon.connectors.notice import in_markdown
 from aldaemon.connectors.tool import (
@@ -20,13 +27,19 @@ from aldaemon.connectors.tool import (
     Refused,
     ToolError,
     ToolProject,
+    Wanted,
     choose_question,
+    identity_of,
 )
+from aldaemon.formats.names import set_aside
 from aldaemon.formats.offsets import to_utf16
 from aldaemon.formats.tools import payloads
 from aldaemon.records import Span, TaskName
 
 log = structlog.get_logger()
+
+# In doccano's exports, metadata of these names would overwrite the example's own columns.
+_TAKEN = ("id", "data", "text", "label", "categories", "entities", "relations", "Comments")
 
 
 class _Project(Struct):
@@ -37,6 +50,12 @@ class _Project(Struct):
     single_class_classification: bool = False
     guideline: str = ""
     description: str = ""
+    created_at: datetime | None = None
+
+
+class _Member(Struct):
+    user: int
+    rolename: str
 
 
 class _LabelType(Struct):
@@ -47,13 +66,14 @@ class _LabelType(Struct):
 class Doccano:
     parcels_per_send = 1
 
-    def __init__(self, connector: Connector, access: Access, task: TaskName | None) -> None:
+    def __init__(self, connector: Connector, access: Access, wanted: Wanted) -> None:
         self._api = Api("doccano", connector, access)
         self._api.headers["Authorization"] = f"Token {access.token}"
         self._path = f"/v1/projects/{connector.project}"
-        self._task = task
+        self._connector, self._wanted = connector, wanted
         self._suggest = connector.suggestions
         self._reader: Reader | None = None
+        self._identity: str | None = None
 
     def close(self) -> None:
         self._api.close()
@@ -73,13 +93,16 @@ class Doccano:
         found = self._api.get(f"{self._path}/{types}", list[_LabelType])
         self._label_ids = {each.text: each.id for each in found}
         asked = Question(self._labels_path, task, list(self._label_ids))
-        question = choose_question([asked], None, self._task)
+        question = choose_question([asked], None, self._wanted)
         kind = SharedReader if project.collaborative_annotation else PerUserReader
-        if not isinstance(self._reader, kind):
+        identity = identity_of(self._connector, project.created_at)
+        self._members: list[_Member] | None = None
+        if not isinstance(self._reader, kind) or identity != self._identity:
+            self._identity = identity
             self._reader = kind(self._api, self._path, question.task)
             if self._suggest and kind is PerUserReader:
                 log.warning("tool_suggestions_off", cause="the project does not share annotations")
-        return ToolProject(question.task, question.labels, project.name)
+        return ToolProject(question.task, question.labels, project.name, identity)
 
     def read(self, everything: bool) -> Changes:
         assert self._reader is not None
@@ -87,7 +110,10 @@ class Doccano:
 
     def send(self, parcels: Sequence[Parcel], crowded: bool) -> list[Card]:
         (parcel,) = parcels
-        meta: dict[str, Any] = {payloads.ITEM_ID: parcel.item.id}
+        meta = {
+            set_aside(name, parcel.fields) if name in _TAKEN else name: value
+            for name, value in parcel.fields.items()
+        } | {payloads.ITEM_ID: parcel.item.id}
         if parcel.review is not None:
             meta[payloads.REVIEW_ROUND] = parcel.review
         body = {"text": parcel.item.display_text, "meta": meta, "score": _score(parcel)}
@@ -108,11 +134,30 @@ class Doccano:
         if not self._api.get(f"{path}/{self._labels_path}", list[Any]):  # nobody has begun on it
             self._add_suggestion(example, parcel)
 
-    def arrange(self, notice: str | None, crowded: bool) -> None:
+    def arrange(self, notice: str | None, crowded: bool, waiting: Collection[str]) -> None:
+        assert self._reader is not None
+        for example in self._reader.examples(waiting):
+            self._assign(example)
         if self._texts_to_change(notice):
             self.open()  # someone may have edited them since we last looked
             change = self._texts_to_change(notice) | {"resourcetype": self._project.resourcetype}
             self._project = self._api.call("PATCH", self._path, _Project, change)
+
+    def _assign(self, example: Example) -> None:
+        """From 1.8.5, only admins see an example that is not assigned to them."""
+        if example.assignments is None:
+            return
+        if self._members is None:
+            self._members = self._api.get(f"{self._path}/members", list[_Member])
+        holders = {each.assignee_id for each in example.assignments}
+        is_ours = isinstance(example.meta, dict) and payloads.ITEM_ID in example.meta
+        if not is_ours and any(member.user in holders for member in self._members):
+            return  # an admin has shared out the work
+        for user in {m.user for m in self._members if m.rolename != "project_admin"} - holders:
+            body = {"example": example.id, "assignee": user}
+            with suppress(Refused):  # it has been assigned or deleted just now
+                self._api.request("POST", f"{self._path}/assignments", body)
+            example.assignments.append(Assignment(user))
 
     def _texts_to_change(self, notice: str | None) -> dict[str, str]:
         """The guideline is behind a button. The description shows in the list of projects."""

@@ -5,6 +5,7 @@ import time
 import zipfile
 from abc import ABC, abstractmethod
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -13,7 +14,8 @@ from msgspec.structs import replace
 
 from aldaemon.config.files import Files
 from aldaemon.connectors.http import Api
-from aldaemon.connectors.tool import Card, Changes, NotFound, ToolError, id_of_text
+from aldaemon.connectors.tool import Card, Changes, NotFound, Passing, ToolError, id_of_text
+from aldaemon.errors import shown
 from aldaemon.formats.reading import Reading
 from aldaemon.formats.tools import doccano, payloads
 from aldaemon.records import Annotation, TaskName
@@ -21,6 +23,11 @@ from aldaemon.records import Annotation, TaskName
 _PAGE = 500
 _RECHECKS_PER_READ = 10
 _EXPORT_SECONDS = 120
+_RECOUNT_SECONDS = 60
+
+
+class Assignment(Struct):
+    assignee_id: int
 
 
 class Example(Struct):
@@ -29,6 +36,7 @@ class Example(Struct):
     meta: Any = None
     is_confirmed: bool = False
     score: float = 0
+    assignments: list[Assignment] | None = None  # None before 1.8.5
 
     def card(self) -> Card:
         fields = dict(self.meta) if isinstance(self.meta, dict) else {}
@@ -37,6 +45,10 @@ class Example(Struct):
         review = fields.pop(payloads.REVIEW_ROUND, None)
         review = review if type(review) is int else None
         return Card(str(self.id), item, self.text, review, self.score < 0, fields=fields)
+
+    def exported(self, column: str, own: object = None) -> object:
+        """In an export, metadata overwrites the example's own `id`, and `data` its text."""
+        return self.meta.get(column, own) if isinstance(self.meta, dict) else own
 
 
 class _Page(Struct):
@@ -53,7 +65,7 @@ class _Signs(Struct):
     """Two cheap counts that move with nearly every change."""
 
     progress: _Progress
-    label_counts: bytes
+    label_counts: bytes | None  # None: doccano cannot count them
 
 
 class _Label(Struct):
@@ -76,6 +88,7 @@ class Reader(ABC):
         self._kind = "span" if task == "spans" else "category"
         self._examples: dict[int, Example] = {}
         self._read_at: _Signs | None = None  # None: nothing has been read yet
+        self._recount_at = 0.0
 
     @abstractmethod
     def read(self, everything: bool) -> Changes: ...
@@ -84,11 +97,22 @@ class Reader(ABC):
         # Whether it is confirmed is for a read to find, together with its labels.
         self._examples[example.id] = replace(example, is_confirmed=False)
 
+    def examples(self, keys: Iterable[str]) -> list[Example]:
+        return [self._examples[key] for key in sorted(map(int, keys)) if key in self._examples]
+
     def _signs(self) -> _Signs:
-        return _Signs(
-            self._api.get(f"{self._path}/metrics/member-progress", _Progress),
-            self._api.request("GET", f"{self._path}/metrics/{self._kind}-distribution"),
-        )
+        progress = self._api.get(f"{self._path}/metrics/member-progress", _Progress)
+        return _Signs(progress, self._label_counts())
+
+    def _label_counts(self) -> bytes | None:
+        """doccano fails to count them for as long as it holds labels of a member who has left."""
+        if time.monotonic() < self._recount_at:
+            return None
+        try:
+            return self._api.request_once("GET", f"{self._path}/metrics/{self._kind}-distribution")
+        except Passing:
+            self._recount_at = time.monotonic() + _RECOUNT_SECONDS
+            return None
 
     def _if_steady(self, signs: _Signs) -> _Signs:
         """A change that a read took in may be undone later, bringing the old counts back."""
@@ -154,7 +178,7 @@ class SharedReader(Reader):
             if key in examples and examples[key].is_confirmed
         ]
         stale = dict(self._stale)
-        if moved or everything:
+        if moved or everything or (signs.label_counts is None and not stale):
             stale |= dict.fromkeys(confirmed)
             self._names = self._label_names()
         due = [key for key in confirmed[-_RECHECKS_PER_READ:] if key in stale]
@@ -167,7 +191,8 @@ class SharedReader(Reader):
             stale.pop(key, None)
         self._read_at = self._if_steady(signs) if cards else signs
         self._examples, self._confirmed, self._stale = examples, confirmed, stale
-        return Changes(cards, set(map(str, examples)) if moved or everything else None)
+        present = set(map(str, examples)) if moved or everything else None
+        return Changes(cards, present, {doccano.annotator(doccano.EVERYONE)})
 
     def _updated(self, total: int) -> dict[int, Example]:
         """List the shorter side, confirmed or not, and look up those that have left it."""
@@ -218,7 +243,14 @@ class PerUserReader(Reader):
         elif not moved or time.monotonic() < self._rest_until:
             return Changes([])
         started = time.monotonic()
-        rows = self._export() if any(each.get("done") for each in progress.progress) else {}
+        # With no work done, the list of progress names the members and nobody else.
+        by_user: dict[str, list[dict[str, Any]]] = {one["user"]: [] for one in progress.progress}
+        if any(each.get("done") for each in progress.progress):
+            by_user = self._export()
+        rows = _by_example(by_user, examples)
+        if None in rows:  # an example is new, or its text has been edited
+            examples = self._list_all()
+            rows = _by_example(by_user, examples)
         # doccano keeps every export on its disk, so they are made sparingly.
         self._rest_until = started + 5 * (time.monotonic() - started)
         cards = []
@@ -228,15 +260,17 @@ class PerUserReader(Reader):
                 card.add(self._answer, example, labels, user)
             cards.append(card)
         # An example that was deleted since the list was made must not seem to have lost its labels.
-        emptied = self._answered - rows.keys()
+        emptied = self._answered.difference(rows)
         gone = emptied - self._looked_up(emptied).keys()
         self._read_at = self._if_steady(signs)
         self._examples = {key: each for key, each in examples.items() if key not in gone}
-        self._answered = set(rows)
+        self._answered = examples.keys() & rows
         present = set(map(str, self._examples))
-        return Changes([card for card in cards if card.key in present], present)
+        members = set(map(doccano.annotator, by_user))
+        return Changes([card for card in cards if card.key in present], present, members)
 
-    def _export(self) -> dict[int, list[tuple[str, object]]]:
+    def _export(self) -> dict[str, list[dict[str, Any]]]:
+        """The confirmed rows of each present member."""
         order = {"format": "JSONL", "exportApproved": True}
         job = self._api.call("POST", f"{self._path}/download", _Job, order).task_id
         deadline = time.monotonic() + _EXPORT_SECONDS
@@ -247,13 +281,39 @@ class PerUserReader(Reader):
         if state.error:
             raise ToolError("doccano's export failed; see its log")
         content = self._api.request("GET", f"{self._path}/download", query={"taskId": job})
-        rows = defaultdict(list)
+        decode = msgspec.json.Decoder(dict[str, Any]).decode_lines
         try:
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
-                for name in sorted(archive.namelist()):
-                    for row in msgspec.json.Decoder(dict).decode_lines(archive.read(name)):
-                        labels = row.get("entities", row.get("label"))
-                        rows[row["id"]].append((name.removesuffix(".jsonl"), labels))
+                names = sorted(archive.namelist())
+                return {name.removesuffix(".jsonl"): decode(archive.read(name)) for name in names}
         except (zipfile.BadZipFile, msgspec.DecodeError):
             raise ToolError("doccano's export is not a zip of JSONL files") from None
-        return rows
+
+
+def _by_example(
+    by_user: Mapping[str, list[dict[str, Any]]], examples: Mapping[int, Example]
+) -> dict[int | None, list[tuple[str, object]]]:
+    """Each example's users and their labels. The rows that fit no example are under None."""
+    by_text = defaultdict(list)
+    for example in examples.values():
+        by_text[str(example.exported("data", example.text))].append(example)
+    rows = defaultdict(list)
+    for user, exported in by_user.items():
+        for row in exported:
+            key = _example_of(row, by_text.get(str(row.get("text")), []))
+            rows[key].append((user, row.get("entities", row.get("label"))))
+    return rows
+
+
+def _example_of(row: Mapping[str, Any], same_text: list[Example]) -> int | None:
+    fitting = [each for each in same_text if each.exported("id", each.id) == row.get("id")]
+    # An export rounds long numbers, so an id from metadata may not come back as it was.
+    fitting = fitting or [each for each in same_text if each.exported("id") is not None]
+    for column in (payloads.ITEM_ID, payloads.REVIEW_ROUND):
+        fitting = [each for each in fitting if each.exported(column) == row.get(column)] or fitting
+    if len({each.text for each in fitting}) > 1:
+        raise ToolError(
+            f"doccano's export cannot tell the examples {shown([each.id for each in fitting])} "
+            "apart, since their metadata `id` and `data` hide their own: import them without those"
+        )
+    return fitting[0].id if fitting else None

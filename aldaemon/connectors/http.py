@@ -1,10 +1,13 @@
 """Calls to a tool's API, with every failure put in plain words."""
 
+import ipaddress
 import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
+from urllib.request import proxy_bypass
 
 import httpx
 import msgspec
@@ -39,6 +42,33 @@ def find_token(connector: Connector, root: Path) -> str:
     return token
 
 
+def _is_local(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.removesuffix(".").rpartition(".")[2] == "localhost"
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or address.is_unspecified
+
+
+def _client_for(connector: Connector) -> httpx.Client:
+    """A proxy would get a local tool's token, and could not reach the tool anyway."""
+    host = urlsplit(connector.url).hostname or ""
+    try:
+        # Given a transport, httpx leaves the proxy variables alone. It still reads SSL_CERT_FILE.
+        direct = httpx.HTTPTransport() if _is_local(host) or proxy_bypass(host) else None
+        return httpx.Client(
+            transport=direct, timeout=connector.timeout_seconds, follow_redirects=False
+        )
+    except OSError as error:
+        raise ConfigError(f"SSL_CERT_FILE should name a file of certificates: {error}") from None
+    except (ImportError, ValueError, httpx.InvalidURL):  # their words may hold a proxy's password
+        raise ConfigError(
+            "ALL_PROXY, HTTPS_PROXY or HTTP_PROXY names a SOCKS proxy, or one that cannot be used: "
+            f"add {host} to NO_PROXY, name an http:// proxy, or for socks5:// install httpx[socks]"
+        ) from None
+
+
 class Api:
     """Requests go to the configured address alone: redirects and links are never followed."""
 
@@ -47,7 +77,7 @@ class Api:
         self._url = connector.url
         self._token, self._pause = access.token, access.pause
         self.headers: dict[str, str] = {}
-        self._client = httpx.Client(timeout=connector.timeout_seconds, follow_redirects=False)
+        self._client = _client_for(connector)
 
     def close(self) -> None:
         self._client.close()

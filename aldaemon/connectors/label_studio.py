@@ -3,34 +3,32 @@
 import html
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
-from xml.etree import ElementTree
 
 import structlog
 from msgspec import Struct
 
 from aldaemon.config.connector import Connector
-from aldaemon.config.files import Columns
+from aldaemon.connectors.fields import nested, value_at, without
 from aldaemon.connectors.label_studio_api import LabelStudioApi, Task
+from aldaemon.connectors.label_studio_page import Control, Page
 from aldaemon.connectors.notice import HEADING
 from aldaemon.connectors.tool import (
     Access,
     Card,
     Changes,
     Parcel,
-    Question,
     Refused,
-    ToolError,
     ToolProject,
+    Wanted,
     choose_question,
     id_of_text,
-    needed_fields,
+    identity_of,
 )
 from aldaemon.formats.reading import Reading
 from aldaemon.formats.tools import label_studio, payloads
-from aldaemon.records import TaskName
 
 log = structlog.get_logger()
 
@@ -43,23 +41,11 @@ _OVERLAP = timedelta(seconds=5)
 _NOTICE = re.compile(r'<div class="aldaemon-stop-(shown|hidden)">.*?</div>', re.DOTALL)
 
 
-class _Input(Struct):
-    type: str
-    value: str
-
-
-class _Control(Struct):
-    type: str
-    to_name: list[str] = []
-    inputs: list[_Input] = []
-    labels: list[str] = []
-
-
 class _Project(Struct):
     label_config: str
-    parsed_label_config: dict[str, _Control]
+    parsed_label_config: dict[str, Control]
     title: str | None = None
-    data_types: dict[str, Any] | None = None
+    created_at: datetime | None = None
     model_version: str | None = None
     sampling: str | None = None
     expert_instruction: str | None = None
@@ -73,10 +59,10 @@ class _Imported(Struct):
 class LabelStudio:
     parcels_per_send = 100
 
-    def __init__(self, connector: Connector, access: Access, task: TaskName | None) -> None:
+    def __init__(self, connector: Connector, access: Access, wanted: Wanted) -> None:
         self._api = LabelStudioApi(connector, access)
         self._path = f"/api/projects/{connector.project}"
-        self._asked = connector.question, task
+        self._connector, self._wanted = connector, wanted
         self._times: dict[int, datetime | None] = {}  # when each task changed, as last read
         self._newest: datetime | None = None
         self._quiet_from = 0.0  # reads that start after this have seen all up to `_newest`
@@ -87,12 +73,18 @@ class LabelStudio:
         self._api.close()
 
     def open(self) -> ToolProject:
-        self._project = self._api.get(f"{self._path}/", _Project)
-        self._question = choose_question(_questions(self._project), *self._asked)
-        self._control = self._project.parsed_label_config[self._question.name]
+        project = self._project = self._api.get(f"{self._path}/", _Project)
+        page = Page(project.label_config, project.parsed_label_config, self._wanted.labels)
+        question = choose_question(page.questions(), self._connector.question, self._wanted)
+        self._question, self._control = question, project.parsed_label_config[question.name]
         self._text_field = self._control.inputs[0].value
-        self._reading = Reading(self._question.task, columns=Columns(text=self._text_field))
-        return ToolProject(self._question.task, self._question.labels, self._project.title or "")
+        self._paths = page.choice_paths(question.name)
+        self._shows = page.other_fields(question.name)
+        self._reading = Reading(question.task, self._wanted.labels)
+        identity = identity_of(self._connector, project.created_at)
+        return ToolProject(
+            question.task, question.labels, project.title or "", identity, self._shows
+        )
 
     def read(self, everything: bool) -> Changes:
         started, head = time.monotonic(), self._api.newest()
@@ -142,7 +134,7 @@ class LabelStudio:
         self._api.request("POST", "/api/predictions/", prediction | {"task": int(card.key)})
         self._predicted = True
 
-    def arrange(self, notice: str | None, crowded: bool) -> None:
+    def arrange(self, notice: str | None, crowded: bool, waiting: Collection[str]) -> None:
         if not self._settings_to_change(notice, crowded):
             return
         self.open()  # someone may have edited the instructions since we last looked
@@ -177,9 +169,10 @@ class LabelStudio:
         return wanted
 
     def _card(self, task: Task) -> Card:
-        fields = dict(task.data)
+        fields = without(task.data, self._text_field)
         # A task that was uploaded as plain text keeps it under this name.
-        text = fields.pop(self._text_field, fields.pop("$undefined$", None))
+        plain = fields.pop("$undefined$", None)
+        text = value_at(task.data, self._text_field) or plain
         text = text if isinstance(text, str) else None
         item = payloads.item_id(fields) or id_of_text(text or f"task {task.id}")
         review = fields.pop(payloads.REVIEW_ROUND, None)
@@ -188,18 +181,16 @@ class LabelStudio:
         self._predicted |= queued
         card = Card(str(task.id), item, text, review if type(review) is int else None, queued)
         card.fields = fields
-        data = {self._text_field: text, payloads.ITEM_ID: item}
+        data = {"text": text, payloads.ITEM_ID: item}
         for work in task.annotations:
             card.add(label_studio.answer, data, work, self._reading, self._question.name)
+        card.note_shown({name: value_at(task.data, name) for name in self._shows})
         return card
 
     def _task(self, parcel: Parcel, by_score: bool) -> dict[str, Any]:
         item = parcel.item
-        data = {
-            **needed_fields(item, self._project.data_types or ()),
-            self._text_field: item.display_text,
-            payloads.ITEM_ID: item.id,
-        }
+        ours = {self._text_field: item.display_text, payloads.ITEM_ID: item.id}
+        data = nested({**without(parcel.fields, self._text_field), **ours})
         if parcel.review is not None:
             data[payloads.REVIEW_ROUND] = parcel.review
         prediction = self._prediction(parcel, parcel.order if by_score else parcel.confidence)
@@ -213,7 +204,8 @@ class LabelStudio:
             for s in parcel.spans or ()
         ]
         if parcel.classes:
-            values = [{"choices": parcel.classes}]
+            chosen = [self._paths.get(name, name) for name in parcel.classes]
+            values = [{self._control.type.lower(): chosen}]
         common = {
             "from_name": self._question.name,
             "to_name": self._control.to_name[0],
@@ -221,21 +213,3 @@ class LabelStudio:
         }
         result = [{"id": f"al{n}", **common, "value": value} for n, value in enumerate(values)]
         return {"model_version": MODEL_VERSION, "score": score or 0, "result": result}
-
-
-def _questions(project: _Project) -> Iterator[Question]:
-    try:
-        tags = {tag.get("name"): tag for tag in ElementTree.fromstring(project.label_config).iter()}
-    except ElementTree.ParseError as error:
-        raise ToolError(f"the project's labelling interface is not valid XML: {error}") from None
-    for name, control in project.parsed_label_config.items():
-        if name not in tags or not control.inputs:
-            continue
-        shows = control.inputs[0].type
-        if control.type == "Labels" and shows == "Text":
-            yield Question(name, "spans", control.labels)
-        elif control.type == "Choices" and shows in ("Text", "HyperText"):
-            attributes = {key.lower(): value for key, value in tags[name].attrib.items()}
-            if attributes.get("perregion") != "true":
-                several = attributes.get("choice") == "multiple"
-                yield Question(name, "multi-label" if several else "single-label", control.labels)

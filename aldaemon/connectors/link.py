@@ -14,7 +14,8 @@ from aldaemon.connectors import connect
 from aldaemon.connectors.board import Board, Snapshot
 from aldaemon.connectors.notes import Note
 from aldaemon.connectors.sender import Sender, name_of
-from aldaemon.connectors.tool import Card, ToolError, ToolProject
+from aldaemon.connectors.tool import Card, ToolError, ToolProject, Wanted
+from aldaemon.errors import shown
 from aldaemon.project import Project
 from aldaemon.records import Offer
 
@@ -23,6 +24,7 @@ __all__ = ["Health", "Link", "Snapshot"]
 log = structlog.get_logger()
 
 _REOPEN_SECONDS = 60
+_REOPEN_POLLS = 30
 _READ_EVERYTHING_SECONDS = 600
 _LONGEST_BACKOFF_SECONDS = 15
 _RETRIES = 3
@@ -42,24 +44,24 @@ class Link:
 
     def __init__(self, settings: Settings, root: Path, wake: Callable[[], None]) -> None:
         assert settings.connector is not None
-        connector, project = settings.connector, Project(root)
-        self._tool = connect(connector, root, settings.task, self._pause)
-        self._board = Board(Note(project.tool_answers, connector, list[Card]))
-        sending = Note(project.state / "tool-sending.json", connector, dict[str, float])
-        self._sender = Sender(self._tool, self._board, connector, sending)
-        self._poll_seconds = connector.poll_seconds
+        self._settings, self._connector, self._files = settings, settings.connector, Project(root)
+        wanted = Wanted(settings.task, tuple(settings.labels) if settings.labels else None)
+        self._tool = connect(self._connector, root, wanted, self._pause)
+        self._board: Board | None = None  # until the tool has said which project this is
+        self._poll_seconds = self._connector.poll_seconds
         self._wake = wake
         self.health = Health()
 
         self._lock = threading.Lock()
         self._wanted: tuple[Sequence[Offer], str | None] | None = None
-        self._news: dict[str, Snapshot] = {}
+        self._news: dict[tuple[str, str], Snapshot] = {}
         self._stirred = threading.Event()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="tool-link", daemon=True)
 
         self._project: ToolProject | None = None
         self._reopen_at = self._read_everything_at = 0.0
+        self._arranged: str | None = None  # the notice that was last put up
 
     def start(self) -> None:
         self._thread.start()
@@ -94,7 +96,7 @@ class Link:
             try:
                 problem = self._step()
             except Exception as error:  # whatever it was, this thread must go on
-                self._project = None
+                self._reopen_at = 0
                 self._pause(error, failures)
                 failures += 1
             else:
@@ -111,30 +113,60 @@ class Link:
         return not self._closing.wait(max(backoff, asked)) and failures < _RETRIES
 
     def _step(self) -> str | None:
-        if self._project is None or time.monotonic() >= self._reopen_at:
-            self._project = self._tool.open()
-            self._reopen_at = time.monotonic() + _REOPEN_SECONDS
-        self._read()
+        if time.monotonic() >= self._reopen_at:
+            self._open()
+        project, board = self._project, self._board
+        assert project and board
+        self._read(board)
         if (wanted := self._wanted) is None:
-            return None
+            return self._undeclared(project)
         offers, notice = wanted
-        for _ in self._sender.deliver(offers, self._project):
+        for _ in self._sender.deliver(offers, project):
             if self._closing.is_set():
                 return None
-        self._tool.arrange(notice, self._board.crowded(offers))
-        return self._sender.problem(offers)
+        # A notice goes up once. Another project that shares the tool's may still need answers.
+        if offers or notice is None or notice != self._arranged:
+            self._tool.arrange(notice, board.crowded(offers), board.keys_of(offers))
+            self._arranged = notice
+        return self._undeclared(project) or self._sender.problem(offers)
 
-    def _read(self) -> None:
+    def _open(self) -> None:
+        project = self._tool.open()
+        if self._project is None or project.identity != self._project.identity:
+            self._attach(project)
+        if project != self._project:  # a label may be renamed in all answers, leaving no trace
+            self._read_everything_at = 0
+        self._project = project
+        pause = min(_REOPEN_SECONDS, _REOPEN_POLLS * self._poll_seconds)
+        self._reopen_at = time.monotonic() + pause
+
+    def _attach(self, project: ToolProject) -> None:
+        connector, files = self._connector, self._files
+        names = f"{connector.kind}: {project.identity}", f"{connector.kind} {connector.project}"
+        self._board = Board(Note(files.tool_answers, *names, list[Card]), names[0], connector.url)
+        sending = Note(files.state / "tool-sending.json", *names, dict[str, float])
+        self._sender = Sender(self._tool, self._board, connector, self._settings.columns, sending)
+        self._arranged = None
+
+    def _undeclared(self, project: ToolProject) -> str | None:
+        if unknown := project.labels_beyond(self._settings.labels):
+            return (
+                f"the tool offers {shown(unknown)}, and answers with those are rejected: add them "
+                "to `labels` in aldaemon.toml and restart, or take them out of the tool's project"
+            )
+        return None
+
+    def _read(self, board: Board) -> None:
         started = time.monotonic()
         everything = started >= self._read_everything_at
         changes = self._tool.read(everything)
         if everything:  # on a large project, keep these reads to a fiftieth of the time
             took = time.monotonic() - started
             self._read_everything_at = started + max(_READ_EVERYTHING_SECONDS, 50 * took)
-        self._board.update(changes, self._offers())
-        news = self._board.news()
+        board.update(changes, self._offers())
+        news = board.news()
         with self._lock:
-            self._news |= {snapshot.id: snapshot for snapshot in news}
+            self._news |= {(each.connection.name, each.id): each for each in news}
         first = not self.health.ready
         self.health = replace(self.health, ready=True, last_contact=time.time())
         if news or first:
@@ -155,7 +187,7 @@ class Link:
         return problem
 
     def _report(self, problem: str | None) -> None:
-        cards = [self._board.find(offer) for offer in self._offers()]
+        cards = [self._board.find(offer) if self._board else None for offer in self._offers()]
         waiting = sum(not card.answered for card in cards if card)
         before = self.health
         self.health = replace(before, problem=problem, waiting=waiting, unsent=cards.count(None))

@@ -5,27 +5,30 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from aldaemon.config.connector import Connector
 from aldaemon.disk import write_file
 
 T = TypeVar("T")
 
 
 class Note(Generic[T]):
-    """One small file, which holds for one project in one tool."""
+    """One connection's part of a small file. The other parts wait for their connections' return."""
 
-    def __init__(self, path: Path, connector: Connector, shape: type[T]) -> None:
-        self._path = path
-        self._about = f"{connector.kind} {connector.project}"
-        self._shape = shape
+    def __init__(self, path: Path, name: str, older_name: str, shape: type[T]) -> None:
+        self._path, self._name, self._shape = path, name, shape
+        try:
+            self._parts = msgspec.json.decode(path.read_bytes(), type=dict[str, msgspec.Raw])
+        except (FileNotFoundError, msgspec.DecodeError):
+            self._parts = {}
+        if older_name in self._parts:
+            self._parts.setdefault(name, self._parts.pop(older_name))
 
     def read(self) -> T | None:
         try:
-            kept = msgspec.json.decode(self._path.read_bytes(), type=dict[str, msgspec.Raw])
-            return msgspec.json.decode(kept[self._about], type=self._shape)
-        except (FileNotFoundError, KeyError, msgspec.DecodeError):
+            return msgspec.json.decode(self._parts[self._name], type=self._shape)
+        except (KeyError, msgspec.DecodeError):
             return None
 
     def write(self, value: T) -> None:
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_file(self._path, msgspec.json.encode({self._about: value}), durable=False)
+        content = msgspec.json.encode({**self._parts, self._name: value})
+        write_file(self._path, content, durable=False)

@@ -7,7 +7,9 @@ import structlog
 from msgspec.structs import replace
 
 from aldaemon.config.connector import Connector
+from aldaemon.config.files import Columns
 from aldaemon.connectors.board import Board
+from aldaemon.connectors.fields import lack_explained, lacking, outgoing
 from aldaemon.connectors.notes import Note
 from aldaemon.connectors.tool import Card, NotFound, Parcel, Refused, Tool, ToolError, ToolProject
 from aldaemon.errors import shown
@@ -31,10 +33,16 @@ class Sender:
     """
 
     def __init__(
-        self, tool: Tool, board: Board, connector: Connector, note: Note[dict[str, float]]
+        self,
+        tool: Tool,
+        board: Board,
+        connector: Connector,
+        columns: Columns,
+        note: Note[dict[str, float]],
     ) -> None:
         self._tool = tool
         self._board = board
+        self._columns = columns
         self._suggest = connector.suggestions
         self._doubt_seconds = 2 * connector.timeout_seconds
         self._note = note
@@ -79,7 +87,11 @@ class Sender:
                 continue
             parcel = Parcel.of(offer, place / len(offers), project, self._suggest)
             if card is None:
-                missing.append(parcel)
+                parcel.fields = outgoing(offer.item, project.shows, self._columns)
+                if names := lacking(parcel.fields, project.shows):
+                    self._refusals[offer.item.id] = lack_explained(names, "it")
+                else:
+                    missing.append(parcel)
             elif crowded or parcel.classes or parcel.spans:
                 self._promote(card, parcel)
                 yield

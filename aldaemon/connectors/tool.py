@@ -1,10 +1,13 @@
 """What the link needs from an annotation tool, in words that suit all of them."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import UTC, datetime
 from typing import Any, Protocol, Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from aldaemon.config.connector import Connector
 from aldaemon.errors import AldaemonError, BadRecord, shown
 from aldaemon.formats.offsets import in_display_text
 from aldaemon.identity import stable_id
@@ -46,10 +49,32 @@ class Access(Struct):
         return "Access()"
 
 
+class Wanted(Struct, frozen=True):
+    """What the project is about, as far as its settings say."""
+
+    task: TaskName | None = None
+    labels: tuple[str, ...] | None = None
+
+
 class ToolProject(Struct, frozen=True):
     task: TaskName
     labels: list[str]
-    title: str = ""
+    title: str
+    identity: str  # the same at any address, and another for a new project of the same name
+    # The fields that its page shows beside the text, and whether the tool insists on each.
+    shows: dict[str, bool] = {}
+
+    def labels_beyond(self, declared: Collection[str] | None) -> list[str]:
+        ours = {name.casefold() for name in declared or self.labels}
+        return [name for name in self.labels if name.casefold() not in ours]
+
+
+class Connection(Struct, frozen=True):
+    """The tool project that answers come from."""
+
+    name: str
+    address: str
+    noted: frozenset[str]  # the items that had had an answer there before this start
 
 
 class Question(Struct, frozen=True):
@@ -58,6 +83,7 @@ class Question(Struct, frozen=True):
     name: str
     task: TaskName
     labels: list[str]
+    flaw: str | None = None  # why it cannot be used, and the way out
 
 
 class Card(Struct, omit_defaults=True):
@@ -85,10 +111,17 @@ class Card(Struct, omit_defaults=True):
         except BadRecord as error:
             self.problems.append(str(error))
 
+    def note_shown(self, fields: dict[str, Any]) -> None:
+        """Say with each answer what else its annotator saw."""
+        for each in self.annotations:
+            each.extra = {name: value for name, value in fields.items() if value not in (None, "")}
+
 
 class Changes(Struct):
     cards: list[Card]  # new or changed ones; others do no harm
     present: Collection[str] | None = None  # all keys in the tool, if they may have become fewer
+    # The annotators who still belong to the project, if the tool hides the answers of the others.
+    members: Collection[str] | None = None
 
 
 class Parcel(Struct):
@@ -100,6 +133,7 @@ class Parcel(Struct):
     classes: list[str] | None = None
     spans: list[Span] | None = None  # in code points of the item's display text
     confidence: float | None = None
+    fields: dict[str, Any] = {}  # those that may go out beside the id and the text
 
     @classmethod
     def of(cls, offer: Offer, place: float, project: ToolProject, suggest: bool) -> Self:
@@ -119,7 +153,7 @@ class Parcel(Struct):
         return parcel
 
     def bare(self) -> "Parcel":
-        return Parcel(self.item, self.review, self.order)
+        return Parcel(self.item, self.review, self.order, fields=self.fields)
 
     def fitted_to(self, card: Card) -> "Parcel":
         """Without spans whose offsets count another form of the text than the card holds."""
@@ -146,8 +180,8 @@ class Tool(Protocol):
     def promote(self, card: Card, parcel: Parcel) -> None:
         """Put a card that is in the tool already before those that we did not choose."""
 
-    def arrange(self, notice: str | None, crowded: bool) -> None:
-        """Make the project show our suggestions, our order and the stop notice, if any."""
+    def arrange(self, notice: str | None, crowded: bool, waiting: Collection[str]) -> None:
+        """Make the project show the `waiting` cards, our suggestions, our order and any notice."""
 
     def close(self) -> None: ...
 
@@ -160,25 +194,29 @@ def id_of_text(text: str) -> str:
     return stable_id(Annotation(text=text))
 
 
-def choose_question(
-    questions: Iterable[Question], name: str | None, task: TaskName | None
-) -> Question:
-    """The one question that holds our labels. Its task is `task`, if that is given."""
-    usable = {each.name: each for each in questions}
+def identity_of(connector: Connector, created: datetime | None) -> str:
+    """Every server has a project 1, but no two were made in the same microsecond."""
+    return (
+        f"{connector.project} {created.astimezone(UTC).isoformat() if created else connector.url}"
+    )
+
+
+def choose_question(questions: Iterable[Question], name: str | None, wanted: Wanted) -> Question:
+    """The one question that holds our labels. Its task is the wanted one, if there is one."""
+    task, usable = wanted.task, {each.name: each for each in questions}
     fitting = [each for each in usable.values() if name in (None, each.name)]
+    # Questions may be added to a project that is under way. Ours is the one that has our labels.
+    ours = {label.casefold() for label in wanted.labels or ()}
+    fitting = [e for e in fitting if ours.intersection(map(str.casefold, e.labels))] or fitting
     exact = [each for each in fitting if task in (None, each.task)]
     if not exact and task == "single-label":  # annotators can keep to one of several choices
         exact = [each for each in fitting if each.task == "multi-label"]
     if len(exact) == 1:
-        return Question(exact[0].name, task or exact[0].task, exact[0].labels)
+        if exact[0].flaw:
+            raise ToolError(exact[0].flaw)
+        return replace(exact[0], task=task or exact[0].task)
     asks = ", ".join(f"{shown(each.name)} ({each.task})" for each in usable.values())
     if exact:
         raise ToolError(f"the tool's project asks several things: set connector.question ({asks})")
-    wanted = f"{task or 'text labelling'} question{f' named {shown(name)}' if name else ''}"
-    raise ToolError(f"the tool's project has no {wanted}; it has {asks or 'none that we can use'}")
-
-
-def needed_fields(item: Item, names: Iterable[str]) -> Mapping[str, Any]:
-    """Only what the tool's page shows goes out: an item's other fields may be private."""
-    record = item.record()
-    return {name: record[name] for name in names if name in record}
+    missed = f"{task or 'text labelling'} question{f' named {shown(name)}' if name else ''}"
+    raise ToolError(f"the tool's project has no {missed}; it has {asks or 'none that we can use'}")

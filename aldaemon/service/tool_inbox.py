@@ -1,12 +1,19 @@
 """The ledger's side of a live annotation tool."""
 
+from functools import partial
+from itertools import groupby
+
+import structlog
+
 from aldaemon.connectors.link import Link, Snapshot
+from aldaemon.ledger.connections import enter_connection
 from aldaemon.ledger.labels import Answer
+from aldaemon.ledger.sources import Speaker
 from aldaemon.records import Annotation, Rejection
 from aldaemon.service.intake import Intake, answer_digest, split
 from aldaemon.service.matching import Matcher
 
-_PREFIX = "tool:"
+log = structlog.get_logger()
 
 
 class ToolInbox:
@@ -17,6 +24,7 @@ class ToolInbox:
         self._unstored: list[Snapshot] = []
         self._refused: dict[str, Snapshot] = {}
         self._told: object = None
+        self._left: set[str] = set()  # annotators who have been reported as gone
         self.has_backlog = True
         self.link.start()
 
@@ -33,8 +41,14 @@ class ToolInbox:
         if self._unstored:
             with self._ledger.db.transaction():
                 matcher = Matcher(self._context, prefer_text=True)
-                answers = [self._store(matcher, snapshot) for snapshot in self._unstored]
-                self._intake.announce("tool", sum(answers))
+                count = 0
+                for tool, snapshots in groupby(self._unstored, lambda each: each.connection):
+                    prefix, has_moved = enter_connection(
+                        self._ledger.db, tool.name, tool.address, tool.noted
+                    )
+                    for snapshot in snapshots:
+                        count += self._store(matcher, prefix + snapshot.id, snapshot, has_moved)
+                self._intake.announce("tool", count)
             self._unstored = []
         self.has_backlog = not (health.ready or health.problem)
 
@@ -47,17 +61,21 @@ class ToolInbox:
             self.link.want(self._ledger.outstanding.offers(), notice)
             self._told = state
 
-    def _store(self, matcher: Matcher, snapshot: Snapshot) -> int:
-        source = f"{_PREFIX}{snapshot.id}"
+    def _store(self, matcher: Matcher, source: str, snapshot: Snapshot, has_moved: bool) -> int:
         answers, rejections = split(matcher.match([(0, one) for one in snapshot.annotations]))
+        answers = list({(answer.item, answer.annotator): answer for answer in answers}.values())
         rejections += [Rejection(0, problem) for problem in snapshot.problems]
         self._ledger.rejections.clear(source, self._intake.refusals.add(source, rejections))
-        self._refused.pop(snapshot.id, None)
+        self._refused.pop(source, None)
         if rejections:
-            self._refused[snapshot.id] = snapshot
+            self._refused[source] = snapshot
         changes = self._changes(source, answers)
-        if not rejections:
-            changes += self._retractions(matcher, source, snapshot, answers)
+        present = {(answer.item, answer.annotator) for answer in answers}
+        gone = [one for one in self._ledger.sources.speakers(source) if one not in present]
+        if gone and (has_moved or not rejections):
+            self._ledger.sources.forget_seen(source, gone)
+            if not has_moved:  # a server at a new address may have been made from an older copy
+                changes += self._retractions(matcher, source, snapshot, gone)
         self._intake.record(source, changes)
         if snapshot.reviewed:
             self._ledger.outstanding.close_review(snapshot.id, snapshot.reviewed)
@@ -81,23 +99,24 @@ class ToolInbox:
         return changes
 
     def _retractions(
-        self, matcher: Matcher, source: str, snapshot: Snapshot, answers: list[Answer]
+        self, matcher: Matcher, source: str, snapshot: Snapshot, gone: list[Speaker]
     ) -> list[Answer]:
-        present = {answer.annotator for answer in answers}
-        gone = [one for one in self._ledger.sources.speakers(source) if one[1] not in present]
-        if not gone:
-            return []
-        found, _ = split(
-            matcher.match([(0, Annotation(snapshot.id, retract=True, text=snapshot.text))])
-        )
-        self._ledger.sources.forget_seen(source, gone)
-        # Timed as the answer that it takes back, so that it undoes nothing said since.
-        return [
-            _retraction(answer, annotator, self._ledger.labels.latest_time(item, annotator, source))
-            for item, annotator in gone
-            for answer in found
-            if answer.item == item
-        ]
+        blanks = [(0, Annotation(snapshot.id, retract=True, text=text)) for text in snapshot.texts]
+        found = {answer.item: answer for answer in split(matcher.match(blanks))[0]}
+        retractions = []
+        for item, annotator in gone:
+            if snapshot.members is not None and annotator not in snapshot.members:
+                self._ledger.db.after_commit(partial(self._report_leaving, annotator))
+            elif item in found:
+                # Timed as the answer that it takes back, so that it undoes nothing said since.
+                at = self._ledger.labels.latest_time(item, annotator, source)
+                retractions.append(_retraction(found[item], annotator, at))
+        return retractions
+
+    def _report_leaving(self, annotator: str) -> None:
+        if annotator not in self._left:
+            self._left.add(annotator)
+            log.warning("tool_annotator_left", annotator=annotator)
 
 
 def _retraction(of: Answer, annotator: str, at: float | None) -> Answer:

@@ -3,12 +3,13 @@ from contextlib import ExitStack
 import pytest
 
 from tests.connectors.desks import ArgillaDesk, DoccanoDesk, LabelStudioDesk
-from tests.connectors.driver import attach  # noqa: F401
+from tests.connectors.driver import attach, connected  # noqa: F401
 from tests.connectors.mocks import argilla, doccano, label_studio
 
 _TOOLS = {
     "label-studio": (label_studio.MockLabelStudio, LabelStudioDesk, label_studio.TOKENS),
     "doccano": (doccano.MockDoccano, DoccanoDesk, list(doccano.USERS)),
+    "doccano-1.8.5": (doccano.MockAssigningDoccano, DoccanoDesk, list(doccano.USERS)),
     "argilla": (argilla.MockArgilla, ArgillaDesk, argilla.KEYS),
 }
 

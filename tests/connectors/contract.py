@@ -1,15 +1,45 @@
 """What every connector promises. It runs on mocks here, and on the real tools in tests/tools."""
 
 import pytest
+from structlog.testing import capture_logs
 
-from aldaemon.connectors import describe, existing_items
+from aldaemon.connectors import check_pool, describe, existing_items
+from aldaemon.connectors.tool import ToolError
 from aldaemon.records import Item, Offer, Span
 from tests.connectors.desks import INSTRUCTIONS, LABELS
 from tests.connectors.driver import offer
+from tests.support.service import command
 from tests.support.waiting import wait_for
 
 EMOJI = "🎉🎉 Zoë Marchetti moved.\r\nThen Lyon, for good."
 EMOJI_SPANS = [(3, 16, "PER"), (30, 34, "LOC")]
+
+TICKETS = [{"id": "a", "text": "Late.", "title": "Box", "shop": "Bath", "salary": 1}]
+TREE = """<Text name="shown" value="$body"/><Taxonomy name="tag" toName="shown" {}>
+  <Choice value="Billing"><Choice value="Other"/></Choice>
+  <Choice value="Delivery"><Choice value="Late" alias="late"/><Choice value="Other"/></Choice>
+</Taxonomy>"""
+CHOICES = '<Choices name="tag" toName="{}"><Choice value="pos"/><Choice value="neg"/></Choices>'
+
+
+def check_labels_outlive_their_annotator(desk, connected):
+    project = connected(desk)
+    project.send("a", "b", "c")
+    first, second, third = desk.cards()
+    desk.answer(first, ["pos"], user=1)
+    desk.answer(second, ["neg"], user=1)
+    desk.answer(second, ["neg"])
+    project.until(lambda: project.stored() == 3)
+    with capture_logs() as logs:
+        desk.remove_second_user()
+        desk.take_back(second)
+        desk.answer(third, ["pos"])
+        project.until(lambda: project.stored() >= 5)
+        project.connect(desk)
+        project.settle()
+    assert (project.labels(), project.stored()) == ({"a": "pos", "b": "neg", "c": "pos"}, 5)
+    warnings = [each for each in logs if each["event"] == "tool_annotator_left"]
+    assert len(warnings) == (desk.kind != "label-studio")  # which keeps their answers itself
 
 
 class Contract:
@@ -178,8 +208,86 @@ class Contract:
         assert "has no spans question" in wait_for(lambda: driver.link.health.problem)
         assert desk.cards() == []
 
+    def test_only_the_named_columns_go_out(self, new_desk, connected):
+        desk = new_desk("single-label")
+        connected(desk, TICKETS, columns={"show": ["shop"]}).send("a")
+        assert desk.sent_fields() == [{"item_id": "a", "body": "Late.", "shop": "Bath"}]
+
+    def test_another_projects_item_with_the_same_id_is_another_item(self, new_desk, connected):
+        desk = new_desk("single-label")
+        ours, theirs = connected(desk), connected(desk, [{"id": "a", "text": "Quite another."}])
+        theirs.send("a")
+        ours.settle()
+        ours.send("a")
+        other, own = desk.cards()
+        desk.answer(own, ["pos"])
+        desk.answer(other, ["neg"])
+        ours.expect(a="pos")
+        theirs.expect(a="neg")
+
+    def test_a_new_project_in_the_tool_takes_nothing_back(self, new_desk, connected):
+        old, new = new_desk("single-label"), new_desk("single-label")
+        project = connected(old)
+        project.send("a")
+        card = old.card("a")
+        old.answer(card, ["pos"])
+        project.expect(a="pos")
+        project.connect(new)
+        project.send("a", purpose="review", suggestion="neg" if new.can_skip else None)
+        if new.can_skip:
+            new.skip(new.card("a"))
+        else:
+            new.answer(new.card("a"), [])
+        project.until(lambda: project.stored() >= 2)
+        assert project.labels() == {"a": "pos"}
+        project.connect(old)
+        project.settle()
+        assert project.stored() == 2
+        old.take_back(card)
+        project.expect()
+
 
 class KeepsAnnotatorsApart(Contract):
+    def test_a_member_who_leaves(self, new_desk, connected):
+        check_labels_outlive_their_annotator(new_desk("single-label"), connected)
+
+    def test_a_second_displayed_field(self, new_desk, connected):
+        desk = new_desk("single-label", beside=True)
+        project = connected(desk, TICKETS)
+        check_pool(project.intake.context.settings, project.intake.project.root)
+        project.send("a")
+        assert desk.sent_fields() == [{"item_id": "a", "body": "Late.", "title": "Box"}]
+        desk.answer(desk.card("a"), ["neg"])
+        project.expect(a="neg")
+
+    def test_a_displayed_field_that_the_pool_lacks(self, new_desk, connected):
+        desk = new_desk("single-label", beside=True)
+        project = connected(desk)
+        with pytest.raises(ToolError, match=r"\['title'\], which pool.jsonl lacks: take the field"):
+            check_pool(project.intake.context.settings, project.intake.project.root)
+        project.send("a")
+        assert "['title']" in project.problem()
+        assert desk.cards() == []
+
+    def test_tasks_whose_answers_depend_on_the_second_field(self, new_desk, connected):
+        desk = new_desk("single-label", beside=True)
+        for title, answer in (("Yes, it is.", "pos"), ("No idea.", "neg")):
+            desk.add(["Text of a."], title=title)
+            desk.answer(desk.cards()[-1], [answer])
+        project = connected(desk)
+        ((_, _, cause),) = project.until(project.rejected)
+        assert "several tasks have the text" in cause
+        assert project.labels() == {}
+
+    @pytest.mark.parametrize("task", ["single-label"])
+    def test_an_answer_to_a_second_question_alone_is_a_skip(self, new_desk, connected, task):
+        desk = new_desk(task, second_question=True)
+        project = connected(desk, labels=LABELS[task])
+        project.send("a")
+        desk.answer_only_the_second_question(desk.card("a"))
+        project.until(project.stored)
+        assert (project.labels(), project.intake.ledger.labels.skipped_count()) == ({}, 1)
+
     def test_each_annotator_has_an_answer(self, new_desk, attach):
         desk = new_desk("multi-label")
         driver = attach(desk)
@@ -190,7 +298,158 @@ class KeepsAnnotatorsApart(Contract):
         assert len({each.annotator for each in driver.snapshot("a").annotations}) == 2
 
 
+class LabelStudioContract(KeepsAnnotatorsApart):
+    def test_nested_keys(self, new_desk, connected):
+        shown = '<Header value="From $doc.shop"/><Text name="shown" value="$doc.body"/>'
+        page = shown + '<Text name="head" value="$doc.title"/>' + CHOICES.format("shown")
+        desk = new_desk("single-label", page=page)
+        desk.add_tasks([{"doc": {"body": "Old.", "title": "First"}}])
+        items = [
+            {"id": "a", "text": "Late.", "doc": {"title": "Box", "shop": "Bath", "salary": 1}},
+            {"id": "b", "text": "Lost.", "doc.title": "Bag"},
+            {"id": "c", "text": "Old."},
+        ]
+        project = connected(desk, items)
+        project.send("a", "b", "c")
+        assert desk.sent_fields()[1:] == [
+            {"item_id": "a", "doc": {"body": "Late.", "title": "Box", "shop": "Bath"}},
+            {"item_id": "b", "doc": {"body": "Lost.", "title": "Bag"}},
+        ]
+        for task, answer in zip(desk.tasks(), ["neg", "pos", "neg"], strict=True):
+            desk.submit(task["id"], "tag", "choices", [answer])
+        project.expect(a="pos", b="neg", c="neg")
+        old, *_ = existing_items(
+            project.intake.context.settings.connector, project.intake.project.root
+        )
+        assert (old.text, old.extra["doc"]) == ("Old.", {"title": "First"})
+
+    def test_a_taxonomy(self, new_desk, connected):
+        desk = new_desk("single-label", page=TREE.format('maxUsages="1" leafsOnly="true"'))
+        project = connected(desk)
+        described = describe(project.intake.context.settings.connector, project.intake.project.root)
+        assert described.task == "single-label"
+        assert described.labels == ["Billing > Other", "Delivery > late", "Delivery > Other"]
+        project.send("a", "b", suggestion="Delivery > late", confidence=0.5)
+        first, second = desk.tasks()
+        assert first["predictions"][0]["result"][0]["value"] == {"taxonomy": [["Delivery", "late"]]}
+        desk.submit(first["id"], "tag", "taxonomy", [["Billing", "Other"]])
+        desk.submit(second["id"], "tag", "taxonomy", [["Delivery", "Other"]])
+        project.expect(a="Billing > Other", b="Delivery > Other")
+
+    def test_nested_choices_whose_leaves_are_the_declared_labels(self, new_desk, connected):
+        page = TREE.format('allowNested="true"').replace("Taxonomy", "Choices")
+        desk = new_desk("single-label", page=page)
+        project = connected(desk, labels=["Billing", "Other", "Delivery", "late"])
+        project.send("a")
+        desk.submit(desk.card("a").key, "tag", "choices", [["Delivery", "late"]])
+        project.expect(a="late")
+        assert project.inbox.link.health.problem is None
+
+    @pytest.mark.parametrize(
+        ("shown", "targets", "way_out"),
+        [
+            ('<Text name="a" value="Review: $body"/>', "a", "one field alone"),
+            ('<Text name="a" value="$title: $body"/>', "a", "one field alone"),
+            ('<Text name="a" value="$body" valueType="url"/>', "a", "the texts themselves"),
+            ('<Text name="a" value="$q"/><Text name="b" value="$r"/>', "a,b", "columns.text"),
+        ],
+    )
+    def test_a_page_that_cannot_work_is_refused(
+        self, new_desk, connected, monkeypatch, tmp_path, shown, targets, way_out
+    ):
+        desk = new_desk("single-label", page=shown + CHOICES.format(targets))
+        monkeypatch.setenv("ALDAEMON_TOOL_TOKEN", desk.token)
+        options = ["--tool", desk.kind, "--url", desk.url, "--project", desk.project]
+        refused = command("init", tmp_path / "new", *options)
+        assert refused.exit_code and way_out in refused.stderr
+        assert way_out in connected(desk).problem()
+
+    def test_a_label_that_is_renamed_in_all_answers(self, new_desk, connected):
+        desk = new_desk("single-label")
+        free, strict = connected(desk), connected(desk, labels=LABELS["single-label"])
+        free.send("a")
+        desk.answer(desk.card("a"), ["pos"])
+        free.expect(a="pos")
+        strict.expect(a="pos")
+        desk.rename("pos", "good")
+        desk.show(desk.page(["pos", "good", "neg", "neutral"]))
+        free.expect(a="good")
+        assert "offers ['good']" in strict.problem()
+        strict.until(strict.rejected)
+        assert strict.labels() == {"a": "pos"}
+
+    def test_tasks_that_share_an_item_id_of_their_own(self, new_desk, connected):
+        desk = new_desk("single-label")
+        desk.add(["Text of a.", "Text of b."], item_id="SKU-1")
+        first, second = desk.cards()
+        desk.answer(first, ["pos"])
+        desk.answer(second, ["neg"])
+        project = connected(desk)
+        project.expect(a="pos", b="neg")
+        desk.take_back(second)
+        project.expect(a="pos")
+        connector = project.intake.context.settings.connector
+        pool = list(existing_items(connector, project.intake.project.root))
+        assert [item.text for item in pool] == ["Text of a.", "Text of b."]
+        assert len({item.id for item in pool}) == 2
+
+
+class ArgillaContract(KeepsAnnotatorsApart):
+    def test_with_an_admins_key_a_deleted_answer_is_retracted(self, new_desk, connected):
+        desk = new_desk("single-label")
+        project = connected(desk)
+        project.connect(desk, token=desk.make_second_user_an_admin())
+        project.send("a")
+        card = desk.card("a")
+        desk.answer(card, ["pos"], user=1)
+        project.expect(a="pos")
+        desk.take_back(card)
+        project.expect()
+
+
 class DoccanoContract(Contract):
+    def test_a_member_who_leaves(self, new_desk, connected):
+        check_labels_outlive_their_annotator(new_desk("single-label", shared=False), connected)
+
+    def test_edits_of_shared_labels_are_found_after_a_member_has_left(self, new_desk, connected):
+        desk = new_desk("single-label")
+        project = connected(desk)
+        project.send("a", "b")
+        desk.answer(desk.card("a"), ["pos"], user=1)
+        desk.remove_second_user()
+        desk.answer(desk.card("b"), ["pos"])
+        project.expect(a="pos", b="pos")
+        project.settle()
+        desk.edit(desk.card("b"), ["neg"])
+        project.expect(a="pos", b="neg")
+
+    def test_an_imported_id_column_moves_no_label(self, new_desk, connected):
+        desk = new_desk("single-label", shared=False)
+        desk.add(["Text of c."])
+        desk.add(["Text of a."], id=desk.cards()[0].key)
+        desk.add(["Text of b."], id="T-7", data="2024")
+        desk.answer(desk.cards()[1], ["pos"])
+        desk.answer(desk.cards()[2], ["neg"], user=1)
+        connected(desk).expect(a="pos", b="neg")
+
+    def test_a_shown_column_named_like_one_of_doccanos(self, new_desk, connected):
+        desk = new_desk("single-label", shared=False)
+        items = [{"id": "a", "text": "Late.", "data": "2024"}]
+        project = connected(desk, items, columns={"show": ["data", "text"]})
+        project.send("a")
+        desk.answer(desk.card("a"), ["neg"])
+        project.expect(a="neg")
+
+    def test_annotators_see_the_batch(self, new_desk, connected):
+        desk = new_desk("single-label")
+        desk.add(["Text of a."])
+        project = connected(desk)
+        project.send("a", "b")
+        project.connect(desk)
+        project.send("a", "b", "c")
+        texts = sorted(example["text"] for example in desk.examples(user=1))
+        assert texts == ["Text of a.", "Text of b.", "Text of c."]
+
     def test_a_project_that_does_not_share_has_an_answer_from_each(self, new_desk, attach):
         desk = new_desk("spans", shared=False)
         driver = attach(desk)

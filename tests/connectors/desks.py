@@ -59,33 +59,74 @@ class Desk:
 class LabelStudioDesk(Desk):
     kind = "label-studio"
 
-    def create(self):
-        if self.task == "spans":
-            options = "".join(f'<Label value="{name}"/>' for name in LABELS[self.task])
-            control = f'<Labels name="tag" toName="shown">{options}</Labels>'
-        else:
-            options = "".join(f'<Choice value="{name}"/>' for name in LABELS[self.task])
-            choice = "single" if self.task == "single-label" else "multiple"
-            control = f'<Choices name="tag" toName="shown" choice="{choice}">{options}</Choices>'
+    def create(self, beside=False, second_question=False, page=None):
+        """`beside`: the page shows a title too. `page` is a whole labelling interface."""
+        page = page or self.page(LABELS[self.task])
+        if beside:
+            page += '<Text name="heading" value="$title"/>'
+        if second_question:
+            page += '<Choices name="quality" toName="shown"><Choice value="vague"/></Choices>'
         project = {
             "title": "Tickets",
-            "label_config": f'<View><Text name="shown" value="$body"/>{control}</View>',
+            "label_config": f"<View>{page}</View>",
             "expert_instruction": INSTRUCTIONS,
         }
         self.project = self.call("POST", "/api/projects/", project)["id"]
         return self
 
-    def add(self, texts):
-        tasks = [{"data": {"body": text}} for text in texts]
-        self.call("POST", f"/api/projects/{self.project}/import", tasks)
+    def page(self, labels):
+        if self.task == "spans":
+            options = "".join(f'<Label value="{name}"/>' for name in labels)
+            control = f'<Labels name="tag" toName="shown">{options}</Labels>'
+        else:
+            options = "".join(f'<Choice value="{name}"/>' for name in labels)
+            choice = "single" if self.task == "single-label" else "multiple"
+            control = f'<Choices name="tag" toName="shown" choice="{choice}">{options}</Choices>'
+        return f'<Text name="shown" value="$body"/>{control}'
 
-    def _tasks(self):
+    def show(self, page):
+        self.call(
+            "PATCH", f"/api/projects/{self.project}/", {"label_config": f"<View>{page}</View>"}
+        )
+
+    def personal_token(self):
+        """A user has one at a time."""
+        for old in self.call("GET", "/api/token/"):
+            self.call("POST", "/api/token/blacklist", {"refresh": old["token"]})
+        return self.call("POST", "/api/token/")["token"]
+
+    def rename(self, old, new):
+        body = {"project": self.project, "old_label": [old], "new_label": [new]}
+        self.call("POST", "/api/labels/bulk", body)
+
+    def add(self, texts, **fields):
+        self.add_tasks({"body": text, **fields} for text in texts)
+
+    def add_tasks(self, tasks):
+        self.call("POST", f"/api/projects/{self.project}/import", [{"data": one} for one in tasks])
+
+    def sent_fields(self):
+        return [task["data"] for task in self.tasks()]
+
+    def submit(self, key, question, kind, value):
+        part = {"from_name": question, "to_name": "shown", "type": kind, "value": {kind: value}}
+        self.call("POST", f"/api/tasks/{key}/annotations/", {"result": [part]})
+
+    def answer_only_the_second_question(self, card):
+        self.submit(card.key, "quality", "choices", ["vague"])
+
+    def remove_second_user(self):
+        user = self.call("GET", "/api/current-user/whoami", user=1)["id"]
+        organisation = self.settings()["organization"]
+        self.call("DELETE", f"/api/organizations/{organisation}/memberships/{user}/")
+
+    def tasks(self):
         path = f"/api/tasks?project={self.project}&fields=all&page_size=5000"
         return self.call("GET", path)["tasks"]
 
     def cards(self):
         version = self.settings()["model_version"]
-        return [self._seen(task, version) for task in self._tasks()]
+        return [self._seen(task, version) for task in self.tasks()]
 
     def _seen(self, task, version):
         visible = [each for each in task["predictions"] if each["model_version"] == version]
@@ -108,7 +149,7 @@ class LabelStudioDesk(Desk):
         return [{"from_name": "tag", "to_name": "shown", "type": kind, "value": v} for v in values]
 
     def answer(self, card, answer, user=0, skipped=False):
-        body = {"result": self._result(answer), "was_cancelled": skipped}
+        body = {"result": self._result(answer), "was_cancelled": skipped, "lead_time": 2.5}
         card.answer = self.call("POST", f"/api/tasks/{card.key}/annotations/", body, user)["id"]
 
     def edit(self, card, answer):
@@ -161,13 +202,23 @@ class DoccanoDesk(Desk):
         self.call("POST", f"{self.path}/members", {"user": second, "role": role})
         return self
 
-    def add(self, texts):
+    def add(self, texts, **fields):
         for text in texts:
-            self.call("POST", f"{self.path}/examples", {"text": text, "meta": {}, "score": 100})
+            self.call("POST", f"{self.path}/examples", {"text": text, "meta": fields, "score": 100})
+
+    def examples(self, user=0):
+        return self.call("GET", f"{self.path}/examples?limit=5000", user=user)["results"]
+
+    def sent_fields(self):
+        return [{"body": example["text"], **example["meta"]} for example in self.examples()]
+
+    def remove_second_user(self):
+        members = self.call("GET", f"{self.path}/members")
+        ids = [member["id"] for member in members if member["rolename"] == "annotator"]
+        self.call("DELETE", f"{self.path}/members", {"ids": ids})
 
     def cards(self):
-        examples = self.call("GET", f"{self.path}/examples?limit=5000")["results"]
-        return [self._seen(example) for example in examples]
+        return [self._seen(example) for example in self.examples()]
 
     def _seen(self, example):
         text, done = example["text"], example["is_confirmed"]
@@ -220,27 +271,60 @@ class DoccanoDesk(Desk):
 class ArgillaDesk(Desk):
     kind = "argilla"
 
-    def create(self):
+    def create(self, beside=False, second_question=False):
         self.project = f"tickets-{uuid.uuid4().hex[:8]}"
         workspace = self.call("POST", "/api/v1/workspaces", {"name": self.project})["id"]
+        self.workspace = f"/api/v1/workspaces/{workspace}"
         dataset = {"name": self.project, "workspace_id": workspace, "guidelines": INSTRUCTIONS}
         self.path = f"/api/v1/datasets/{self.call('POST', '/api/v1/datasets', dataset)['id']}"
-        field = {"name": "body", "title": "Body", "required": True, "settings": {"type": "text"}}
-        self.call("POST", f"{self.path}/fields", field)
+        self.text = "text" if beside else "body"
+        for name in (self.text, "title")[: 1 + beside]:
+            field = {"name": name, "title": name, "required": True, "settings": {"type": "text"}}
+            self.call("POST", f"{self.path}/fields", field)
         settings = {
             "single-label": {"type": "label_selection"},
             "multi-label": {"type": "multi_label_selection"},
-            "spans": {"type": "span", "field": "body"},
+            "spans": {"type": "span", "field": self.text},
         }[self.task]
         settings["options"] = [{"value": name, "text": name} for name in LABELS[self.task]]
-        question = {"name": "tag", "title": "Tag", "required": True, "settings": settings}
-        self.call("POST", f"{self.path}/questions", question)
+        question = {"name": "tag", "title": "Tag", "settings": settings}
+        self.call("POST", f"{self.path}/questions", question | {"required": not second_question})
+        if second_question:
+            options = [{"value": name, "text": name} for name in ("clear", "vague")]
+            settings = {"type": "label_selection", "options": options}
+            question = {"name": "quality", "title": "Quality", "settings": settings}
+            self.call("POST", f"{self.path}/questions", question | {"required": True})
         self.call("PUT", f"{self.path}/publish")
         return self
 
-    def add(self, texts):
-        items = [{"fields": {"body": text}} for text in texts]
+    def add(self, texts, **fields):
+        items = [{"fields": {self.text: text, **fields}} for text in texts]
         self.call("POST", f"{self.path}/records/bulk", {"items": items})
+
+    def sent_fields(self):
+        found = []
+        for record in self._records():
+            fields = {"item_id": record["external_id"], **record["fields"], **record["metadata"]}
+            fields["body"] = fields.pop(self.text)
+            del fields["aldaemon"]
+            found.append(fields)
+        return found
+
+    def answer_only_the_second_question(self, card):
+        body = {"status": "submitted", "values": {"quality": {"value": "vague"}}}
+        self.call("POST", f"/api/v1/records/{card.key}/responses", body)
+
+    def _second_user(self):
+        return self.call("GET", "/api/v1/me", user=1)["id"]
+
+    def make_second_user_an_admin(self):
+        """Returns their key."""
+        self.call("PATCH", f"/api/v1/users/{self._second_user()}", {"role": "admin"})
+        self.call("POST", f"{self.workspace}/users", {"user_id": self._second_user()})
+        return self.users[1]["X-Argilla-Api-Key"]
+
+    def remove_second_user(self):
+        self.call("DELETE", f"/api/v1/users/{self._second_user()}")
 
     def _records(self):
         path = f"{self.path}/records?limit=1000&include=responses&include=suggestions"
@@ -250,7 +334,7 @@ class ArgillaDesk(Desk):
         return [self._seen(record) for record in self._records()]
 
     def _seen(self, record):
-        text = record["fields"]["body"]
+        text = record["fields"][self.text]
         value = next((each["value"] for each in record["suggestions"]), [])
         if self.task == "spans":
             value = [
@@ -295,4 +379,4 @@ class ArgillaDesk(Desk):
 
     def first_in_line(self):
         chosen = (r for r in self._records() if (r["metadata"] or {}).get("aldaemon") == "chosen")
-        return next(record for record in chosen if not record["responses"])["fields"]["body"]
+        return next(record for record in chosen if not record["responses"])["fields"][self.text]

@@ -5,6 +5,8 @@ import pytest
 from aldaemon.config import Settings, validated
 from aldaemon.connectors.link import Link
 from aldaemon.records import Item, Offer, Span
+from aldaemon.service.tool_inbox import ToolInbox
+from tests.support.desk import Desk
 from tests.support.waiting import wait_for
 
 
@@ -89,3 +91,72 @@ def attach(tmp_path):
     yield attach
     for driver in drivers:
         driver.close()
+
+
+class Connected:
+    """A project whose ledger takes a tool's answers, turned by hand. Nothing is trained."""
+
+    def __init__(self, folder, desk, items, **settings):
+        self.intake = Desk(folder, items, task=desk.task, **settings)
+        self.labels, self.rejected = self.intake.labels, self.intake.rejected
+        self.inbox = None
+        self.connect(desk)
+
+    def connect(self, desk, **connector):
+        """Restart, with this desk's project in the settings."""
+        self.close()
+        (self.intake.project.root / "token").write_text(connector.pop("token", desk.token))
+        usual = {"token_file": "token", "poll_seconds": 0.03}
+        self.intake.files.configure(connector=desk.connector() | usual | connector)
+        self.intake.open()
+        self.inbox = ToolInbox(self.intake.intake)
+
+    def close(self):
+        if self.inbox:
+            self.inbox.close()
+        self.inbox = None
+        self.intake.close()
+
+    def send(self, *ids, notice=None, **more):
+        stored = self.intake.ledger.items.by_id(ids)
+        self.inbox.link.want([Offer(stored[each].item, 1, **more) for each in ids], notice)
+        self.settle()
+
+    def until(self, condition):
+        try:
+            return wait_for(lambda: self.inbox.step() or condition())
+        except AssertionError as error:
+            state = self.inbox.link.health, self.labels(), self.rejected()
+            raise AssertionError(f"{error}\n{state}") from None
+
+    def settle(self):
+        """Wait for a whole cycle that began after this call, and store its news."""
+        for _ in range(3):
+            before = self.inbox.link.health.last_contact
+            self.until(lambda before=before: self.inbox.link.health.last_contact != before)
+        self.inbox.step()
+
+    def expect(self, **labels):
+        self.until(lambda: self.labels() == labels)
+
+    def problem(self):
+        return self.until(lambda: self.inbox.link.health.problem)
+
+    def stored(self):
+        """How many annotations the ledger holds."""
+        return self.intake.ledger.labels.last_seq()
+
+
+@pytest.fixture
+def connected(tmp_path):
+    """Makes a project on a desk's. By default its items are a, b and c."""
+    projects = []
+
+    def make(desk, items=None, **settings):
+        items = items or [{"id": name, "text": f"Text of {name}."} for name in "abc"]
+        projects.append(Connected(tmp_path / f"project-{len(projects)}", desk, items, **settings))
+        return projects[-1]
+
+    yield make
+    for project in projects:
+        project.close()

@@ -9,6 +9,7 @@ import pytest
 from aldaemon.connectors import sender
 from aldaemon.connectors.tool import id_of_text
 from aldaemon.records import Item, Offer
+from tests.connectors.desks import LABELS
 from tests.connectors.driver import offer
 from tests.connectors.mocks.label_studio import PERSONAL_TOKEN
 from tests.connectors.mocks.server import HANG_UP, MockServer, sample
@@ -223,9 +224,8 @@ def test_a_personal_access_token_is_refreshed_when_it_runs_out(mock_desk, attach
     assert "refused the token" in problem_of(attach(desk, token="a.wrong.one"))
 
 
-def test_a_refused_item_is_named_and_keeps_no_other_out(mock_desk, attach):
-    desk = mock_desk("label-studio")
-    desk.server.project["data_types"]["title"] = "Text"
+def test_an_item_without_a_displayed_field_is_named_and_keeps_no_other_out(mock_desk, attach):
+    desk = mock_desk("label-studio", beside=True)
     extra = {"title": "Shown", "salary": 1}
     offers = [Offer(Item(name, name, extra={} if name == "c" else extra), 1) for name in "abcde"]
     driver = attach(desk)
@@ -235,6 +235,15 @@ def test_a_refused_item_is_named_and_keeps_no_other_out(mock_desk, attach):
     assert driver.answers("c") is None
     sent = next(iter(desk.server.tasks.values()))["data"]
     assert sent == {"body": "a", "title": "Shown", "item_id": "a"}
+
+
+def test_an_item_that_the_tool_refuses_is_named_and_keeps_no_other_out(mock_desk, attach):
+    desk = mock_desk("label-studio")
+    desk.server.fault = lambda request: "of c" in str(request.body) and (413, {"detail": "Long."})
+    driver = attach(desk)
+    driver.link.want(OFFERS, None)
+    assert "'c'" in problem_of(driver) and "Long." in problem_of(driver)
+    assert items_in(desk) == list("abde")
 
 
 def test_an_unusable_answer_is_a_problem_beside_the_usable_one(mock_desk, attach):
@@ -259,10 +268,7 @@ def test_nothing_is_sent_or_changed_before_the_daemon_says_what_it_wants(mock_de
 
 def test_captured_label_studio_pages_give_their_readings(mock_desk, attach):
     desk = mock_desk("label-studio")
-    project = desk.server.project
-    project["label_config"] = project["label_config"].replace('"tag"', '"label"')
-    project["parsed_label_config"] = {"label": project["parsed_label_config"]["tag"]}
-    project["parsed_label_config"]["label"]["inputs"][0]["value"] = "text"
+    desk.show(desk.page(LABELS[desk.task]).replace('"tag"', '"label"').replace("$body", "$text"))
     for page in (1, 2):
         tasks = sample(f"label-studio/single/api-tasks-page{page}.json")["tasks"]
         desk.server.tasks |= {task["id"]: task for task in tasks}

@@ -5,7 +5,7 @@ import pytest
 from tests.connectors import contract
 
 
-class TestLabelStudio(contract.KeepsAnnotatorsApart):
+class TestLabelStudio(contract.LabelStudioContract):
     @pytest.fixture
     def new_desk(self, mock_desk):
         return partial(mock_desk, "label-studio")
@@ -17,7 +17,15 @@ class TestDoccano(contract.DoccanoContract):
         return partial(mock_desk, "doccano")
 
 
-class TestArgilla(contract.KeepsAnnotatorsApart):
+class TestAssigningDoccano:
+    test_annotators_see_the_batch = contract.DoccanoContract.test_annotators_see_the_batch
+
+    @pytest.fixture
+    def new_desk(self, mock_desk):
+        return partial(mock_desk, "doccano-1.8.5")
+
+
+class TestArgilla(contract.ArgillaContract):
     @pytest.fixture
     def new_desk(self, mock_desk):
         return partial(mock_desk, "argilla")

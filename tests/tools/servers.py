@@ -92,8 +92,8 @@ def label_studio(folder):
 
 
 @contextmanager
-def doccano(folder):
-    home, port = installed("doccano"), free_port()
+def doccano(folder, environment_name):
+    home, port = installed(environment_name), free_port()
     url = f"http://127.0.0.1:{port}"
     environment = {"DOCCANO_HOME": str(folder)}
     Process([home / "bin/doccano", "init"], folder, environment).run()

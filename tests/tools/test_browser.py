@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tests.connectors import loop
+from tests.connectors.contract import TREE
 
 pytestmark = [pytest.mark.tools, pytest.mark.timeout(900)]
 
@@ -58,3 +59,20 @@ def test_a_round_in_the_browser(label_studio, make_service, page, tmp_path):
     page.get_by_role("heading", name="Stop labelling").wait_for()
     assert page.get_by_text(stop["message"]).is_visible()
     page.screenshot(path=tmp_path / "stop.png", animations="disabled")
+
+
+@pytest.mark.parametrize("control", ["Taxonomy", "Choices"])
+def test_a_suggestion_in_a_tree_is_accepted_beside_nested_fields(
+    label_studio, connected, page, control
+):
+    tree = TREE.format('allowNested="true"' if control == "Choices" else "")
+    shown = '<Header value="From $doc.shop"/>' + tree.replace("$body", "$doc.body")
+    desk = label_studio.new_desk("single-label", page=shown.replace("Taxonomy", control))
+    project = connected(desk, [{"id": "a", "text": "The box is late.", "doc": {"shop": "Bath"}}])
+    project.send("a", suggestion="Delivery > late", confidence=0.5)
+
+    start_labelling(page, desk)
+    for words in ("From Bath", "The box is late."):
+        page.get_by_text(words, exact=True).locator("visible=true").wait_for()
+    page.get_by_role("button", name="Submit").first.click()
+    project.expect(a="Delivery > late")

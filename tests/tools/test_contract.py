@@ -9,14 +9,14 @@ from tests.support.waiting import wait_for
 pytestmark = [pytest.mark.tools, pytest.mark.timeout(900)]
 
 
-class TestLabelStudio(contract.KeepsAnnotatorsApart):
+class TestLabelStudio(contract.LabelStudioContract):
     @pytest.fixture
     def new_desk(self, label_studio):
         return label_studio.new_desk
 
     def test_a_personal_access_token(self, new_desk, attach):
         desk = new_desk("single-label")
-        attach(desk, token=desk.call("POST", "/api/token/")["token"]).want([offer("a")])
+        attach(desk, token=desk.personal_token()).want([offer("a")])
         assert desk.card("a").text == "Text of a."
 
     def test_many_pages_and_a_restart_of_the_tool(self, label_studio, new_desk, attach):
@@ -40,7 +40,13 @@ class TestDoccano(contract.DoccanoContract):
         return doccano.new_desk
 
 
-class TestArgilla(contract.KeepsAnnotatorsApart):
+class TestAssigningDoccano(contract.DoccanoContract):
+    @pytest.fixture
+    def new_desk(self, assigning_doccano):
+        return assigning_doccano.new_desk
+
+
+class TestArgilla(contract.ArgillaContract):
     @pytest.fixture
     def new_desk(self, argilla):
         return argilla.new_desk

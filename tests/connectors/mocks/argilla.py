@@ -1,18 +1,18 @@
 """One Argilla dataset. Its payloads are captured ones with other values put in."""
 
 import itertools
-from datetime import UTC, datetime
+import uuid
 
-from tests.connectors.mocks.server import MockServer, route, sample
+from tests.connectors.mocks.server import MockServer, now, route, sample
 
 KEYS = ["key-1", "key-2"]
 _RECORD = sample("argilla/api-records.json")["items"][0]
-_DATASET = "/api/v1/datasets/d"
+_DATASET = r"/api/v1/datasets/[\w-]+"
 _PARTS = "(fields|questions|metadata-properties)"
 
 
 def _now():
-    return datetime.now(UTC).replace(tzinfo=None).isoformat(timespec="microseconds")
+    return now().removesuffix("Z")
 
 
 class MockArgilla(MockServer):
@@ -22,19 +22,51 @@ class MockArgilla(MockServer):
         super().__init__()
         self.records = {}
         self.parts = {"fields": [], "questions": [], "metadata-properties": []}
+        self.users = {key: {"id": f"user-{n}", "role": "owner"} for n, key in enumerate(KEYS)}
         self._ids = (f"id-{n}" for n in itertools.count())
 
     def admits(self, request):
-        return request.headers["X-Argilla-Api-Key"] in KEYS
+        return request.headers["X-Argilla-Api-Key"] in self.users
+
+    @route("GET", "/api/v1/me")
+    def me(self, request):
+        return self.users[request.headers["X-Argilla-Api-Key"]]
+
+    @route("GET", "/api/v1/users")
+    def list_users(self, request):
+        if self.me(request)["role"] != "owner":
+            return 403, {"detail": "Operation not allowed"}
+        return {"items": list(self.users.values())}
+
+    @route("GET", r"/api/v1/workspaces/[\w-]+/users")
+    def list_members(self, request):
+        return {"items": [user for user in self.users.values() if user["role"] != "owner"]}
+
+    @route("POST", r"/api/v1/workspaces/[\w-]+/users")
+    def add_member(self, request):
+        return 201, {"id": request.body["user_id"]}
+
+    @route("PATCH", r"/api/v1/users/([\w-]+)")
+    def change_user(self, request, key):
+        (user,) = (user for user in self.users.values() if user["id"] == key)
+        user |= request.body
+        return user
+
+    @route("DELETE", r"/api/v1/users/([\w-]+)")
+    def delete_user(self, request, key):
+        self.users = {token: user for token, user in self.users.items() if user["id"] != key}
+        for record in self.records.values():
+            record["responses"] = [each for each in record["responses"] if each["user_id"] != key]
+        return {"id": key}
 
     @route("POST", "/api/v1/workspaces")
     def workspace(self, request):
-        return {"id": "w"}
+        return 201, {"id": "w"}
 
     @route("POST", "/api/v1/datasets")
     def create(self, request):
-        self.dataset = request.body | {"id": "d"}
-        return self.dataset
+        self.dataset = request.body | {"id": str(uuid.uuid4())}
+        return 201, self.dataset
 
     @route("PUT", f"{_DATASET}/publish")
     def publish(self, request):
@@ -56,8 +88,9 @@ class MockArgilla(MockServer):
     @route("POST", f"{_DATASET}/{_PARTS}")
     def add_part(self, request, kind):
         self.parts[kind].append(request.body | {"id": next(self._ids)})
+        return 201, self.parts[kind][-1]
 
-    @route("GET", f"/api/v1(?:/me)?/datasets/d/{_PARTS}")
+    @route("GET", rf"/api/v1(?:/me)?/datasets/[\w-]+/{_PARTS}")
     def list_parts(self, request, kind):
         return {"items": self.parts[kind]}
 
@@ -69,7 +102,7 @@ class MockArgilla(MockServer):
 
     @route("POST", f"{_DATASET}/records/bulk")
     def add(self, request):
-        return self.upsert(request)
+        return 201, self.upsert(request)
 
     @route("PUT", f"{_DATASET}/records/bulk")
     def upsert(self, request):
@@ -92,14 +125,15 @@ class MockArgilla(MockServer):
 
     @route("DELETE", r"/api/v1/records/([\w-]+)")
     def delete(self, request, key):
-        return self.records.pop(key)
+        del self.records[key]
+        return {"id": key}
 
     @route("POST", r"/api/v1/records/([\w-]+)/responses")
     def answer(self, request, key):
-        user = f"user-{KEYS.index(request.headers['X-Argilla-Api-Key'])}"
+        user = self.me(request)["id"]
         fresh = {"id": next(self._ids), "user_id": user, "updated_at": _now()}
         self.records[key]["responses"].append(_RECORD["responses"][0] | fresh | request.body)
-        return self.records[key]["responses"][-1]
+        return 201, self.records[key]["responses"][-1]
 
     @route("PUT", r"/api/v1/responses/([\w-]+)")
     def edit(self, request, key):
@@ -107,8 +141,10 @@ class MockArgilla(MockServer):
             for response in record["responses"]:
                 if response["id"] == key:
                     response |= request.body | {"updated_at": _now()}
+        return {"id": key}
 
     @route("DELETE", r"/api/v1/responses/([\w-]+)")
     def take_back(self, request, key):
         for record in self.records.values():
             record["responses"] = [each for each in record["responses"] if each["id"] != key]
+        return {"id": key}

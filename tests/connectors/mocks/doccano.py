@@ -6,7 +6,7 @@ import json
 import zipfile
 from collections import Counter
 
-from tests.connectors.mocks.server import MockServer, route, sample
+from tests.connectors.mocks.server import NO_CONTENT, MockServer, now, route, sample
 
 USERS = {"key-1": "admin", "key-2": "second"}
 _EXAMPLE = sample("doccano/spans/api-examples-confirmed.json")["results"][0]
@@ -21,6 +21,8 @@ def _user(request):
 
 
 class MockDoccano(MockServer):
+    """Version 1.8.4."""
+
     largest_page = 3
 
     def __init__(self):
@@ -28,6 +30,7 @@ class MockDoccano(MockServer):
         self.examples, self.types = {}, {}
         self.labels = {}  # by example and user
         self.confirmed = set()  # of example and user
+        self.members = {1: "admin"}
         self._ids = itertools.count(1)
 
     def admits(self, request):
@@ -42,13 +45,16 @@ class MockDoccano(MockServer):
     def _labels(self, key, user):
         return [label for u in self._visible(user) for label in self.labels.get((key, u), ())]
 
+    def _listed_for(self, user):
+        return self.examples
+
     def _example(self, key, request):
         return self.examples[key] | {"is_confirmed": self._is_confirmed(key, _user(request))}
 
     @route("POST", "/v1/projects")
     def create(self, request):
-        self.project = request.body | {"id": 1}
-        return self.project
+        self.project = request.body | {"id": 1, "created_at": now()}
+        return 201, self.project
 
     @route("GET", _PROJECT)
     def settings(self, request):
@@ -69,7 +75,18 @@ class MockDoccano(MockServer):
 
     @route("POST", f"{_PROJECT}/members")
     def add_member(self, request):
+        self.members[2] = "second"
         return 201, request.body
+
+    @route("GET", f"{_PROJECT}/members")
+    def list_members(self, request):
+        roles = {1: "project_admin", 2: "annotator"}
+        return [{"id": key, "user": key, "rolename": roles[key]} for key in self.members]
+
+    @route("DELETE", f"{_PROJECT}/members")
+    def remove_members(self, request):
+        self.members = {key: n for key, n in self.members.items() if key not in request.body["ids"]}
+        return NO_CONTENT
 
     @route("POST", rf"{_PROJECT}/\w+-types")
     def add_type(self, request):
@@ -84,13 +101,20 @@ class MockDoccano(MockServer):
     @route("GET", f"{_PROJECT}/metrics/member-progress")
     def progress(self, request):
         done = Counter(user for key, user in self.confirmed if key in self.examples)
-        progress = [{"user": user, "done": done[user]} for user in USERS.values()]
+        progress = [{"user": user, "done": done[user]} for user in {*done, *self.members.values()}]
+        progress.sort(key=lambda each: each["user"])
         return {"total": len(self.examples), "progress": progress}
 
     @route("GET", rf"{_PROJECT}/metrics/\w+-distribution")
     def distribution(self, request):
-        labels = self.labels.items()
-        return Counter(f"{user} {each['label']}" for (_, user), found in labels for each in found)
+        names = [each["text"] for each in self.types.values()]
+        counts = {user: dict.fromkeys(names, 0) for user in self.members.values()}
+        for (_, user), found in self.labels.items():
+            for each in found:
+                if user not in counts:
+                    return 500, b"<h1>Server Error (500)</h1>"
+                counts[user][self.types[each["label"]]["text"]] += 1
+        return counts
 
     @route("POST", f"{_PROJECT}/examples")
     def add(self, request):
@@ -102,7 +126,7 @@ class MockDoccano(MockServer):
     @route("GET", f"{_PROJECT}/examples")
     def listing(self, request):
         query = request.query
-        found = [self._example(key, request) for key in self.examples]
+        found = [self._example(key, request) for key in self._listed_for(_user(request))]
         if "confirmed" in query:
             found = [e for e in found if e["is_confirmed"] == (query["confirmed"] == "true")]
         if "ordering" in query:
@@ -124,6 +148,7 @@ class MockDoccano(MockServer):
     def delete(self, request, key):
         del self.examples[int(key)]
         self.labels = {whose: found for whose, found in self.labels.items() if whose[0] != int(key)}
+        return NO_CONTENT
 
     @route("GET", f"{_ONE}/(?:categories|spans)")
     def list_labels(self, request, key):
@@ -132,16 +157,19 @@ class MockDoccano(MockServer):
     @route("POST", f"{_ONE}/(?:categories|spans)")
     def add_label(self, request, key):
         self.labels.setdefault((int(key), _user(request)), []).append(_LABEL | request.body)
+        return 201, _LABEL | request.body
 
     @route("DELETE", f"{_ONE}/(?:categories|spans)")
     def clear_labels(self, request, key):
         for user in self._visible(_user(request)):
             self.labels.pop((int(key), user), None)
+        return NO_CONTENT
 
     @route("POST", f"{_ONE}/states")
     def toggle(self, request, key):
         states = {(int(key), user) for user in self._visible(_user(request))} & self.confirmed
         self.confirmed ^= states or {(int(key), _user(request))}
+        return 201, {}
 
     @route("POST", f"{_PROJECT}/download")
     def order_export(self, request):
@@ -156,16 +184,40 @@ class MockDoccano(MockServer):
     def export(self, request):
         content = io.BytesIO()
         with zipfile.ZipFile(content, "w") as archive:
-            for user in USERS.values():
+            for user in self.members.values():
                 keys = [key for key in self.examples if self._is_confirmed(key, user)]
                 rows = [json.dumps(self._row(key, user)) for key in keys]
                 archive.writestr(f"{user}.jsonl", "\n".join(rows))
         return content.getvalue()
 
     def _row(self, key, user):
-        labels = [
-            [each["start_offset"], each["end_offset"], self.types[each["label"]]["text"]]
-            for each in self._labels(key, user)
-        ]
-        example = self.examples[key]
-        return {"id": key, "text": example["text"], **example["meta"], "label": labels}
+        labels = []
+        for each in self._labels(key, user):
+            name = self.types[each["label"]]["text"]
+            is_span = "start_offset" in each
+            labels.append([each["start_offset"], each["end_offset"], name] if is_span else name)
+        row = {"id": key, "data": self.examples[key]["text"], **self.examples[key]["meta"]}
+        return {"text": row.pop("data"), **row, "label": labels}
+
+
+class MockAssigningDoccano(MockDoccano):
+    """Version 1.8.5, which lists for annotators only what is assigned to them."""
+
+    def __init__(self):
+        super().__init__()
+        self.assigned = set()  # of example and user
+
+    def _listed_for(self, user):
+        return [key for key in self.examples if user == "admin" or (key, 2) in self.assigned]
+
+    def _example(self, key, request):
+        assignments = [{"assignee_id": user} for example, user in self.assigned if example == key]
+        return super()._example(key, request) | {"assignments": assignments}
+
+    @route("POST", f"{_PROJECT}/assignments")
+    def assign(self, request):
+        assignment = request.body["example"], request.body["assignee"]
+        if assignment in self.assigned:
+            return 400, {"non_field_errors": ["must make a unique set"]}
+        self.assigned.add(assignment)
+        return 201, request.body

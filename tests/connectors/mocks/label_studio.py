@@ -2,18 +2,42 @@
 
 import itertools
 import json
-from datetime import UTC, datetime
+import re
 from xml.etree import ElementTree
 
-from tests.connectors.mocks.server import MockServer, route, sample
+from tests.connectors.mocks.server import NO_CONTENT, MockServer, now, route, sample
 
 TOKENS = ["legacy-token-1", "legacy-token-2"]
 PERSONAL_TOKEN = "header.refresh.signature"
 _TASK = sample("label-studio/single/api-tasks-page1.json")["tasks"][0]
 
 
-def _now():
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+def _parsed(view):
+    tags = {tag.get("name"): tag for tag in view.iter()}
+    return {
+        name: {
+            "type": tag.tag,
+            "to_name": tag.get("toName").split(","),
+            "inputs": [
+                {
+                    "type": tags[shown].tag,
+                    "valueType": tags[shown].get("valueType"),
+                    "value": tags[shown].get("value").lstrip("$"),
+                }
+                for shown in tag.get("toName").split(",")
+            ],
+            "labels": list(
+                {one.get("alias") or one.get("value"): 0 for one in tag.findall(".//*")}
+            ),
+        }
+        for name, tag in tags.items()
+        if tag.get("toName")
+    }
+
+
+def _holds(data, path):
+    first, _, rest = path.partition(".")
+    return data.get(first) is not None and (not rest or _holds(data[first], rest))
 
 
 class MockLabelStudio(MockServer):
@@ -37,27 +61,32 @@ class MockLabelStudio(MockServer):
 
     @route("POST", "/api/projects/")
     def create(self, request):
-        view = ElementTree.fromstring(request.body["label_config"])
-        field = view[0].get("value").removeprefix("$")
-        controls = {
-            tag.get("name"): {
-                "type": tag.tag,
-                "to_name": [tag.get("toName")],
-                "inputs": [{"type": "Text", "valueType": None, "value": field}],
-                "labels": [option.get("value") for option in tag],
-            }
-            for tag in view
-            if tag.get("toName")
-        }
-        self.project = request.body | {
+        self.project = {
             "id": 1,
-            "parsed_label_config": controls,
-            "data_types": {tag.get("value")[1:]: "Text" for tag in view.iter("Text")},
+            "created_at": now(),
+            "organization": 1,
             "model_version": "",
             "sampling": "Sequential sampling",
             "show_instruction": False,
         }
-        return self.project
+        return 201, self.change(request)
+
+    @route("GET", "/api/current-user/whoami")
+    def me(self, request):
+        return {"id": 1 + TOKENS.index(request.headers["Authorization"].split()[1])}
+
+    @route("DELETE", r"/api/organizations/1/memberships/\d+/")
+    def remove_member(self, request):
+        return NO_CONTENT  # their annotations stay
+
+    @route("POST", "/api/labels/bulk")
+    def rename(self, request):
+        works = [work for task in self.tasks.values() for work in task["annotations"]]
+        values = [part["value"] for work in works for part in work["result"]]
+        renamed = [value for value in values if value.get("choices") == request.body["old_label"]]
+        for value in renamed:
+            value["choices"] = request.body["new_label"]
+        return {"annotations_updated": len(renamed)}
 
     @route("GET", "/api/projects/1/")
     def settings(self, request):
@@ -69,16 +98,21 @@ class MockLabelStudio(MockServer):
         if "model_version" in request.body and request.body["model_version"] not in versions:
             return 400, {"detail": "Model version doesn't exist"}
         self.project |= request.body
+        if config := request.body.get("label_config"):
+            self.project["parsed_label_config"] = _parsed(ElementTree.fromstring(config))
         return self.project
 
     @route("POST", "/api/projects/1/import")
     def bring_in(self, request):
-        for key in self.project["data_types"]:
-            if any(key not in task["data"] for task in request.body):
+        named = ElementTree.fromstring(self.project["label_config"]).findall(".//*[@name][@value]")
+        for key in (
+            key for tag in named for key in re.findall(r"\$([\w.]+)", tag.get("value"))[:1]
+        ):
+            if not all(_holds(task["data"], key) for task in request.body):
                 return 400, {"validation_errors": [f'"{key}" key is expected in task data']}
         made = [next(self._ids) for _ in request.body]
         for key, task in zip(made, request.body, strict=True):
-            fresh = {"id": key, "annotations": [], "predictions": [], "updated_at": _now()}
+            fresh = {"id": key, "annotations": [], "predictions": [], "updated_at": now()}
             self.tasks[key] = _TASK | fresh | task
             for prediction in task.get("predictions", ()):
                 self.project["model_version"] = (
@@ -115,44 +149,49 @@ class MockLabelStudio(MockServer):
                     default=float("inf"),
                 )
             )
-        return waiting[0]
+        return {key: waiting[0][key] for key in ("id", "data")}
 
     @route("POST", "/api/predictions/")
     def predict(self, request):
         self.tasks[request.body["task"]]["predictions"].append(request.body)
-        self.tasks[request.body["task"]]["updated_at"] = _now()
+        self.tasks[request.body["task"]]["updated_at"] = now()
         return 201, request.body
 
     @route("POST", r"/api/tasks/(\d+)/annotations/")
     def annotate(self, request, key):
         task = self.tasks[int(key)]
         user = 1 + TOKENS.index(request.headers["Authorization"].split()[1])
-        fresh = {"id": next(self._ids), "completed_by": user, "updated_at": _now()}
+        fresh = {"id": next(self._ids), "completed_by": user, "updated_at": now()}
         task["annotations"].append(_TASK["annotations"][0] | fresh | request.body)
-        task["updated_at"] = _now()
+        task["updated_at"] = now()
         return 201, task["annotations"][-1]
 
     def _annotation(self, key):
         for task in self.tasks.values():
             for annotation in task["annotations"]:
                 if annotation["id"] == int(key):
-                    task["updated_at"] = annotation["updated_at"] = _now()
+                    task["updated_at"] = annotation["updated_at"] = now()
                     return task, annotation
         raise KeyError(key)
 
     @route("PATCH", r"/api/annotations/(\d+)/")
     def edit(self, request, key):
-        self._annotation(key)[1].update(request.body)
+        annotation = self._annotation(key)[1]
+        annotation.update(request.body)
+        return annotation
 
     @route("DELETE", r"/api/annotations/(\d+)/")
     def take_back(self, request, key):
         task, annotation = self._annotation(key)
         task["annotations"].remove(annotation)
+        return NO_CONTENT
 
     @route("POST", r"/api/tasks/(\d+)/drafts")
     def draft(self, request, key):
-        self.tasks[int(key)] |= {"drafts": [request.body], "updated_at": _now()}
+        self.tasks[int(key)] |= {"drafts": [request.body], "updated_at": now()}
+        return 201, request.body
 
     @route("DELETE", r"/api/tasks/(\d+)/")
     def delete(self, request, key):
         del self.tasks[int(key)]
+        return NO_CONTENT

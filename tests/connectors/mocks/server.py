@@ -5,16 +5,22 @@ import re
 import sys
 import threading
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 SAMPLES = Path(__file__).parents[2] / "fixtures/tool-samples"
 HANG_UP = object()
+NO_CONTENT = 204, b""
 
 
 def sample(name):
     return json.loads((SAMPLES / name).read_bytes())
+
+
+def now():
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
 def route(method, pattern):
@@ -102,13 +108,21 @@ class MockServer:
     def respond(self, request):
         if not self.admits(request):
             return 401, {"detail": "Invalid token."}
-        for name in dir(type(self)):
-            method, pattern = getattr(getattr(type(self), name), "route", (None, None))
-            if method == request.method and (found := re.fullmatch(pattern, request.path)):
-                with self.lock:
-                    outcome = getattr(self, name)(request, *found.groups())
-                    outcome = outcome if isinstance(outcome, tuple) else (200, outcome)
-                    if not isinstance(outcome[1], bytes):
-                        return outcome[0], json.dumps(outcome[1]).encode()
-                    return outcome
-        return 404, {"detail": "Not found."}
+        name, parts = self.route_of(request.method, request.path)
+        if name is None:
+            return 404, {"detail": "Not found."}
+        with self.lock:
+            outcome = getattr(self, name)(request, *parts)
+            status, answer = outcome if isinstance(outcome, tuple) else (200, outcome)
+            return status, answer if isinstance(answer, bytes) else json.dumps(answer).encode()
+
+    @classmethod
+    def routes(cls):
+        return {n: getattr(cls, n).route for n in dir(cls) if hasattr(getattr(cls, n), "route")}
+
+    @classmethod
+    def route_of(cls, method, path):
+        for name, (its_method, pattern) in cls.routes().items():
+            if its_method == method and (found := re.fullmatch(pattern, path)):
+                return name, found.groups()
+        return None, ()
