@@ -12,6 +12,7 @@ from aldaemon.errors import AldaemonError, shown
 from aldaemon.formats.content import ContentFields
 from aldaemon.formats.names import find_field, listed
 from aldaemon.formats.pool_answers import answer_field, import_answers, uncounted_answers
+from aldaemon.formats.pool_fields import task_data
 from aldaemon.formats.pools import pool_rows
 from aldaemon.formats.reading import Reading
 from aldaemon.identity import content_digest
@@ -32,10 +33,7 @@ class PoolSample:
             if not isinstance(row, Rejection):
                 _, item, record = row
                 self._items.append(item)
-                is_task = "data" in record and "data" not in item.extra
-                self._fields |= dict.fromkeys(
-                    record["data"] if is_task and isinstance(record["data"], dict) else record
-                )
+                self._fields |= dict.fromkeys(task_data(record, reading))
                 size += len(item.text or "") + 10 * len(item.vector or item.tokens or ())
                 if size > _CHARACTERS:
                     break

@@ -20,7 +20,17 @@ from aldaemon.records import Item, Offer, Span
 
 # The fields by which tools' records are known, or that hold their answers.
 _TOOLS_FIELDS = frozenset(
-    ("answer", "accept", "annotations", "completions", "responses", "result", "cats", "entities")
+    (
+        "answer",
+        "accept",
+        "annotations",
+        "completions",
+        "responses",
+        "result",
+        "cats",
+        "entities",
+        "annotation_approver",
+    )
 )
 
 

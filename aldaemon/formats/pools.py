@@ -15,7 +15,6 @@ from aldaemon.formats.cells import list_in_cell, unguarded
 from aldaemon.formats.conll import ends_in_tags, looks_like_conll
 from aldaemon.formats.files import file_records
 from aldaemon.formats.folders import documents, folder_records
-from aldaemon.formats.item_fields import ItemFields, task_data
 from aldaemon.formats.layouts import Layouts
 from aldaemon.formats.names import (
     ANSWERS,
@@ -24,6 +23,7 @@ from aldaemon.formats.names import (
     folded,
     listed,
 )
+from aldaemon.formats.pool_fields import PoolFields, task_data
 from aldaemon.formats.reading import Reading
 from aldaemon.formats.sources import (
     TABLES,
@@ -70,7 +70,7 @@ def pool_rows(path: Path, reading: Reading, look_ahead: int = _LOOK_AHEAD) -> Ro
 
 
 def _rows(path: Path, kind: Kind, reading: Reading, shares_item_ids: Callable[[], bool]) -> Rows:
-    layouts = Layouts(lambda fields: ItemFields(fields, reading, kind in TABLES, shares_item_ids))
+    layouts = Layouts(lambda fields: PoolFields(fields, reading, kind in TABLES, shares_item_ids))
     for entry in _records(path, kind, reading):
         if isinstance(entry, Rejection):
             yield entry
@@ -234,8 +234,7 @@ def _checked_start(records: Records, kind: Kind, reading: Reading, labelled: boo
     for entry in islice(records, _PATIENCE):
         start.append(entry)
         if not isinstance(entry, Rejection):
-            record = entry[1]
-            fields |= dict.fromkeys(task_data(record, reading) if "data" in record else record)
+            fields |= dict.fromkeys(task_data(entry[1], reading))
             if not (needs := [need for need in needs if not need.score(fields)]):
                 break
     if needs and fields:
@@ -250,7 +249,7 @@ class _CorpusFields:
         self._cells = cells
         self._answers = AnswerFields(fields, reading, cells)
         hidden = {*ANSWERS, "nested_spans", *map(folded, self._answers.answers)}
-        self._items = ItemFields([f for f in fields if folded(f) not in hidden], reading, cells)
+        self._items = PoolFields([f for f in fields if folded(f) not in hidden], reading, cells)
 
     def example(self, record: Record) -> tuple[Item, Annotation]:
         item = self._items.item(record)

@@ -172,6 +172,13 @@ def test_a_bad_record_is_rejected_alone(tmp_path):
     ("name", "data", "columns", "words"),
     [
         ("p.xls", "", {}, [".xlsx"]),
+        (
+            "p.json",
+            '[{"data": {"image": "/data/upload/1/a.png"}}]',
+            {},
+            ["columns.text", "'image'"],
+        ),
+        ("p.ris", "TI  - Moss\n", {}, ["TY  -"]),
         ("p.csv", "key,body,type\n1,Hi,text\n", {}, ["columns.text", "'body'"]),
         ("p.jsonl", '{"body": "Hi"}', {}, ["columns.text", "'body'"]),
         ("p.xlsx", workbook([["key", "body"]]), {}, ["columns.text", "'body'"]),
@@ -285,7 +292,11 @@ def test_an_answer_with_part_of_a_joined_text_goes_by_its_id():
 
 @pytest.mark.parametrize(
     ("data", "columns"),
-    [({"review": "Hi", "stars": 4}, {}), ({"body": "Hi", "shop": "Lyon"}, {"text": "body"})],
+    [
+        ({"review": "Hi", "stars": 4}, {}),
+        ({"doc": {"body": "Hi", "by": "Al"}}, {"text": "doc.body"}),
+        ({"body": "Hi", "shop": "Lyon"}, {"text": "body"}),
+    ],
 )
 def test_a_label_studio_task_is_its_data(tmp_path, data, columns):
     tasks = json.dumps([{"id": 7, "data": data | {"item_id": "a"}}])

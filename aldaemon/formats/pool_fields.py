@@ -1,5 +1,6 @@
 """From a record of a pool to its item."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -17,28 +18,35 @@ from aldaemon.formats.reading import Reading
 from aldaemon.formats.sources import (
     Record,
 )
+from aldaemon.formats.tools.item_fields import flattened
 from aldaemon.formats.values import name_of
 from aldaemon.identity import content_digest, stable_id
 from aldaemon.limits import MAX_ID_LENGTH
 from aldaemon.records import Item
 
+# Such as that of a picture, or of a text that the tool fetches.
+_PATH = re.compile(r"[\w:.-]*/[!-~]*", re.ASCII)
+
 
 def task_data(record: Record, reading: Reading) -> Record:
     """The fields of a Label Studio task are its `data`. The task's own number is no id."""
-    data = record["data"]
-    usual = Header.of_pool(reading.columns)
-    if not isinstance(data, dict) or usual.score(record) or "text" in record:
+    if not isinstance(data := record.get("data"), dict):
         return record
-    fields = dict(data)
-    texts = [name for name in data if isinstance(data[name], str) and name not in OUR_FIELDS]
-    if len(texts) == 1 and not (reading.columns.texts or usual.score(data)):
+    usual = Header.of_pool(reading.columns)
+    if usual.score(record) or "text" in record:
+        return record
+    fields = {name: value for name, value in data.items() if isinstance(value, list)}
+    fields |= flattened(data)
+    texts = [name for name in fields if isinstance(fields[name], str) and name not in OUR_FIELDS]
+    is_unnamed = len(texts) == 1 and not (reading.columns.texts or usual.score(fields))
+    if is_unnamed and not _PATH.fullmatch(fields[texts[0]]):
         fields["text"] = fields.pop(texts[0])
     if work := record.get("annotations") or record.get("completions"):
         fields["annotations"] = len(work) if isinstance(work, list) else work
     return fields
 
 
-class ItemFields:
+class PoolFields:
     """Makes items of records that have these fields."""
 
     def __init__(
