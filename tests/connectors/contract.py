@@ -279,7 +279,7 @@ class KeepsAnnotatorsApart(Contract):
         assert "several tasks have the text" in cause
         assert project.labels() == {}
 
-    @pytest.mark.parametrize("task", ["single-label"])
+    @pytest.mark.parametrize("task", ["single-label", "multi-label"])
     def test_an_answer_to_a_second_question_alone_is_a_skip(self, new_desk, connected, task):
         desk = new_desk(task, second_question=True)
         project = connected(desk, labels=LABELS[task])
