@@ -70,6 +70,12 @@ class Sources:
                  WHERE a.source = ? AND b.source = ?"""
         return bool(self._db.value(sql, one, other))
 
+    def note_version(self, digest: int) -> None:
+        self._db.execute("INSERT OR IGNORE INTO file_versions VALUES (?)", digest % 2**63)
+
+    def knows_version(self, digest: int) -> bool:
+        return bool(self._db.value("SELECT 1 FROM file_versions WHERE digest = ?", digest % 2**63))
+
     def sent_before(self, moment: float) -> list[int]:
         return self._db.numbers("SELECT item AS n FROM outstanding WHERE sent < ?", moment)
 

@@ -46,7 +46,7 @@ class FileIntake:
         for portion in portions(until_hopeless(entries), weight):
             self._take_portion(portion)
         refused = {record for records in self._first_refused.values() for record in records}
-        new, doubtful = self._repeats.verdicts(self._intake.now(), refused)
+        new, doubtful, outdated = self._repeats.verdicts(self._intake.now(), refused)
         for answers in portions(new, lambda answer: len(answer.label or "")):
             self._store(answers)
         # What is doubtful in half a file may be clear in the whole.
@@ -57,7 +57,7 @@ class FileIntake:
         self._intake.refusals.count(source, self._unlisted)
         self._ledger.rejections.clear(source, self._refused, after_line=contents.skipped.lines)
         bookmark.read, lines = contents.whole, contents.lines
-        is_whole = self._changes.save(left_out=doubtful)
+        is_whole = self._changes.save(left_out=outdated | doubtful.keys())
         if is_whole and lines and (lines == contents.whole or not bookmark.settled):
             bookmark.read, bookmark.resumable = lines, True
         self._ledger.sources.set_bookmark(source, bookmark)

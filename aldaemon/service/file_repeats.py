@@ -10,6 +10,8 @@ from functools import cache, cached_property
 from itertools import islice
 from typing import NamedTuple
 
+from xxhash import xxh3_64_intdigest
+
 from aldaemon.errors import shown
 from aldaemon.ledger import Ledger
 from aldaemon.ledger.labels import Answer
@@ -26,6 +28,8 @@ class Verdicts(NamedTuple):
     new: list[Answer]
     # Rows that would undo a correction, and may or may not be meant to.
     doubtful: dict[Speaker, Rejection]
+    # Rows of an older version. The newer one, if it comes back, says nothing new either.
+    outdated: set[Speaker]
 
 
 class FileRepeats:
@@ -38,7 +42,7 @@ class FileRepeats:
         self._read = array("q")  # every row's item
         self._held: dict[Speaker, list[Answer]] = {}
         self._repeated = array("q")
-        self._fresh = 0
+        self._fresh = self._version = 0
         self._has_unchanged_rows = False
         # The files of which this one repeats an answer that still stands. Nobody corrects those.
         self._echoed: set[str] = set()
@@ -49,6 +53,7 @@ class FileRepeats:
     def fresh_among(self, read: Sequence[Answer], changed: Sequence[Answer]) -> list[Answer]:
         """Those of the file's changed rows that can be stored at once. The others wait."""
         self._read.extend(answer.item for answer in read)
+        self._version += sum(map(_fingerprint, read))  # a sum, since rows may be sorted anew
         self._has_unchanged_rows |= len(read) > len(changed)
         histories = self._ledger.labels.histories({answer.item for answer in changed})
         fresh, begun = [], set[Speaker]()
@@ -82,9 +87,11 @@ class FileRepeats:
 
         `refused` holds the `hash()` of each record that an earlier read refused.
         """
-        verdicts = Verdicts([], {})
+        verdicts = Verdicts([], {}, set())
         for speaker, answers, own in self._held_with_histories():
             last, original = answers[-1], self._original(answers, own)
+            if original and any(given.source == self._source for given in own):
+                verdicts.outdated.add(speaker)
             if last.repeats(own[-1]) or last.time(now) < own[-1].at:  # it would undo nothing
                 verdicts.new.extend(() if original else answers)
                 continue
@@ -99,6 +106,8 @@ class FileRepeats:
                 verdicts.doubtful[speaker] = Rejection(last.line, "the file is being written")
             else:
                 verdicts.new.extend(answers)
+        if len(self._read) > 1 and not self._appended:
+            self._ledger.sources.note_version(self._version)
         verdicts.new.sort(key=lambda answer: answer.line)
         return verdicts
 
@@ -121,7 +130,9 @@ class FileRepeats:
         edited_in = {given.source for given in own if given.seq > original.seq}
         if self._source in edited_in or self._source == original.source:
             return original if self._is_an_older_version(original) else None
-        is_edit = any(self._is_next_version(original.source, source) for source in edited_in)
+        is_edit = not self._was_read_before and any(
+            self._is_next_version(original.source, source) for source in edited_in
+        )
         return None if is_edit else original
 
     def _find_descent(self, source: str) -> bool:
@@ -130,10 +141,15 @@ class FileRepeats:
             return True
         theirs = self._items_of(source)
         shared = theirs & self._items
-        if len(shared) < 2 or shared <= self._asked_for:
+        if shared <= self._asked_for:
             return False
-        echoes = source in self._echoed and 2 * len(shared) > len(self._items)
-        return echoes or 2 * len(shared) > len(theirs)
+        if self._was_read_before or len(shared) < 2:
+            return self._was_read_before
+        covers_most = 2 * len(shared) > len(theirs)
+        agrees_twice = len(theirs & self._repeated_items) > 1
+        if not (agrees_twice or self._ledger.sources.share_an_answer(self._source, source)):
+            return covers_most and not (self._has_unchanged_rows or self._appended)
+        return covers_most or (source in self._echoed and 2 * len(shared) > len(self._items))
 
     def _find_succession(self, first: str, second: str) -> bool:
         """Whether `first`, `second` and this file are three versions of one growing table."""
@@ -158,6 +174,11 @@ class FileRepeats:
         return any(self._items < self._items_of(one.source) for one in _in_files(answer, own))
 
     @cached_property
+    def _was_read_before(self) -> bool:
+        """Whether a file has held just these answers. A lone answer may well be given again."""
+        return not self._appended and self._ledger.sources.knows_version(self._version)
+
+    @cached_property
     def _items(self) -> set[int]:
         return set(self._read) | (self._items_of(self._source) if self._appended else set())
 
@@ -175,6 +196,11 @@ class FileRepeats:
     def _newest_lost(self) -> int:
         lost = self._items_of(self._source) - self._items
         return self._ledger.labels.last_seq_of(lost, FOLDER)
+
+
+def _fingerprint(answer: Answer) -> int:
+    said = f"{answer.item}\0{answer.annotator}\0{answer.kind}\0{answer.label}\0{answer.at}"
+    return xxh3_64_intdigest(said.encode())
 
 
 def _in_files(answer: Answer, history: list[Given]) -> list[Given]:

@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import tempfile
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -60,7 +61,7 @@ class Project(RuleBasedStateMachine):
             stopping=stopping,
         )
         self.model, self.entries, self.sheet = Model(POOL[:size], budget), [], {}
-        self.seq = self.sayings = self.files = self.points = 0
+        self.seq = self.files = self.points = 0
         self.counted, self.confidence = set(), 100.0
         self.ever_labelled, self.planned_with = set(), set()
         self._attach()
@@ -217,8 +218,10 @@ class Project(RuleBasedStateMachine):
 
     def _say(self, said, route):
         """The first try meets a full disk."""
-        self.sayings += 1  # keeps a new file from being an earlier one's copy
-        records = [{**record(*one), "note": self.sayings} for one in said]
+        records = [record(*one) for one in said]
+        if route != "stream" and any(one in self.model.heard for one in said):
+            # Without a time, a file of answers that were given before may pass for a copy.
+            records = [{**one, "at": datetime.now(UTC).isoformat()} for one in records]
         if route == "stream":
             self.entries.append((b"%d-0" % len(self.entries), json.dumps(records).encode()))
         self.files += route == "new file"

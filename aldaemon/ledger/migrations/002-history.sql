@@ -24,6 +24,9 @@ CREATE TABLE pool_answers (item INTEGER PRIMARY KEY);
 -- The pool file is read again, to fill these two tables.
 UPDATE facts SET value = CAST('"unread"' AS BLOB) WHERE name = 'pool_file';
 
+-- A digest of the answers in each version of a watched file that has held several.
+CREATE TABLE file_versions (digest INTEGER PRIMARY KEY);
+
 -- `at` orders an item's history. `stated` is the time that the annotation gave, if it gave one.
 ALTER TABLE annotations ADD COLUMN stated REAL;
 UPDATE annotations SET stated = at
