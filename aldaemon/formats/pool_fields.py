@@ -35,7 +35,7 @@ def task_data(record: Record, reading: Reading) -> Record:
     usual = Header.of_pool(reading.columns)
     if usual.score(record) or "text" in record:
         return record
-    fields = {name: value for name, value in data.items() if isinstance(value, list)}
+    fields: Record = {name: value for name, value in data.items() if isinstance(value, list)}
     fields |= flattened(data)
     texts = [name for name in fields if isinstance(fields[name], str) and name not in OUR_FIELDS]
     is_unnamed = len(texts) == 1 and not (reading.columns.texts or usual.score(fields))
