@@ -56,10 +56,6 @@ def may_be_a_tools(start: Sequence[Record]) -> bool:
     )
 
 
-def _may_be_doccanos(start: Sequence[Record], cells: bool) -> bool:
-    return bool(start) and all(doccano.has_bare_layout(record, cells) for record in start)
-
-
 def tool_of_file(start: Sequence[Record], source: Source, reading: Reading) -> Tool | None:
     """None for our own records."""
     if said := reading.files.format:
@@ -69,7 +65,8 @@ def tool_of_file(start: Sequence[Record], source: Source, reading: Reading) -> T
         return tool if fits else None
     if tool := marked_tool(start, source.cells):
         return tool
-    if _may_be_doccanos(start, source.cells) and doccano.wrote_bare(start, source, reading):
+    bare = [record for record in start if doccano.has_bare_layout(record, source.cells)]
+    if 2 * len(bare) > len(start) and doccano.wrote_bare(bare, source, reading):
         return TOOLS["doccano"]
     return None
 

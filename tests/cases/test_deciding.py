@@ -105,6 +105,11 @@ class TestWhoseFileItIs:
         desk.write("all.jsonl", [one | {"label": ["bug"] * (one["id"] < 590)} for one in items])
         assert desk.export() == {} and "files.confirmed" in desk.causes()[0]
 
+    def test_a_row_added_under_a_doccano_table_does_not_hide_whose_it_is(self, project):
+        desk = project("multi-label", SURE)
+        desk.write("all.csv", (CASES / "c-csv-hash/all.csv").read_text() + "Total,,\n")
+        assert desk.export()["t-7"] == ["billing", "bug"]
+
     def test_early_doccano_csv_has_a_row_for_each_label_and_user(self, project):
         desk = project("multi-label", f"{SURE} --labels 4,5,6")
         rows = "".join(
@@ -224,6 +229,18 @@ class TestProdigy:
         places = marked(2, (22, 31, "LOC"), _annotator_id="places-ana")
         desk.write("a.jsonl", [marked(1, (0, 13, "PER")), places])
         assert desk.export() == {"s-1": ["0-13 PER", "22-31 LOC"]}
+
+    def test_passes_need_not_carry_the_same_fields(self, project):
+        desk = project("spans")
+        desk.write(
+            "a.jsonl", [marked(1, (0, 13, "PER"), id="s-1", note="hm"), marked(2, (22, 31, "LOC"))]
+        )
+        assert desk.export() == {"s-1": ["0-13 PER", "22-31 LOC"]}
+
+    def test_items_that_share_a_text_keep_their_own_answers(self, project):
+        desk = project(items=[{"id": name, "text": CHARGED} for name in "ab"])
+        desk.write("a.jsonl", [prodigy(CHARGED, 1, id=name, label="bug") for name in "ab"])
+        assert desk.export() == {"a": "bug", "b": "bug"}
 
     def test_two_peoples_verdicts_make_no_whole(self, project):
         desk = project("multi-label", "--labels billing,bug")

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
 from pathlib import PurePath
 from typing import Any
 
@@ -32,6 +33,16 @@ _FIELDS = _ANSWERS | {
 }
 _ONLY_OURS = frozenset((*ANNOTATION_FIELDS, *BATCH_FIELDS)) - _FIELDS
 _LOOKED_UP = 100
+
+
+class _Id(Enum):
+    """How a record's id and text stand to the pool."""
+
+    FITS = auto()
+    NAMES_ANOTHER = auto()  # than the item that has the text
+    CLASHES = auto()  # it names an item, and the text is new
+    IS_NEW = auto()  # though the pool has the text, under an id that the user gave
+    SHOWS_NOTHING = auto()
 
 
 class _Mark(Struct):
@@ -75,7 +86,8 @@ def may_have_written(record: Record, cells: bool) -> bool:
 def has_bare_layout(record: Record, cells: bool) -> bool:
     """Versions 1.3 to 1.7 write an id, a text and a label, as anyone's own file might."""
     record = _respelt(record, cells)
-    if "id" not in record or not may_have_written(record, cells):
+    text = record.get("text", record.get("data"))
+    if "id" not in record or not isinstance(text, str) or not may_have_written(record, cells):
         return False
     if cells:
         return "label" in record and _is_number(record["id"])
@@ -88,44 +100,34 @@ def wrote_bare(start: Sequence[Record], source: Source, reading: Reading) -> boo
     if reading.columns.label not in (None, "label", "labels"):
         return False
     records = [_respelt(record, source.cells) for record in start]
-    ids = _what_ids_name(records[:_LOOKED_UP], reading.known)
-    if ids["another text"] > ids["their text"]:
-        return True
+    ids = Counter(_id_against(reading.known, record) for record in records[:_LOOKED_UP])
     as_data = "text" not in records[0] and not reading.columns.texts
-    if as_data and (not source.cells or ids["nothing known"] < ids.total()):
-        return bool(not source.cells or ids.keys() - {"an item, and the text is new"})
-    if ids["an item, and the text is new"] and len(ids) == 1:
-        return False  # ids and texts that clash are refused as such
-    numbered_anew = ids["no item, though the pool has ids"] > ids["their text"]
+    if ids.keys() == {_Id.CLASHES}:
+        return as_data and not source.cells  # our own are refused as clashes
+    if as_data or ids[_Id.NAMES_ANOTHER] > ids[_Id.FITS]:
+        return True
+    numbered_anew = ids[_Id.IS_NEW] > ids[_Id.FITS]
     if source.cells:
         cells = [str(record["label"]).strip() for record in records]
         typed = reading.task == "multi-label" and any(re.search("[;|,]", cell) for cell in cells)
         vouched_for = numbered_anew and bool(reading.files.confirmed) and not typed
-        return as_data or vouched_for or _joins_labels(cells, reading.labels or ())
+        return vouched_for or _joins_labels(cells, reading.labels or ())
     if "label" not in records[0] and reading.task != "spans":
         return "username" in records[0]  # otherwise it is our own layout for several labels
-    vouched_for = bool(reading.files.confirmed) and not ids["their text"]
+    vouched_for = bool(reading.files.confirmed) and not ids[_Id.FITS]
     return numbered_anew or vouched_for or any(map(_needs_care, source.records()))
 
 
-def _what_ids_name(records: Iterable[Record], known: KnownItems | None) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for record in records:
-        text = record.get("text", record.get("data"))
-        if known is None or not isinstance(text, str):
-            counts["nothing known"] += 1
-            continue
-        named = known.with_id(name_in_cell(str(record["id"])))
-        holders = known.with_content(Annotation(text=text))
-        if named and any(item.display_text == named.display_text for item in holders):
-            counts["their text"] += 1
-        elif named:
-            counts["another text" if holders else "an item, and the text is new"] += 1
-        elif any(item.id != stable_id(item) for item in holders):
-            counts["no item, though the pool has ids"] += 1
-        else:
-            counts["nothing known"] += 1
-    return counts
+def _id_against(known: KnownItems | None, record: Record) -> _Id:
+    if known is None:
+        return _Id.SHOWS_NOTHING
+    holders = known.with_content(Annotation(text=record.get("text", record.get("data"))))
+    if (named := known.with_id(name_in_cell(str(record["id"])))) is None:
+        has_ids = any(item.id != stable_id(item) for item in holders)
+        return _Id.IS_NEW if has_ids else _Id.SHOWS_NOTHING
+    if any(item.display_text == named.display_text for item in holders):
+        return _Id.FITS
+    return _Id.NAMES_ANOTHER if holders else _Id.CLASHES
 
 
 def _joins_labels(cells: Sequence[str], declared: Sequence[str]) -> bool:

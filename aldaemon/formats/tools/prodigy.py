@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -65,7 +65,8 @@ class Reader:
         self._judges_single_spans = bool(scored or (rejected and single > 1))
         self._asked = set(reading.labels or set().union(*labels.values()))
         self._people = _people(labels)
-        self._gathering: Gathering[_Part] = Gathering(self._keys(source))
+        self._shared_texts = _shared_texts(self._blanks(source))
+        self._gathering: Gathering[_Part] = Gathering(map(self._key, self._blanks(source)))
 
     def read(self, record: Record) -> Iterator[Annotation]:
         self._check_interface(record)
@@ -74,22 +75,22 @@ class Reader:
             part = self._part(record, blank)
         except BadRecord as error:
             part, fault = _Part(is_faulty=True), error
-        parts = self._gathering.add(self._key(record, blank), part)
+        parts = self._gathering.add(self._key(blank), part)
         if fault:
             raise fault
         if parts:
             yield self._whole(blank, parts)
 
-    def _keys(self, source: Source) -> Iterator[Hashable]:
+    def _blanks(self, source: Source) -> Iterator[Annotation]:
         for record in source.records():
             with suppress(BadRecord):
                 if may_have_written(record, source.cells):
                     self._check_interface(record)
-                    yield self._key(record, self._blank(record))
+                    yield self._blank(record)
 
-    def _key(self, record: Record, blank: Annotation) -> Hashable:
-        beside = frozenset(pair for pair in blank.extra.items() if pair[0] in record)
-        return blank.annotator, blank.id, blank.text, beside
+    def _key(self, blank: Annotation) -> Hashable:
+        """One pass may have had the ids and another not, so they count only where they must."""
+        return blank.annotator, blank.text, hash(blank.text) in self._shared_texts and blank.id
 
     def _check_interface(self, record: Record) -> None:
         if self._reading.task != "spans" or record["answer"] == "ignore":
@@ -202,6 +203,13 @@ def _merged_spans(parts: Sequence[_Part]) -> list[Span]:
         kept = [s for s in spans if s.label not in labels and (s.start, s.end) not in places]
         spans = kept + new
     return spans
+
+
+def _shared_texts(blanks: Iterable[Annotation]) -> set[int]:
+    """The hashes of the texts that come under more than one id."""
+    first_ids: dict[int, int] = {}
+    named = ((hash(blank.text), hash(blank.id)) for blank in blanks if blank.id)
+    return {text for text, name in named if first_ids.setdefault(text, name) != name}
 
 
 def _people(labels_of_sessions: dict[str, set[str]]) -> dict[str, str]:
