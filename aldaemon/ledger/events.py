@@ -19,10 +19,12 @@ class Event(NamedTuple):
     seq: int
     type: str
     body: bytes
+    previous: int | None = None  # the `seq` before this one, which a restore can set far back
 
     def record(self, project: str) -> dict[str, Any]:
         fields = msgspec.json.decode(self.body)
-        return {"type": self.type, "project": project, "seq": self.seq, **fields}
+        chain = {} if self.previous is None else {"previous": self.previous}
+        return {"type": self.type, "project": project, "seq": self.seq, **chain, **fields}
 
     def is_in(self, payload: bytes) -> bool:
         """Whether an entry of the stream holds this event."""
@@ -30,7 +32,7 @@ class Event(NamedTuple):
             held = msgspec.json.decode(payload, type=dict[str, Any])
         except msgspec.DecodeError:
             return False
-        return self.record(held.get("project", "")).items() <= held.items()
+        return self._replace(previous=None).record(held.get("project", "")).items() <= held.items()
 
 
 class Events:
@@ -49,12 +51,10 @@ class Events:
 
     def after(self, seq: int, limit: int = 100) -> list[Event]:
         sql = "SELECT seq, type, body FROM events WHERE seq > ? ORDER BY seq LIMIT ?"
-        return [Event(*row) for row in self._db.execute(sql, max(seq, self.pruned()), limit)]
-
-    def before(self, seq: int) -> int:
-        """The `seq` of the event before this one, or 0. A restore leaves numbers out."""
-        kept = self._db.value("SELECT coalesce(max(seq), 0) FROM events WHERE seq < ?", seq)
-        return max(int(kept), self.pruned())
+        if seq >= self.last_seq():
+            return []
+        rows = self._db.execute(sql, max(seq, self.pruned()), limit).fetchall()
+        return [Event(number, type_, body, self._before(number)) for number, type_, body in rows]
 
     def pruned(self) -> int:
         """The `seq` of the newest event that is no longer delivered."""
@@ -85,8 +85,12 @@ class Events:
     def prune(self, keep: int) -> None:
         """Open events stay, for readers that fell behind."""
         newest_gone = min(self.delivered("stream"), self.delivered("files"), self.last_seq() - keep)
-        self._db.set_fact("events_pruned", self.before(newest_gone + 1))
+        self._db.set_fact("events_pruned", self._before(newest_gone + 1))
         self._db.execute(f"DELETE FROM events WHERE seq <= ? AND NOT {_IS_OPEN}", newest_gone)
+
+    def _before(self, seq: int) -> int:
+        kept = self._db.value("SELECT coalesce(max(seq), 0) FROM events WHERE seq < ?", seq)
+        return max(int(kept), self.pruned())
 
     def _still_open(self, event: Event) -> Event | None:
         if event.type != "batch":

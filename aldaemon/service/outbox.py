@@ -60,11 +60,8 @@ class StreamOutbox:
         self._position = events[-1].seq
         self._context.wake()
 
-    def _fields(self, event: Event, *, chained: bool = True) -> Any:
-        record = event.record(self._context.settings.name)
-        if chained:
-            record["previous"] = self._events.before(event.seq)
-        return {"json": msgspec.json.encode(record)}
+    def _fields(self, event: Event) -> Any:
+        return {"json": msgspec.json.encode(event.record(self._context.settings.name))}
 
     def _write_open(self, trimmed: int) -> None:
         """Keep the open events that the stream has trimmed where a late reader finds them."""
@@ -77,7 +74,7 @@ class StreamOutbox:
             pipeline = self._redis.pipeline(transaction=True)
             pipeline.delete(key)
             for event in events:
-                pipeline.xadd(key, self._fields(event, chained=False), f"{event.seq}-0")
+                pipeline.xadd(key, self._fields(event), f"{event.seq}-0")
             pipeline.execute()
         self._open, self._open_basis = events, basis
 
