@@ -89,11 +89,12 @@ class Refits:
             self.running = None
 
     def _is_needed(self, loop: Loop) -> bool:
-        delivered = loop.delivered
+        delivered, checksum = loop.delivered, _checksum(self._context, loop)
         return (
             delivered is None
             or delivered.era != loop.era  # the settings may have changed
-            or delivered.checksum != _checksum(self._context, loop)  # its artifact was lost
+            or ("last" in loop.models and not checksum)  # its artifact was lost
+            or delivered.checksum != checksum  # or made anew, by a job that ran twice
             or statistics.has_more_to_learn(self._ledger.db, delivered.seq)
         )
 

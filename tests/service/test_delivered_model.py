@@ -290,6 +290,35 @@ def test_a_stop_waits_for_labels_that_came_during_its_round(start, stop_by_rule)
     assert "delivery" in model.trained.classes
 
 
+def test_labels_that_never_cease_do_not_hold_a_stop_back(start, stop_by_rule):
+    stop_by_rule(2)
+    run = start(1100).answer(1)
+    run.label(run.outstanding())
+
+    with pytest.warns(ModelBehindWarning):
+        for item in run.set_aside()[:6]:
+            run.turn()
+            run.work()
+            run.label([item])
+
+    assert [model.behind for model in run.at_stops] == [True]
+    assert run.settle().model().labelled == 26
+
+
+def test_review_lists_a_dispute_between_items_with_one_text(start):
+    run = start().answer(2)
+    said = {"a": "bug", "b": "bug", "c": "billing"}
+    twins = write_jsonl(run.folder / "more.jsonl", [{"id": i, "text": "same"} for i in said])
+    run.desk.pool.add(twins, "more.jsonl", int)
+    while run.desk.pool.has_backlog:
+        run.desk.pool.step()
+    run.say(*({"id": one, "label": label, "annotator": one} for one, label in said.items()))
+
+    listed = command("review", run.folder, "--json").stdout.splitlines()
+
+    assert [one["annotators"] for one in map(json.loads, listed) if one["id"] in said] == [said] * 3
+
+
 def test_a_stop_with_labels_for_the_confidence_set_alone_has_a_model(start):
     run = start(1100, stopping={"budget": 30})
 

@@ -39,6 +39,7 @@ def test_raw_text_gets_exact_suggestions_and_its_spans_back_as_given(make_servic
     assert len(exported) == stop["labelled"]
     assert exported == {item_id: truth[item_id] for item_id in exported}
 
+    service.until(lambda status: not status["model_behind"])
     service.stop()
     predicted = load_model(service.folder).predict(
         [{"text": "🙂 yesterday Jun King flew to 東京."}]
