@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -101,13 +101,13 @@ def _times(folder: Path) -> dict[str, float]:
 def _strays(project: Project, ledger: Ledger, path: Path, data: bytes) -> Iterator[bool]:
     """For each answer in the file, whether the ledger lacks it."""
     # Only now, since they take longer to import than the rest of `status` takes to run.
-    from aldaemon.config import load_settings
     from aldaemon.formats.annotations import is_annotation_file, read_annotation_file
     from aldaemon.formats.reading import Reading
+    from aldaemon.service.pinning import load_pinned
 
     if not is_annotation_file(path):
         return
-    settings = load_settings(project.config, ledger.db.fact("defaults", dict[str, Any]))
+    settings = load_pinned(project.config, ledger)
     reading = replace(Reading.of(settings), known=ledger.items)
     for entry in read_annotation_file(path, data, reading, settled=True):
         if isinstance(entry, tuple):
