@@ -5,7 +5,6 @@ import re
 import shutil
 import sqlite3
 import stat
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
-from aldaemon.config import Settings, load_settings
+from aldaemon.config import load_settings
 from aldaemon.disk import sync
 from aldaemon.errors import AldaemonError, ConfigError
 from aldaemon.ledger import Ledger
@@ -22,6 +21,7 @@ from aldaemon.project import Project
 
 _BATCH_FILE = re.compile(r"batch-(\d+)\.\w+")
 _SYNCS_AT_ONCE = 32
+_FACTS_OF_READ_FILES = {"pool": "pool_file", "confidence_set": "confidence_file"}
 
 
 @dataclass
@@ -127,11 +127,13 @@ class _Copying:
         except ConfigError:
             self._backup.left_out.append("the files that aldaemon.toml names: it is not valid")
             return
-        for key, name, is_in_ledger in _named_files(settings, ledger):
+        for key, name in settings.named_files().items():
             path = Path(os.path.normpath(self._project.root / Path(name).expanduser()))
             if not path.exists():
                 continue
             if not path.is_relative_to(self._project.root):
+                fact = _FACTS_OF_READ_FILES.get(key)
+                is_in_ledger = ledger and fact and ledger.db.fact(fact, str)
                 advice = "the ledger holds its items" if is_in_ledger else "keep a copy of it too"
                 self._backup.left_out.append(f"{path} ({key}) is outside the project; {advice}")
                 continue
@@ -161,22 +163,6 @@ class _Copying:
 
     def _place_of(self, path: Path) -> Path:
         return self._copy.root / path.relative_to(self._project.root)
-
-
-def _named_files(settings: Settings, ledger: Ledger | None) -> Iterator[tuple[str, str, bool]]:
-    """Each setting that names a file, its value, and whether the ledger holds all that is in it."""
-
-    def is_read(fact: str) -> bool:
-        return bool(ledger and ledger.db.fact(fact, str))
-
-    named = [
-        ("pool", settings.pool, is_read("pool_file")),
-        ("confidence_set", settings.confidence_set, is_read("confidence_file")),
-        ("features.encoder", settings.features.encoder, False),
-        ("connector.token_file", settings.connector and settings.connector.token_file, False),
-        ("http.token_file", settings.http.token_file, False),
-    ]
-    return ((key, name, is_in_ledger) for key, name, is_in_ledger in named if name)
 
 
 def _open_plain_file(name: str, folder: int) -> BinaryIO:

@@ -29,7 +29,7 @@ def trained_encoder(features: Features, root: Path, digest: str | None) -> Embed
         return None
     from aldaemon.embedding.encoder import Encoder
 
-    files = locate(features, root)
+    files = locate(features, root, digest)
     if files.digest != digest:
         raise AldaemonError(
             f"the sentence model in {files.folder} is not the one that the project was set up with"

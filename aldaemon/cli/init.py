@@ -45,6 +45,7 @@ def init(folder: Path, pool: Path | None, assignments: tuple[str, ...], **option
     from aldaemon.cli.pool_notes import PoolSample, imported_answers
     from aldaemon.config import Settings, merged, parse_assignments, validated
     from aldaemon.config.template import check_holds_no_secret, commented_config
+    from aldaemon.connectors import check_pool
     from aldaemon.formats.pools import first_item
     from aldaemon.formats.reading import Reading
     from aldaemon.learning.defaults import for_pool
@@ -65,6 +66,7 @@ def init(folder: Path, pool: Path | None, assignments: tuple[str, ...], **option
     for_pool(settings, item.content_kind)  # refuses features that cannot read this pool
     sample = PoolSample(pool, reading)
     sample.check_shown_columns()
+    check_pool(settings, project.root)
     project.root.mkdir(parents=True, exist_ok=True)
     project.make_folders()
     if options["import_labels"]:

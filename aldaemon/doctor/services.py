@@ -135,14 +135,13 @@ def check_connector(patient: Patient) -> Iterator[Finding]:
     settings = patient.settings
     if (connector := settings.connector) is None:
         return
-    tool = describe(connector, patient.project.root, settings.task)
+    tool = describe(connector, patient.project.root, settings.task, settings.labels)
     yield Finding(
         "ok",
         f"{connector.kind} at {connector.url}: {shown(tool.title)}, "
         f"{counted(len(tool.labels), 'label')}",
     )
-    ours = {name.casefold() for name in settings.labels or tool.labels}
-    if unknown := [name for name in tool.labels if name.casefold() not in ours]:
+    if unknown := tool.labels_beyond(settings.labels):
         yield Finding(
             "fault",
             f"the tool offers {shown(unknown)}, and answers with those would be rejected",

@@ -187,10 +187,6 @@ class Labels:
         audit = "SELECT row FROM reserved WHERE role = 'audit'"
         return self._labelled(f"label IS NOT NULL AND row NOT IN ({audit})")
 
-    def last_change(self) -> int:
-        """The last annotation that changed what an item resolves to."""
-        return int(self._db.value("SELECT coalesce(max(changed), 0) FROM resolved"))
-
     def audited(self) -> Labelled:
         audit = "row IN (SELECT row FROM reserved WHERE role = 'audit')"
         return self._labelled(f"label IS NOT NULL AND {audit} GROUP BY row")[0]

@@ -38,7 +38,11 @@ class FileChanges:
             noted = self._now.get(speaker) or _SAME + (before if self._appended else b"")
             state, now = noted[:1], noted[1:] + digest
             # Once one is new, the later ones count again: the file's last word stands.
-            if state == _CHANGED or now.count(digest) > before.count(digest):
+            if (
+                state == _CHANGED
+                or now.count(digest) > before.count(digest)
+                or id(answer) in refused
+            ):
                 new.append(answer)
                 # A refused one counts from when it first came, so it needs none to follow it.
                 state = _AMENDED if state != _CHANGED and id(answer) in refused else _CHANGED

@@ -57,20 +57,25 @@ class FileIntake:
         self._intake.refusals.count(source, self._unlisted)
         self._ledger.rejections.clear(source, self._refused, after_line=contents.skipped.lines)
         bookmark.read, lines = contents.whole, contents.lines
-        is_whole = self._changes.save(left_out=outdated | doubtful.keys())
+        is_whole = self._changes.save(
+            left_out=outdated if bookmark.settled else {*outdated, *doubtful}
+        )
         if is_whole and lines and (lines == contents.whole or not bookmark.settled):
             bookmark.read, bookmark.resumable = lines, True
         self._ledger.sources.set_bookmark(source, bookmark)
 
     def _take_portion(self, portion: list[Entry]) -> None:
-        results, retried = self._matcher.match(portion), set()
+        results, retried, labels = self._matcher.match(portion), set(), self._ledger.labels
         for entry, result in zip(portion, results, strict=True):
             self._arrival.date(result)
             # Its first arrival counts, so that it undoes no later correction.
             if isinstance(entry, Rejection) or entry[0] not in self._first_refused:
                 continue
-            if first := self._first_refused[entry[0]].get(hash(entry[1].as_json())):
+            refused = self._first_refused[entry[0]]
+            if first := refused.get(hash(entry[1].as_json())):
                 result.arrived = first
+                retried.add(id(result))
+            elif isinstance(result, Answer) and hash(labels.spelt_out(result)) in refused:
                 retried.add(id(result))
         answers, rejections = split(results)
         self._store(self._repeats.fresh_among(answers, self._changes.new_among(answers, retried)))
@@ -96,7 +101,7 @@ class FileIntake:
                     f"item in {shown(own[-1].source)}, which therefore stands; if this one is "
                     "newer, give its time in `at`"
                 )
-                yield Rejection(answer.line, cause, self._ledger.labels.spelt_out(answer))
+                yield Rejection(answer.line, cause)
 
     def _refuse(self, rejections: Iterable[Rejection]) -> None:
         rejections = list(rejections)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias, TypeVar
 
+import msgspec
+
 from aldaemon.limits import MEBIBYTE
 from aldaemon.records import Annotation, Rejection
 
@@ -34,7 +36,8 @@ def weight(entry: Entry) -> int:
         return len(entry.record)
     one = entry[1]
     content, answer = one.tokens or one.vector or (), one.tags or one.spans or one.labels or ()
-    return len(one.text or "") + _BYTES_FOR_EACH_OBJECT * (len(content) + len(answer))
+    size = len(one.text or "") + _BYTES_FOR_EACH_OBJECT * (len(content) + len(answer))
+    return size + len(msgspec.json.encode(one.extra)) if one.extra else size
 
 
 def until_hopeless(entries: Iterable[Entry]) -> Iterator[Entry]:

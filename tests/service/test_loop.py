@@ -176,6 +176,7 @@ def test_multi_label_vectors_with_a_confidence_file(make_service):
         task="multi-label",
         confidence_set="held.jsonl",
         features={"kind": None},
+        columns={"show": ["note"]},
         stopping={"budget": 40},
     )
     held = [{"id": n, "vector": [x + 0.5, y]} for n, (x, y) in enumerate(grid)]
