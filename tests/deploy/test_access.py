@@ -69,6 +69,7 @@ def test_a_project_runs_with_every_role_under_the_acl(guarded, make_service, sta
     items, truth = corpus(40)
     redis = {"url": as_user(guarded.url, "service")}
     service = make_service(items, redis=redis, workers={"count": 0}, stopping={"budget": 20})
+    service.project.config.chmod(0o600)  # it holds a password
     service.start()
     # As on another host: the same artifacts, and a URL of its own.
     elsewhere = Service(tmp_path / "elsewhere", None)
