@@ -166,6 +166,8 @@ class AnswerFields:
             self.fill_answer(annotation, "", multi_hot.labels_by_name(table, sorted(needed)))
         elif self._task == "multi-label":
             annotation.labels = self._labels(value)
+        elif self._is_list_in_cell(value):
+            self.fill_answer(annotation, "", self._split(value))
         elif not isinstance(value, list):
             annotation.label = self._label(value)
         elif len(value) == 1:
@@ -174,6 +176,15 @@ class AnswerFields:
             (annotation.label,) = multi_hot.labels_by_position(flags, self._order)
         else:
             raise BadRecord(f"a single-label project takes one label, got {shown(value)}")
+
+    def _is_list_in_cell(self, value: Any) -> bool:
+        """Programs that write tables spell a list of one label as ['bug']."""
+        may_be = self._cells and type(value) is str and value.startswith("[")
+        return (
+            may_be
+            and value.strip().casefold() not in self._by_case
+            and cell.list_in_cell(value) is not None
+        )
 
     def _table_in(self, value: Any) -> dict[str, Any] | None:
         if self._cells and isinstance(value, str) and value.lstrip().startswith("{"):
@@ -193,6 +204,11 @@ class AnswerFields:
         labels = self._split(value)
         if len(labels) > MAX_LABELS:
             raise BadRecord(f"there are more labels than the limit of {MAX_LABELS:,}")
+        if not self._declared and multi_hot.are_scores(labels, self._cells):
+            raise BadRecord(
+                f"{shown(value)} looks like a model's scores, which are no answer; if these "
+                "numbers are labels, declare them in `labels`"
+            )
         flags = multi_hot.flags_in(labels, self._cells)
         if flags and (self._is_multi_hot or multi_hot.is_multi_hot([flags], self._order)):
             return multi_hot.labels_by_position(flags, self._order)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import chain
 from statistics import median
 from typing import NamedTuple
@@ -18,6 +18,7 @@ _COMMENT = re.compile(r"# ?(\w+) = ?([^\t]*)")
 _PLAIN_TAG = re.compile(r"O|[BIESLU][-_].+")
 _PART_OF_SPEECH = re.compile(r"[^a-z\d\s]{1,5}|[A-Z$][A-Z\d$+|_:.()-]*")
 # The columns are settled on this many characters, so that a pool of any size can be streamed.
+# Every sentence is then checked against them.
 _LOOK_AHEAD = 1_000_000
 
 
@@ -29,8 +30,9 @@ class _Sentence(NamedTuple):
 
 
 def conll_records(
-    lines: Iterable[str], encoding: str, settled: bool = True, needs_tags: bool = False
+    lines: Iterable[str], encoding: str, settled: bool = True, needed: Container[str] = ()
 ) -> Records:
+    """`needed` holds the fields that the reader looks for, such as `tags` and `column_3`."""
     layouts: dict[int, Layout] = {}  # by width: files that were joined may differ in it
     sentences = _sentences(lines, encoding, settled)
     for first in sentences:
@@ -43,7 +45,7 @@ def conll_records(
                 yield one
                 continue
             try:
-                yield one.line, _record(one, layouts[len(one.rows[0])], needs_tags)
+                yield one.line, _record(one, layouts[len(one.rows[0])], needed)
             except BadRecord as error:
                 yield rejection(one.line, error, one.source)
 
@@ -63,16 +65,23 @@ def _layouts(part: Iterable[_Sentence | Rejection]) -> dict[int, Layout]:
     return {width: layout_of(sentences) for width, sentences in by_width.items()}
 
 
-def _record(sentence: _Sentence, layout: Layout, needs_tags: bool) -> Record:
+def _record(sentence: _Sentence, layout: Layout, needed: Container[str]) -> Record:
     if not (rows := layout.words(sentence.rows)):
         raise BadRecord("the sentence has no words")
-    if needs_tags and not layout.tags and len(rows[0]) > 1:
+    if not layout.fits(rows):
+        raise BadRecord(
+            "only some of the file's sentences number their tokens, so their columns differ; "
+            "give each kind a file of its own"
+        )
+    if "tags" in needed and not layout.tags and len(rows[0]) > 1:
         raise BadRecord(f"no column holds tags such as B-PER and O, in {shown(' '.join(rows[0]))}")
     record: Record = {} if sentence.name is None else {"id": sentence.name}
     record["tokens"] = [row[layout.token] for row in rows]
-    for column in layout.tags:
+    named = [column for column in layout.tagged if column.name in needed]
+    columns = named or layout.tags_in(rows)
+    for column in columns:
         # With no `tags`, the reader of answers asks for columns.label to name one of these.
-        name = "tags" if len(layout.tags) == 1 else f"column_{column.place + 1}"
+        name = "tags" if len(columns) == 1 else column.name
         record[name] = tags_of_spans(spans_of_tags(column.tags(rows)), len(rows))
     if layout.pos is not None and not set(pos := [row[layout.pos] for row in rows]) <= {"-X-", "_"}:
         record["pos"] = pos

@@ -27,6 +27,10 @@ class TagColumn:
     bare: bool = False  # PERSON, with no B- or I-
     in_misc: bool = False  # NER=B-PER, among CoNLL-U's remarks
 
+    @property
+    def name(self) -> str:
+        return f"column_{self.place + 1}"
+
     def tags(self, rows: Rows) -> list[str]:
         cells = [row[self.place] for row in rows]
         if self.in_misc:
@@ -43,6 +47,29 @@ class Layout:
     # Several if nothing shows which of them holds the answer.
     tags: tuple[TagColumn, ...]
     is_treebank: bool
+    is_numbered: bool  # the first column counts the tokens
+    # Taken for a nested level of the tags, or for nothing, which a later sentence may belie.
+    passed_over: tuple[TagColumn, ...]
+    tagged: tuple[TagColumn, ...]  # all that hold tags, phrase chunks too
+
+    def fits(self, rows: Rows) -> bool:
+        """Not so in a part of a joined file that numbers its tokens when the rest does not."""
+        if self.is_numbered:
+            return all(_NUMBER.fullmatch(row[0]) for row in rows)
+        if self.token or len(rows) < 3 or len(rows[0]) < 3 or rows[0][0] not in ("0", "1"):
+            return True
+        return any(row[0] != str(number) for number, row in enumerate(rows, int(rows[0][0])))
+
+    def tags_in(self, rows: Rows) -> tuple[TagColumn, ...]:
+        """The sentence's columns of tags, with any that marks words which `tags` leaves out."""
+        if len(self.tags) != 1 or not self.passed_over:
+            return self.tags
+        outside = [at for at, tag in enumerate(self.tags[0].tags(rows)) if tag in ("O", "o")]
+        found = ((one, one.tags(rows)) for one in self.passed_over)
+        rivals = (
+            one for one, tags in found if any(tags[at][1:] and is_tag(tags[at]) for at in outside)
+        )
+        return (*self.tags, *rivals)
 
     def words(self, rows: Rows) -> Rows:
         return [row for row in rows if not _NO_WORD.fullmatch(row[0])] if self.is_treebank else rows
@@ -61,7 +88,7 @@ def layout_of(sentences: Sequence[Rows]) -> Layout:
     is_treebank = width >= _CONLLU_WIDTH and token == 1
     if is_treebank and not tagged and any(map(_IN_MISC.search, columns[_MISC])):
         tagged = [TagColumn(_MISC, in_misc=True)]
-    tagged = _without_chunks(tagged, columns, token)
+    all_tagged, tagged = tuple(tagged), _without_chunks(tagged, columns, token)
     if is_treebank:
         places = [_UPOS, _XPOS]
     else:
@@ -69,7 +96,13 @@ def layout_of(sentences: Sequence[Rows]) -> Layout:
     taken = {one.place for one in tagged}
     usable = (at for at in places if at < width and at not in taken)
     pos = next((at for at in usable if not columns[at].keys() <= _PLACEHOLDERS), None)
-    return Layout(token, pos, _outermost(tagged, rows), is_treebank)
+    tags = _outermost(tagged, rows)
+    sparse = [
+        TagColumn(at) for at in free[1:] if all(map(is_tag, columns[at].keys() - _PLACEHOLDERS))
+    ]
+    passed_over = (*(one for one in tagged if one not in tags), *([] if is_treebank else sparse))
+    is_numbered = token > 0 and all(map(_NUMBER.fullmatch, columns[0]))
+    return Layout(token, pos, tags, is_treebank, is_numbered, passed_over, all_tagged)
 
 
 def share(column: Counter[str], fits: Callable[[str], object]) -> float:

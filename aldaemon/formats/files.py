@@ -31,7 +31,7 @@ def file_records(
             elif kind == "jsonl":
                 yield from line_records(lines)
             elif kind == "conll":
-                yield from conll_records(lines, encoding, settled, "tags" in header.needed)
+                yield from conll_records(lines, encoding, settled, header.needed)
             elif kind == "ris":
                 from aldaemon.formats.ris import ris_records
 

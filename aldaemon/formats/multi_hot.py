@@ -1,5 +1,6 @@
 """Labels given as a 0 or a 1 for each class: in a list by position, or in a table by name."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ from aldaemon.errors import BadRecord, shown
 from aldaemon.formats.names import listed
 
 _IN_CELLS = {"0": 0, "1": 1, "0.0": 0, "1.0": 1}
+_SCORE = re.compile(r"[01](\.[0-9]+)?|[0-9](\.[0-9]+)?e-[0-9]+")
 
 
 def flags_in(values: object, cells: bool) -> list[bool] | None:
@@ -16,6 +18,15 @@ def flags_in(values: object, cells: bool) -> list[bool] | None:
     if cells:
         values = [_IN_CELLS.get(str(value).strip().lstrip("'"), value) for value in values]
     return [bool(value) for value in values] if all(value in (0, 1) for value in values) else None
+
+
+def are_scores(values: Sequence[object], cells: bool) -> bool:
+    """Whether these are two or more numbers from 0 to 1, and not all of them flags."""
+    if len(values) < 2 or (type(values[0]) is str and not cells):
+        return False
+    spelt = (str(value).strip() for value in values)
+    is_score = (_SCORE.fullmatch(one) and float(one) <= 1 for one in spelt)
+    return all(is_score) and flags_in(values, cells) is None
 
 
 def is_multi_hot(lists: Iterable[list[bool] | None], declared: Sequence[str] | None) -> bool:

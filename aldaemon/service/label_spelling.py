@@ -4,8 +4,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import takewhile
 
 from aldaemon.errors import BadRecord, shown
+from aldaemon.formats.tools.label_studio import PATH_JOINER
 from aldaemon.identity import shared_start
 from aldaemon.ledger import Ledger, statistics
 from aldaemon.limits import MAX_LABELS
@@ -13,9 +15,9 @@ from aldaemon.records import Annotation
 
 # What data sets, programs and people write where there is no label. "none" is often a class.
 _MARKER = re.compile(
-    r"-1|-100|nan|n/a|<na>|null|undefined|unlabell?ed|todo|tbd|\?+|[-–—]+", re.IGNORECASE
+    r"-1|-100|nan|n/a|(?-i:NA)|<na>|null|undefined|unlabell?ed|todo|tbd|\?+|[-–—]+", re.IGNORECASE
 )
-_JOINERS = re.compile(r"[\s_-]+|[.,;:]+$")
+_JOINERS = re.compile(r"[\s_-]+|[.,;:?!]+$")
 _DIGITS = re.compile(r"\d+")
 # A spelling that one delivery uses this often is meant.
 _USES_THAT_SHOW_INTENT = 10
@@ -30,6 +32,8 @@ class LabelSpelling:
         names = declared or ledger.labels.names()
         self.names = set(names)
         self._by_folded_name = {name.casefold(): name for name in reversed(names)}
+        # What was learnt before the first path may be a taxonomy's leaves, named without theirs.
+        self._possible_leaves = set(takewhile(lambda name: PATH_JOINER not in name, names))
         self.expect([])
 
     def expect(self, annotations: Sequence[Annotation]) -> None:
@@ -50,6 +54,13 @@ class LabelSpelling:
             raise BadRecord(f"{shown(name)} is a new label, past the limit of {MAX_LABELS} labels")
         if _MARKER.fullmatch(name):
             raise BadRecord(f"{shown(name)} usually means no label; if it is a class, {_DECLARE}")
+        leaf = name.rpartition(PATH_JOINER)[2]
+        if leaf in self._possible_leaves and not self._coming[leaf.casefold()]:
+            raise BadRecord(
+                f"{shown(name)} is a new label, but the project already has {shown(leaf)}. To read "
+                f"it as that, list {shown(leaf)} in `labels` in aldaemon.toml with the other "
+                "labels, and restart the daemon; if they are two classes, list both"
+            )
         if meant := self._meant_by(name.casefold()):
             raise BadRecord(
                 f"{shown(name)} is a new label: did you mean {meant}? "

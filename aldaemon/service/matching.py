@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from aldaemon.errors import BadRecord, shown
+from aldaemon.formats.tools.prodigy import LABELS_OF_PASS
 from aldaemon.identity import looks_the_same, prose_fields, stable_id, wording
 from aldaemon.ledger.items import Stored
 from aldaemon.ledger.labels import Answer
@@ -12,6 +13,7 @@ from aldaemon.records import Annotation, Item, Label, Rejection
 from aldaemon.service.context import Context
 from aldaemon.service.label_spelling import LabelSpelling
 from aldaemon.service.likeness import is_copy_of
+from aldaemon.service.passes import check_wipes_no_pass
 
 
 def check_shape(item: Item, like: Item) -> None:
@@ -65,7 +67,7 @@ class Matcher:
         if stored is None:
             self._items.add([item], in_pool=False)
             stored = self._by_id[item.id] = self._items.by_id([item.id])[item.id]
-        return Answer(
+        answer = Answer(
             stored.number,
             stored.row,
             self._context.task.size(item),
@@ -75,6 +77,9 @@ class Matcher:
             annotation.at,
             line,
         )
+        if LABELS_OF_PASS in annotation.extra:
+            check_wipes_no_pass(annotation, answer, self._context)
+        return answer
 
     def _find(self, annotation: Annotation) -> Stored | None:
         item_id = self._id_of(annotation)

@@ -54,7 +54,71 @@ def marked(at, *spans, **fields):
     return prodigy(FLEW, at, spans=found, _view_id="ner_manual", **fields)
 
 
+@pytest.mark.parametrize(
+    ("kind", "cell", "cause"),
+    [
+        ("single-label", "NA", "usually means no label"),
+        ("single-label", "billing?", "did you mean billing"),
+        ("single-label", "[0, 1, 0]", "multi-hot"),
+        ("single-label", "[]", "one label"),
+        ("multi-label", "[0.1, 0.9, 1e-05]", "scores"),
+    ],
+)
+def test_what_is_no_label_becomes_a_class_only_if_declared(project, kind, cell, cause):
+    rows = f'id,label\nt-1,billing\nt-2,billing\nt-3,"{cell}"\n'
+    desk = project(kind)
+    desk.write("a.csv", rows)
+    assert desk.export().keys() == {"t-1", "t-2"} and cause in desk.causes()[0]
+    desk = project(kind, f"--set 'labels={json.dumps(['billing', cell])}'")
+    desk.write("a.csv", rows)
+    assert desk.export()["t-3"] in (cell, [cell])
+
+
+class TestTaxonomies:
+    def test_a_project_that_has_learnt_leaves_gets_no_second_set_of_classes(self, project):
+        desk = project()
+        desk.write("old.jsonl", [{"id": "t-5", "label": "Late"}])
+        for text, path in ((CHARGED, ["Billing", "Twice"]), (PARCEL, ["Delivery", "Late"])):
+            desk.write(f"{path[0]}.jsonl", [task({"text": text}, topic={"taxonomy": [path]})])
+        assert "t-2" not in desk.export() and "already has 'Late'" in desk.causes()[0]
+        config = desk.project.config
+        config.write_text(f'labels = ["Late", "Billing > Twice"]\n{config.read_text()}')
+        desk.restart()
+        assert (desk.export()["t-2"], desk.causes()) == ("Late", [])
+
+    def test_a_leaf_may_have_the_name_of_a_top_choice(self, project):
+        desk = project()
+        top = task({"text": CHARGED}, topic={"taxonomy": [["Other"]]})
+        leaf = task({"text": PARCEL}, topic={"taxonomy": [["Delivery", "Other"]]})
+        desk.write("a.jsonl", [top])
+        desk.write("b.jsonl", [top, leaf])
+        assert desk.export() == {"t-1": "Other", "t-2": "Delivery > Other"}
+
+
 class TestWhoseFileItIs:
+    def test_a_hash_joins_labels_once_doccano_is_expected(self, project):
+        desk = project("multi-label", SURE, items=[{"id": 1, "text": CHARGED}])
+        desk.write("a.csv", f"id,text,label\n1,{CHARGED},billing#bug\n")
+        assert desk.export() == {"1": ["billing", "bug"]}
+
+    def test_a_typed_label_that_ends_in_a_hash_is_not_doccanos(self, project):
+        desk = project("multi-label", items=[{"id": 1, "text": CHARGED}, {"id": 2, "text": PARCEL}])
+        desk.write("a.csv", f"id,text,label\n1,{CHARGED},C#\n2,{PARCEL},C#; Java\n")
+        assert desk.export() == {"1": ["C#"], "2": ["C#", "Java"]}
+
+    @pytest.mark.parametrize("columns", ["text,label", "id,text,label,Comments"])
+    def test_a_list_of_one_label_in_a_cell_is_that_label(self, project, columns):
+        desk = project(options=SURE)
+        row = {"id": "7", "text": CHARGED, "label": "['billing']", "Comments": "[]"}
+        desk.write("a.csv", f"{columns}\n{','.join(map(row.get, columns.split(',')))}\n")
+        assert desk.export() == {"t-1": "billing"}
+
+    def test_doccanos_records_are_known_in_a_table_too(self, project):
+        desk = project("spans", SURE)
+        rows = f"1,{FLEW},\"[[0, 13, 'PER']]\",ana\n2,We asked Odrun for the keys.,[],\n"
+        desk.write("a.csv", f"id,text,labels,annotation_approver\n{rows}")
+        assert (desk.export(), desk.causes()) == ({"s-1": ["0-13 PER"]}, [])
+
     def test_a_column_that_looks_like_a_tools_in_one_row_is_still_ours(self, project):
         desk = project()
         rows = [("t-1", CHARGED, "billing", "no"), ("t-2", PARCEL, "delivery", "reject")]
@@ -229,6 +293,40 @@ class TestProdigy:
         places = marked(2, (22, 31, "LOC"), _annotator_id="places-ana")
         desk.write("a.jsonl", [marked(1, (0, 13, "PER")), places])
         assert desk.export() == {"s-1": ["0-13 PER", "22-31 LOC"]}
+
+    @pytest.mark.parametrize("session", ["set-ana", "places-ana"])
+    @pytest.mark.parametrize("places", [[(22, 31, "LOC")], []])
+    @pytest.mark.parametrize("order", [1, -1])
+    def test_a_pass_in_another_file_is_refused_until_they_are_joined(
+        self, project, session, places, order
+    ):
+        desk = project("spans")
+        passes = [marked(1, (0, 13, "PER")), marked(2, *places, _annotator_id=session)][::order]
+        desk.write("a.jsonl", passes[:1])
+        before = desk.export()
+        desk.write("b.jsonl", passes[1:])
+        desk.restart()
+        assert desk.export() == before and ["one file" in one for one in desk.causes()] == [True]
+        (desk.labelled / "b.jsonl").unlink()
+        desk.look()
+        desk.write("all.jsonl", passes)
+        whole = ["0-13 PER", "22-31 LOC"][: 1 + len(places)]
+        assert (desk.export(), desk.causes()) == ({"s-1": whole}, [])
+
+    def test_another_file_may_correct_a_pass_or_be_another_persons(self, project):
+        desk = project("spans")
+        desk.write("a.jsonl", [marked(1, (0, 7, "PER"), (35, 41, "LOC"))])
+        desk.write("b.jsonl", [marked(2, (0, 13, "PER"))])
+        assert desk.export() == {"s-1": ["0-13 PER"]}
+        desk.write("c.jsonl", [marked(3, (22, 31, "LOC"), _annotator_id="set-bo")])
+        desk.write("d.jsonl", [marked(4, (22, 31, "LOC")) | {"_view_id": "review"}])
+        assert (desk.export(), desk.causes()) == ({"s-1": ["22-31 LOC"]}, [])
+
+    def test_choices_in_another_file_wipe_none(self, project):
+        desk = project("multi-label")
+        for at, name in enumerate("ab", 1):
+            desk.write(f"{name}.jsonl", [prodigy(CHARGED, at, options=[name], accept=[name])])
+        assert desk.export() == {"t-1": ["a"]} and "one file" in desk.causes()[0]
 
     def test_passes_need_not_carry_the_same_fields(self, project):
         desk = project("spans")

@@ -72,6 +72,40 @@ def test_two_opinions_are_refused_until_one_is_named():
     assert answer.tags == COLUMNS["name"].split()
 
 
+@pytest.mark.parametrize("look_ahead", [1_000_000, 0])
+@pytest.mark.parametrize(
+    ("first", "later", "cause"),
+    [
+        ("word name inner", "word inner name", "columns.label"),
+        ("word name empty", "word empty name", "columns.label"),
+        ("word name _", "word empty name", "columns.label"),
+        ("word pos name", "from1 word name", "number their tokens"),
+    ],
+)
+def test_a_later_sentence_that_belies_the_columns_is_refused(
+    monkeypatch, look_ahead, first, later, cause
+):
+    monkeypatch.setattr(conll, "_LOOK_AHEAD", look_ahead)
+    answers, refusals = annotations_in("a.conll", sentence(first) * 30 + sentence(later), "spans")
+    assert all(answer.tags == COLUMNS["name"].split() for answer in answers)
+    assert all(answer.tokens == COLUMNS["word"].split() for answer in answers)
+    assert refusals[-1].line == 211 and cause in refusals[-1].cause
+
+
+def test_a_later_sentence_without_the_numbers_is_refused(monkeypatch):
+    monkeypatch.setattr(conll, "_LOOK_AHEAD", 0)
+    data = sentence("from1 word name") + sentence("word pos name")
+    [_], [refusal] = annotations_in("a.conll", data, "spans")
+    assert "number their tokens" in refusal.cause
+
+
+@pytest.mark.parametrize(("column", "tags"), [(2, "chunk"), (3, "name"), (4, "inner")])
+def test_any_column_of_tags_can_be_named(column, tags):
+    data = sentence("word chunk name inner")
+    [answer] = answers_in("a.conll", data, "spans", columns={"label": f"column_{column}"})
+    assert answer.tags == COLUMNS[tags].split()
+
+
 def test_answers_without_a_column_of_tags_are_not_passed_over():
     [], [refusal] = annotations_in("a.conll", "Ada 1\nleft 0\n", "spans")
     assert "no column holds tags" in refusal.cause

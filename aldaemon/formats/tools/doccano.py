@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aldaemon.errors import BadRecord
-from aldaemon.formats.cells import name_in_cell
+from aldaemon.formats.cells import list_in_cell, name_in_cell
 from aldaemon.formats.names import ANNOTATION_FIELDS, ANSWERS, BATCH_FIELDS
 from aldaemon.formats.offsets import in_code_points
 from aldaemon.formats.reading import KnownItems, Reading
@@ -33,6 +33,7 @@ _FIELDS = _ANSWERS | {
 }
 _ONLY_OURS = frozenset((*ANNOTATION_FIELDS, *BATCH_FIELDS)) - _FIELDS
 _LOOKED_UP = 100
+_LIST = re.compile(r"""\[[][{('"]""")
 
 
 class _Id(Enum):
@@ -61,7 +62,7 @@ def annotator(user_name: str) -> str:
 
 def recognises(record: Record, cells: bool) -> bool:
     if cells:
-        return _is_marked_row(record)
+        return _is_marked_row(record) or recognises(_respelt(record, cells), False)
     if not (record.keys() & _ANSWERS and ("text" in record or "data" in record)):
         return False
     if _APPROVER in record:
@@ -111,7 +112,7 @@ def wrote_bare(start: Sequence[Record], source: Source, reading: Reading) -> boo
         cells = [str(record["label"]).strip() for record in records]
         typed = reading.task == "multi-label" and any(re.search("[;|,]", cell) for cell in cells)
         vouched_for = numbered_anew and bool(reading.files.confirmed) and not typed
-        return vouched_for or _joins_labels(cells, reading.labels or ())
+        return vouched_for or _joins_labels(cells, reading)
     if "label" not in records[0] and reading.task != "spans":
         return "username" in records[0]  # otherwise it is our own layout for several labels
     vouched_for = bool(reading.files.confirmed) and not ids[_Id.FITS]
@@ -130,16 +131,23 @@ def _id_against(known: KnownItems | None, record: Record) -> _Id:
     return _Id.NAMES_ANOTHER if holders else _Id.CLASHES
 
 
-def _joins_labels(cells: Sequence[str], declared: Sequence[str]) -> bool:
-    """Whether "#" joins labels in some cell, one of which is also known from elsewhere."""
+def _joins_labels(cells: Sequence[str], reading: Reading) -> bool:
+    """Whether "#" joins labels in some cell. One is known from elsewhere, or doccano expected."""
+    declared = reading.labels or ()
+    is_expected = bool(reading.files.confirmed) and reading.task == "multi-label"
     parts = {cell: cell.split("#") for cell in cells if cell not in declared}
     uses = Counter(part for split in parts.values() for part in set(split))
     return any(
         len(split) > 1
-        and (all(split) or any(f"{part}#" in declared for part in split))
-        and any(uses[part] > 1 or part in declared or part in cells for part in split if part)
+        and (all(map(_is_whole_label, split)) or any(f"{part}#" in declared for part in split))
+        and (is_expected or any(uses[one] > 1 or one in declared for one in split if one))
         for split in parts.values()
     )
+
+
+def _is_whole_label(part: str) -> bool:
+    """Not what is left of a typed "C#; Java" or "issue #1"."""
+    return bool(part) and part.strip(" ;|,") == part
 
 
 def _needs_care(record: Record) -> bool:
@@ -242,7 +250,13 @@ class Reader:
 
 
 def _respelt(record: Record, cells: bool) -> Record:
-    return payloads.respelt(record, _FIELDS) if cells else record
+    """A table that a program made of the JSONL export has its lists in cells."""
+    if cells:
+        record = payloads.respelt(record, _FIELDS)
+        for name in record.keys() & {*_ANSWERS, "Comments"}:
+            if isinstance(cell := record[name], str) and _LIST.match(cell):
+                record[name] = cell if (found := list_in_cell(cell)) is None else found
+    return record
 
 
 def _is_number(value: object) -> bool:

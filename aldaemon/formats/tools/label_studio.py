@@ -18,6 +18,7 @@ from aldaemon.records import Annotation, Span
 
 # Classes or a number for the whole item, stretches of its text, or anything else.
 Form = Literal["classes", "number", "regions", "other"]
+PATH_JOINER = " > "
 _PLACES = frozenset(("start", "x", "points", "ranges"))
 
 
@@ -106,7 +107,7 @@ def class_name(path: Sequence[str], declared: Collection[str] | None = None) -> 
 
     A project that declares the leaf's name, and not the path, asks for the leaf.
     """
-    whole = " > ".join(path)
+    whole = PATH_JOINER.join(path)
     return path[-1] if declared and whole not in declared and path[-1] in declared else whole
 
 

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -18,6 +19,9 @@ from aldaemon.formats.tools.payloads import Gathering, Source, other_fields, sha
 from aldaemon.formats.values import check_time, label_of, name_of, text_of
 from aldaemon.records import Annotation, Span
 
+# In `extra`: all the labels that the answer's file uses. It is text, so a rejection keeps it.
+LABELS_OF_PASS = "prodigy_labels"
+_PREFIX = "prodigy:"
 _ANSWERS = ("accept", "reject", "ignore")
 _OWN_MARKS = ("_view_id", "_input_hash", "_task_hash")
 _SCORES = frozenset(("score", "priority", "pattern", "rank"))
@@ -63,7 +67,9 @@ class Reader:
                 scored += bool(_SCORES & {*record["spans"][0], *_meta(record)})
                 rejected += record.get("answer") == "reject"
         self._judges_single_spans = bool(scored or (rejected and single > 1))
-        self._asked = set(reading.labels or set().union(*labels.values()))
+        used = set().union(*labels.values())
+        self._asked = set(reading.labels or used)
+        self._labels_of_pass = msgspec.json.encode(sorted(used)).decode()
         self._people = _people(labels)
         self._shared_texts = _shared_texts(self._blanks(source))
         self._gathering: Gathering[_Part] = Gathering(map(self._key, self._blanks(source)))
@@ -115,7 +121,7 @@ class Reader:
         return Annotation(
             id=name_of(fields.get(field), "id") or None,
             text=text,
-            annotator=f"prodigy:{user}" if user else "",
+            annotator=_PREFIX + user if user else "",
             extra=other_fields(fields, self._reading, {field, *_BOOKKEEPING}),
         )
 
@@ -161,6 +167,8 @@ class Reader:
         blank.at = settling[-1].at
         last_final = max((n for n, part in enumerate(settling) if part.is_final), default=0)
         settling = settling[last_final:]
+        if self._reading.task != "single-label" and not settling[0].is_final:
+            blank.extra[LABELS_OF_PASS] = self._labels_of_pass
         if self._reading.task == "spans":
             return replace(blank, spans=_merged_spans(settling))
         return with_classes(blank, self._classes(settling), self._reading.task)
@@ -221,11 +229,18 @@ def _people(labels_of_sessions: dict[str, set[str]]) -> dict[str, str]:
     firsts: dict[str, tuple[str, set[str]]] = {}
     people = {}
     for session, labels in labels_of_sessions.items():
-        name = "" if _STARTED_AT.search(session) else session.rpartition("-")[2]
-        first, seen = firsts.setdefault(name, (session, set()))
+        first, seen = firsts.setdefault(person(_PREFIX + session), (session, set()))
         people[session] = session if seen & labels else first
         seen |= labels
     return people
+
+
+def person(annotator: str) -> str:
+    """What the sessions of one person have in common. Other annotators are themselves."""
+    if (session := annotator.removeprefix(_PREFIX)) == annotator:
+        return annotator
+    name = "" if _STARTED_AT.search(session) else session.rpartition("-")[2]
+    return name and _PREFIX + name
 
 
 def _session(record: Record) -> str:
