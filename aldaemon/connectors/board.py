@@ -78,7 +78,7 @@ class Board:
         if changes.members is not None:
             self._members = changes.members
         for card in changes.cards:
-            self.put(card)
+            self.put(self._with_deleted_work(card, changes.accounts))
         if changes.present is None:
             return
         awaited = self.keys_of(offers)
@@ -113,6 +113,15 @@ class Board:
 
     def keys_of(self, offers: Sequence[Offer]) -> set[str]:
         return {card.key for offer in offers if (card := self.find(offer))}
+
+    def _with_deleted_work(self, card: Card, accounts: Collection[int]) -> Card:
+        """An answer stands if all that it has lost went with someone's account."""
+        before = self._cards[card.item].get(card.key)
+        if not (accounts and before and before.makers and before.text == card.text):
+            return card
+        if card.makers == before.makers or card.makers != before.makers.among(accounts):
+            return card
+        return replace(before, queued=card.queued, gone=False)
 
     def _snapshot(self, item: str) -> Snapshot:
         cards = self._cards[item].values()

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from aldaemon.config.files import Files
 from aldaemon.connectors.http import Api
-from aldaemon.connectors.tool import Card, Changes, NotFound, Passing, ToolError, id_of_text
+from aldaemon.connectors.tool import Card, Changes, Makers, NotFound, Passing, ToolError, id_of_text
 from aldaemon.errors import shown
 from aldaemon.formats.reading import Reading
 from aldaemon.formats.tools import doccano, payloads
@@ -70,8 +70,21 @@ class _Signs(Struct):
 
 class _Label(Struct):
     label: int
+    user: int
     start_offset: int = 0
     end_offset: int = 0
+
+
+class _Tick(Struct):
+    confirmed_by: int
+
+
+class _Ticks(Struct):
+    results: list[_Tick]
+
+
+class _Account(Struct):
+    id: int
 
 
 class _Job(Struct):
@@ -187,12 +200,14 @@ class SharedReader(Reader):
         again = self._looked_up((set(due) - set(fresh)) & examples.keys())
         examples = examples | again
         cards = [card for each in (*changed, *again.values()) if (card := self._card(each))]
+        # After the cards, so that it lacks anyone who was deleted before they were read.
+        accounts = {each.id for each in self._api.get("/v1/users", list[_Account])} if cards else ()
         for key in due:
             stale.pop(key, None)
         self._read_at = self._if_steady(signs) if cards else signs
         self._examples, self._confirmed, self._stale = examples, confirmed, stale
         present = set(map(str, examples)) if moved or everything else None
-        return Changes(cards, present, {doccano.annotator(doccano.EVERYONE)})
+        return Changes(cards, present, {doccano.annotator(doccano.EVERYONE)}, accounts)
 
     def _updated(self, total: int) -> dict[int, Example]:
         """List the shorter side, confirmed or not, and look up those that have left it."""
@@ -212,11 +227,16 @@ class SharedReader(Reader):
         card = example.card()
         if not example.is_confirmed:  # its labels may be our own suggestion
             return card
-        path = "spans" if self._kind == "span" else "categories"
-        labels = self._api.get(f"{self._path}/examples/{example.id}/{path}", list[_Label])
-        # The labels of a deleted example are an empty list, which would read as an answer.
-        if not labels and not self._looked_up({example.id}):
+        path = f"{self._path}/examples/{example.id}"
+        part = "spans" if self._kind == "span" else "categories"
+        labels = self._api.get(f"{path}/{part}", list[_Label])
+        # An example that was deleted or reopened just now has no tick. The next read finds which.
+        if not (ticks := self._api.get(f"{path}/states", _Ticks).results):
             return None
+        parts = {
+            f"{each.start_offset} {each.end_offset} {each.label}": each.user for each in labels
+        }
+        card.makers = Makers(ticks[0].confirmed_by, parts)
         if any(each.label not in self._names for each in labels):
             self._names = self._label_names()
         labels.sort(key=lambda each: (each.start_offset, each.end_offset, each.label))

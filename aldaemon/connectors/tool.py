@@ -86,6 +86,18 @@ class Question(Struct, frozen=True):
     flaw: str | None = None  # why it cannot be used, and the way out
 
 
+class Makers(Struct):
+    """The accounts behind an answer that several people share."""
+
+    confirmer: int
+    parts: dict[str, int]  # each of its labels or spans, and who added it
+
+    def among(self, accounts: Collection[int]) -> "Makers | None":
+        """What the tool leaves of it once all other accounts are deleted."""
+        parts = {part: maker for part, maker in self.parts.items() if maker in accounts}
+        return Makers(self.confirmer, parts) if self.confirmer in accounts else None
+
+
 class Card(Struct, omit_defaults=True):
     """A Label Studio task, a doccano example or an Argilla record."""
 
@@ -98,6 +110,7 @@ class Card(Struct, omit_defaults=True):
     problems: list[str] = []
     fields: dict[str, Any] = {}
     gone: bool = False
+    makers: Makers | None = None
 
     @property
     def answered(self) -> bool:
@@ -122,6 +135,7 @@ class Changes(Struct):
     present: Collection[str] | None = None  # all keys in the tool, if they may have become fewer
     # The annotators who still belong to the project, if the tool hides the answers of the others.
     members: Collection[str] | None = None
+    accounts: Collection[int] = ()  # all that the tool has, if its cards name their makers
 
 
 class Parcel(Struct):

@@ -423,6 +423,33 @@ class DoccanoContract(Contract):
         desk.edit(desk.card("b"), ["neg"])
         project.expect(a="pos", b="neg")
 
+    @pytest.mark.parametrize("is_running", [True, False])
+    def test_shared_labels_outlive_a_deleted_account(self, new_desk, connected, is_running):
+        desk = new_desk("multi-label")
+        project = connected(desk)
+        project.send("a", "b", "c")
+        theirs, approved, ours = desk.cards()
+        desk.answer(theirs, ["billing"], user=1)
+        desk.draft(approved, ["delivery"], user=1)
+        desk.confirm(approved)
+        desk.answer(ours, ["billing"])
+        project.expect(a=("billing",), b=("delivery",), c=("billing",))
+        if not is_running:
+            project.close()
+
+        desk.server.delete_second_account()
+        desk.take_back(ours)
+        if not is_running:
+            project.connect(desk)
+        project.settle()
+        project.connect(desk)
+        project.settle()
+        assert (project.labels(), project.stored()) == ({"a": ("billing",), "b": ("delivery",)}, 4)
+
+        desk.answer(theirs, ["delivery"])
+        desk.take_back(approved)
+        project.expect(a=("delivery",))
+
     def test_an_imported_id_column_moves_no_label(self, new_desk, connected):
         desk = new_desk("single-label", shared=False)
         desk.add(["Text of c."])

@@ -255,7 +255,7 @@ class DoccanoDesk(Desk):
     def _toggle(self, card, user=0):
         self.call("POST", f"{self.path}/examples/{card.key}/states", {}, user)
 
-    take_back = _toggle
+    take_back = confirm = _toggle
 
     def delete(self, card):
         self.call("DELETE", f"{self.path}/examples/{card.key}")

@@ -50,16 +50,23 @@ def label_studio(tmp_path_factory):
 
 @contextmanager
 def _doccano(tmp_path_factory, environment_name):
+    def sign_in(name):
+        login = {"username": name, "password": server.password}
+        return httpx.post(f"{server.url}/v1/auth/login/", json=login, timeout=120).json()["key"]
+
+    def delete_second_account():
+        server.replace_account("second")  # later tests need one
+        users[1] = {"Authorization": f"Token {sign_in('second')}"}
+
+    def new_desk(task, shared=True):
+        desk = DoccanoDesk(server.url, tokens[0], users, task).create(shared)
+        desk.server = server
+        return desk
+
     with servers.doccano(tmp_path_factory.mktemp("doccano"), environment_name) as server:
-        logins = [{"username": name, "password": server.password} for name in ("admin", "second")]
-        tokens = [
-            httpx.post(f"{server.url}/v1/auth/login/", json=login, timeout=120).json()["key"]
-            for login in logins
-        ]
+        tokens = [sign_in(name) for name in ("admin", "second")]
         users = [{"Authorization": f"Token {token}"} for token in tokens]
-        server.new_desk = lambda task, shared=True: DoccanoDesk(
-            server.url, tokens[0], users, task
-        ).create(shared)
+        server.new_desk, server.delete_second_account = new_desk, delete_second_account
         yield server
 
 

@@ -97,16 +97,31 @@ def doccano(folder, environment_name):
     url = f"http://127.0.0.1:{port}"
     environment = {"DOCCANO_HOME": str(folder)}
     Process([home / "bin/doccano", "init"], folder, environment).run()
-    for user in ("admin", "second"):
+
+    def add_account(user):
         command = [home / "bin/doccano", "createuser", "--username", user, "--password", PASSWORD]
         Process(command, folder, environment).run()
+
+    def replace_account(user):
+        """No route of the API deletes one. This is what the admin pages do."""
+        script = (
+            "import django; django.setup(); from django.contrib.auth.models import User; "
+            f"User.objects.get(username={user!r}).delete()"
+        )
+        Process([home / "bin/python", "-c", script], folder, environment | settings).run()
+        add_account(user)
+
+    for user in ("admin", "second"):
+        add_account(user)
+    backend = next(home.glob("lib/*/site-packages/backend"))
     # `doccano webserver` would listen on every interface.
     web = [
-        *(home / "bin/gunicorn", "--chdir", next(home.glob("lib/*/site-packages/backend"))),
+        *(home / "bin/gunicorn", "--chdir", backend),
         *("--bind", f"127.0.0.1:{port}", "config.wsgi"),
     ]
     settings = {
         "STANDALONE": "True",
+        "PYTHONPATH": str(backend),
         "DJANGO_SETTINGS_MODULE": "config.settings.production",
         "DATABASE_URL": f"sqlite:///{folder}/db.sqlite3",
         "MEDIA_ROOT": str(folder / "media"),
@@ -115,7 +130,7 @@ def doccano(folder, environment_name):
         Process([home / "bin/doccano", "task", "--concurrency", "1"], folder, environment),
         Process(web, folder, environment | settings, f"{url}/v1/health/") as server,
     ):
-        server.url, server.password = url, PASSWORD
+        server.url, server.password, server.replace_account = url, PASSWORD, replace_account
         yield server
 
 

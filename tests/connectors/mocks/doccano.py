@@ -9,6 +9,7 @@ from collections import Counter
 from tests.connectors.mocks.server import NO_CONTENT, MockServer, now, route, sample
 
 USERS = {"key-1": "admin", "key-2": "second"}
+_IDS = {"admin": 1, "second": 2}
 _EXAMPLE = sample("doccano/spans/api-examples-confirmed.json")["results"][0]
 _LABEL = sample("doccano/single/api-labels-item3.json")[0]
 _TYPE = sample("doccano/single/api-label-types.json")[0]
@@ -31,7 +32,15 @@ class MockDoccano(MockServer):
         self.labels = {}  # by example and user
         self.confirmed = set()  # of example and user
         self.members = {1: "admin"}
+        self.accounts = dict(_IDS)
         self._ids = itertools.count(1)
+
+    def delete_second_account(self):
+        """Only doccano's admin pages can do this, and all the user's work goes with it."""
+        with self.lock:
+            del self.accounts["second"], self.members[2]
+            self.labels = {key: found for key, found in self.labels.items() if key[1] != "second"}
+            self.confirmed = {key for key in self.confirmed if key[1] != "second"}
 
     def admits(self, request):
         return _user(request) is not None
@@ -68,6 +77,10 @@ class MockDoccano(MockServer):
     @route("GET", "/v1/roles")
     def roles(self, request):
         return [{"id": 2, "name": "annotator"}]
+
+    @route("GET", "/v1/users")
+    def users(self, request):
+        return [{"id": key, "username": name} for name, key in self.accounts.items()]
 
     @route("GET", "/v1/me")
     def me(self, request):
@@ -148,6 +161,7 @@ class MockDoccano(MockServer):
     def delete(self, request, key):
         del self.examples[int(key)]
         self.labels = {whose: found for whose, found in self.labels.items() if whose[0] != int(key)}
+        self.confirmed = {whose for whose in self.confirmed if whose[0] != int(key)}
         return NO_CONTENT
 
     @route("GET", f"{_ONE}/(?:categories|spans)")
@@ -156,14 +170,20 @@ class MockDoccano(MockServer):
 
     @route("POST", f"{_ONE}/(?:categories|spans)")
     def add_label(self, request, key):
-        self.labels.setdefault((int(key), _user(request)), []).append(_LABEL | request.body)
-        return 201, _LABEL | request.body
+        label = _LABEL | request.body | {"user": _IDS[_user(request)]}
+        self.labels.setdefault((int(key), _user(request)), []).append(label)
+        return 201, label
 
     @route("DELETE", f"{_ONE}/(?:categories|spans)")
     def clear_labels(self, request, key):
         for user in self._visible(_user(request)):
             self.labels.pop((int(key), user), None)
         return NO_CONTENT
+
+    @route("GET", f"{_ONE}/states")
+    def ticks(self, request, key):
+        users = [u for u in self._visible(_user(request)) if (int(key), u) in self.confirmed]
+        return {"results": [{"confirmed_by": _IDS[user]} for user in users]}
 
     @route("POST", f"{_ONE}/states")
     def toggle(self, request, key):
