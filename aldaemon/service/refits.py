@@ -81,10 +81,15 @@ class Refits:
             now = time.monotonic()
             self.running, self._rests_until = None, now + rest_after_refit(now - refit.started)
 
-    def note_setback(self) -> None:
-        """A refit that fails may owe it to its labels or a damaged order: plan it afresh."""
+    def note_setback(self, *, holds_a_stop: bool) -> None:
+        """A refit that fails may owe it to its labels or a damaged order: plan it afresh.
+
+        So too if a stop waits for it, since the stop counts the tries.
+        """
         if (refit := self.running) and (
-            refit.name not in self._store or refit.seq != self._ledger.labels.last_seq()
+            holds_a_stop
+            or refit.name not in self._store
+            or refit.seq != self._ledger.labels.last_seq()
         ):
             self.running = None
 

@@ -23,7 +23,7 @@ _PATIENCE_FOR_EMBEDDINGS_SECONDS = 3.0
 _MOST_ROWS_BEFORE_A_FIRST_BATCH = 200_000
 _FEW_ROWS_TO_EMBED = 1024
 _LONGEST_BACKLOG_SECONDS = 30.0
-# Labels that never cease to come must not hold a stop back.
+# Neither labels that never cease to come nor a refit that fails may hold a stop back.
 _MOST_REFITS_FOR_A_STOP = 3
 
 
@@ -48,7 +48,7 @@ class Rounds:
         if self._setbacks != self._dispatcher.setbacks:
             self._setbacks = self._dispatcher.setbacks
             self.features.look_again()
-            self.refits.note_setback()
+            self.refits.note_setback(holds_a_stop=self._is_stop_held)
         self.refits.collect()
         if self.running is None:
             return

@@ -8,7 +8,7 @@ import pytest
 from tests.faults.processes import family, is_alive, redis_servers, workers
 from tests.support.service import command
 from tests.support.texts import corpus
-from tests.support.waiting import wait_for
+from tests.support.waiting import PATIENCE_SECONDS, wait_for
 
 CHECKOUT = str(Path(__file__).parents[2])
 
@@ -18,29 +18,25 @@ def mood(tmp_path):
     return tmp_path / "mood"
 
 
-def start_moody(make_service, mood, **settings):
-    """A project whose second round is about to be due."""
+def start_moody(make_service, mood):
+    """A project with a model, whose next job is the round after `answer_last`."""
     items, truth = corpus(200)
     model = {"kind": "tests.faults.moody.Moody", "params": {"mood": str(mood)}}
-    service = make_service(items, model=model, **settings).start(PYTHONPATH=CHECKOUT)
-    service.next_event()
-    service.send(*({"id": item["id"], "label": truth[item["id"]]} for item in items[:40]))
-    service.until(lambda status: status["state"] == "learning" and status["outstanding"])
+    service = make_service(items, model=model).start(PYTHONPATH=CHECKOUT)
+    service.answer({"items": service.next_event()["items"] + items[:40]}, truth)
+    assert "suggestion" in service.next_event()["items"][0]
     return service, truth
 
 
-def answer_all(service, truth):
-    labelled = service.export()
-    sent = [item["id"] for batch in service.events("batch") for item in batch["items"]]
-    service.seq = service.events()[-1]["seq"]
-    service.send(*({"id": one, "label": truth[one]} for one in sent if one not in labelled))
+def answer_last(service, truth):
+    service.answer(service.events("batch")[-1], truth)
 
 
 def test_a_failing_job_is_shown_and_a_killed_daemon_leaves_nothing(make_service, mood):
     service, truth = start_moody(make_service, mood)
 
     mood.write_text("fail")
-    answer_all(service, truth)
+    answer_last(service, truth)
     problems = service.until(lambda status: status["daemon"]["problems"])["daemon"]["problems"]
     assert "the licence server is away" in problems["job whole_round"]
     assert "the licence server is away" in " ".join(
@@ -55,7 +51,7 @@ def test_a_failing_job_is_shown_and_a_killed_daemon_leaves_nothing(make_service,
     assert service.logs("problem_cleared")[-1]["part"] == "job whole_round"
 
     mood.write_text("hold the lock")
-    answer_all(service, truth)
+    answer_last(service, truth)
     service.wait(lambda: not mood.exists(), "the job to begin")
     children = family(service)
     assert workers(service) and redis_servers(service)
@@ -64,11 +60,16 @@ def test_a_failing_job_is_shown_and_a_killed_daemon_leaves_nothing(make_service,
 
 
 def test_a_hung_job_is_ended_and_retried_whatever_the_config_says_by_then(make_service, mood):
-    service, truth = start_moody(make_service, mood, workers={"job_timeout_seconds": 10})
+    service, truth = start_moody(make_service, mood)
+    service.stop()
+    # A new worker's first round must fit in the limit, however slow or busy this machine is.
+    limit = max(3 * service.logs("round")[-1]["seconds"], 5)
+    service.configure(workers={"job_timeout_seconds": min(limit, PATIENCE_SECONDS / 2)})
+    service.start(PYTHONPATH=CHECKOUT)
     service.project.config.write_text("half an edit")
 
     mood.write_text("hang")
-    answer_all(service, truth)
+    answer_last(service, truth)
 
     assert "suggestion" in service.next_event("batch")["items"][0]
     assert not mood.exists()
@@ -82,14 +83,14 @@ def test_a_worker_that_computes_in_silence_is_left_to_finish(make_service, mood)
     service, truth = start_moody(make_service, mood)
 
     mood.write_text("compute")
-    answer_all(service, truth)
+    answer_last(service, truth)
 
     service.next_event("batch")
     assert not mood.exists()
     assert not service.logs("worker_lost")
 
 
-def test_embedding_resumes_after_a_crash_and_batches_come_meanwhile(make_service):
+def test_embedding_resumes_after_a_crash(make_service):
     items, truth = corpus(1800)
     service = make_service(items, features={"kind": None}).start()
 
@@ -109,4 +110,3 @@ def test_embedding_resumes_after_a_crash_and_batches_come_meanwhile(make_service
 
     service.wait(is_finished, "the features")
     assert "suggestion" in batch["items"][0]
-    assert service.logs("round")[1]["features"] == "sample"

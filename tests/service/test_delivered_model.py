@@ -251,6 +251,21 @@ def test_a_round_does_not_wait_for_a_refit(start):
     assert run.settle().model().labelled == 20
 
 
+def test_batches_come_while_the_pool_is_embedded_and_name_no_model(start, monkeypatch):
+    monkeypatch.setitem(JOBS, "fit_space", lambda *_: None)  # it never gets done
+    run = start(1500, features={"kind": "embeddings"})
+    run.label(run.outstanding())
+
+    run.turn()
+    run.settle()
+
+    assert "suggestion" in run.events("batch")[1]["items"][0]
+    assert [job for job in run.done if job != "fit_space"] == ["sample_round"] * 2
+    assert not run.status()["history"]
+    with pytest.raises(AldaemonError, match="no last model"):
+        run.model()
+
+
 def test_confidence_labels_reach_the_model_but_not_the_curve(start):
     plain, run = start(1100).answer(3), start(1100).answer(1)
     run.say(*({"id": one, "label": "delivery"} for one in run.set_aside()[:5]))
@@ -303,6 +318,22 @@ def test_labels_that_never_cease_do_not_hold_a_stop_back(start, stop_by_rule):
 
     assert [model.behind for model in run.at_stops] == [True]
     assert run.settle().model().labelled == 26
+
+
+def test_a_refit_that_keeps_failing_does_not_hold_a_stop_back(start, monkeypatch):
+    run = start(1100, stopping={"budget": 30}).answer(1)
+
+    def fail(*_):
+        run.setbacks += 1
+
+    monkeypatch.setitem(JOBS, "refit", fail)
+    run.label(run.set_aside()[:10])
+    run.label(run.outstanding())
+    with pytest.warns(ModelBehindWarning):
+        run.settle()
+
+    assert [stop["reason"] for stop in run.events("stop")] == ["budget"]
+    assert_said_to_be_behind(run)
 
 
 def test_review_lists_a_dispute_between_items_with_one_text(start):
