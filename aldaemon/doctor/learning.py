@@ -17,6 +17,7 @@ from aldaemon.service.matching import check_shape
 from aldaemon.service.reserves import CONFIDENCE_SHARE
 
 _ENOUGH_FOR_A_CONFIDENCE_SET = CONFIDENCE_SHARE * FEWEST_CONFIDENCE_ITEMS
+_NO_RULE = "only the budget or the end of the pool can stop this project"
 
 
 @dataclass
@@ -25,6 +26,10 @@ class _Survey:
     bad: int = 0
     first_fault: str = "it is empty"
     like: Item | None = None
+
+    @property
+    def distinct(self) -> int:
+        return len(set(self.digests.values()))
 
     def read(self, path: Path, reading: Reading) -> None:
         for entry in read_pool(path, reading):
@@ -56,11 +61,17 @@ def check_pool(patient: Patient) -> Iterator[Finding]:
         stored = bool(status.confidence_set)
         survey = _Survey(like=pool.like)
         yield from _check_file(patient, "confidence_set", name, survey, is_stored=stored)
-    elif not status.round and 0 < len(set(pool.digests.values())) < _ENOUGH_FOR_A_CONFIDENCE_SET:
+        # Once it is stored, a note of `status` says this.
+        if not stored and 0 < survey.distinct < FEWEST_CONFIDENCE_ITEMS:
+            yield Finding(
+                "warning",
+                f"{name} is too small a confidence set to trust, so {_NO_RULE}",
+                f"Bring it to {FEWEST_CONFIDENCE_ITEMS} distinct items, or leave the setting out.",
+            )
+    elif not status.round and 0 < pool.distinct < _ENOUGH_FOR_A_CONFIDENCE_SET:
         yield Finding(
             "warning",
-            "the pool is too small to set a confidence set aside, so only the budget or the end "
-            "of the pool can stop this project",
+            f"the pool is too small to set a confidence set aside, so {_NO_RULE}",
             f"Bring the pool to {_ENOUGH_FOR_A_CONFIDENCE_SET:,} distinct items, or name a "
             "confidence_set file.",
         )
@@ -80,8 +91,8 @@ def _check_file(
         else:
             yield Finding("fault", str(error), remedy)
         return
-    distinct = len(set(survey.digests.values()))
-    yield Finding("ok", f"{name}: {counted(len(survey.digests), 'item')}, {distinct:,} distinct")
+    items = counted(len(survey.digests), "item")
+    yield Finding("ok", f"{name}: {items}, {survey.distinct:,} distinct")
     if survey.bad:
         yield Finding(
             "warning",

@@ -12,7 +12,7 @@ from aldaemon.reporting.status import read_status
 from tests.connectors.conftest import mock_desk  # noqa: F401
 from tests.connectors.desks import LABELS
 from tests.reporting.ledgers import Made
-from tests.support.service import command
+from tests.support.service import command, write_jsonl
 from tests.support.texts import corpus
 
 ITEMS = corpus(1100)[0]
@@ -74,6 +74,13 @@ def test_bad_records_and_a_small_pool_are_warned_of(make_service):
 
     assert "pool warning: pool.jsonl: 2 records cannot be used; first, line 6" in found
     assert "too small to set a confidence set aside" in found
+
+
+def test_a_small_confidence_set_is_warned_of_before_the_first_run(make_service):
+    service = make_service(ITEMS[8:], confidence_set="held.jsonl")
+    write_jsonl(service.folder / "held.jsonl", ITEMS[:8])
+
+    assert re.fullmatch("pool warning: held.jsonl is too small .* 200 distinct.*", examine(service))
 
 
 def test_it_finds_what_is_wrong_with_redis_and_shows_no_password(make_service, make_redis):
