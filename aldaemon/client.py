@@ -210,17 +210,27 @@ class Client:
         """Where this user can tell, refuse the streams of another project with the same name."""
         if (project := self._unchecked) is None:
             return
-        from aldaemon.ledger import Ledger
-
         mark = None
-        with suppress(exceptions.NoPermissionError, *FAILURES), Ledger(project.ledger) as ledger:
-            identity, mark = ledger.db.fact("identity", str), self._redis.get(self._keys.owner)
-        if mark and (owner := Owner.read(mark)).identity != identity:
+        with suppress(exceptions.NoPermissionError):
+            mark = self._redis.get(self._keys.owner)
+        if mark and _is_another(owner := Owner.read(mark), project):
             raise AldaemonError(
                 f'the Redis streams named "{self._keys.project}" belong to another project, which '
                 f"last ran in {owner.folder}; `aldaemon doctor` says what to do"
             )
         self._unchecked = None
+
+
+def _is_another(owner: Owner, project: Project) -> bool:
+    from aldaemon.ledger import Ledger
+
+    with suppress(*FAILURES):
+        if not project.ledger.exists():
+            # It has not run yet, unless this folder only holds its settings for a tool or a worker.
+            return project.state.exists() and Project(owner.folder).ledger.exists()
+        with Ledger(project.ledger) as ledger:
+            return ledger.db.fact("identity", str) != owner.identity
+    return False
 
 
 def _event(payload: bytes) -> Event:

@@ -47,6 +47,11 @@ class Keys:
         return f"aldaemon:{self.project}:owner"
 
     @property
+    def lasting(self) -> tuple[str, ...]:
+        """All that a project leaves on a server."""
+        return self.owner, self.events, self.open, self.annotations
+
+    @property
     def workers(self) -> str:
         """The channel on which workers report. Unlike a key, it costs no write to disk."""
         return f"aldaemon:{self.project}:workers"

@@ -1,8 +1,10 @@
 """The demo as the user sees it: live progress, then what the stop saved."""
 
+import secrets
 import tempfile
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from shlex import quote
 
@@ -14,10 +16,11 @@ from rich.text import Text
 from aldaemon.config import Settings, merged, parse_assignments, validated
 from aldaemon.config.template import commented_config
 from aldaemon.demo.script import Script, digits, from_corpus
-from aldaemon.demo.stage import annotate, running_daemon
+from aldaemon.demo.stage import annotate, remove_streams, running_daemon
 from aldaemon.errors import AldaemonError
 from aldaemon.ledger import Ledger, statistics
 from aldaemon.project import Project
+from aldaemon.redis_access import configured_url
 from aldaemon.reporting.status import Status
 from aldaemon.reporting.terminal import printable
 from aldaemon.reporting.text_curve import sparkline
@@ -29,8 +32,13 @@ def show(corpus: Path | None, keep: Path | None, assignments: Sequence[str]) -> 
     script = from_corpus(corpus) if corpus else digits()
     values = {"name": "demo", "pool": "pool.jsonl", **script.settings}
     values = merged(values, parse_assignments(assignments))
-    validated(Settings, values, source="--set")
-    with tempfile.TemporaryDirectory(prefix="aldaemon-") as scratch:
+    url = configured_url(validated(Settings, values, source="--set"))
+    with ExitStack() as closing:
+        if url and values["name"] == "demo":  # on a shared server, each run needs its own streams
+            values["name"] = f"demo-{secrets.token_hex(4)}"
+            if not keep:
+                closing.callback(remove_streams, url, values["name"])
+        scratch = closing.enter_context(tempfile.TemporaryDirectory(prefix="aldaemon-"))
         project = Project((keep or Path(scratch)).resolve())
         project.root.mkdir(parents=True, exist_ok=True)
         if any(project.root.iterdir()):

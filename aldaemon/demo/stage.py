@@ -12,7 +12,9 @@ from redis import RedisError
 from aldaemon.client import Batch, BatchItem, Client
 from aldaemon.demo.script import Script
 from aldaemon.errors import AldaemonError
+from aldaemon.keys import Keys
 from aldaemon.project import Project
+from aldaemon.redis_access import connect
 from aldaemon.reporting.status import Status, read_status
 
 _LOG = "daemon.log"
@@ -28,6 +30,11 @@ def running_daemon(project: Project) -> Iterator[subprocess.Popen[bytes]]:
     finally:
         daemon.terminate()
         daemon.wait()
+
+
+def remove_streams(url: str, name: str) -> None:
+    with suppress(RedisError), connect(url) as redis:
+        redis.delete(*Keys(name).lasting)
 
 
 def annotate(project: Project, script: Script, daemon: subprocess.Popen[bytes]) -> Iterator[Status]:

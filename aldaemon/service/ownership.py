@@ -102,9 +102,9 @@ class Ownership:
     def _refusal(self, fact: str) -> AldaemonError:
         keys, name = self._keys, self._settings.name
         if configured_url(self._settings):
-            names = " ".join(map(quote, (keys.owner, keys.events, keys.open, keys.annotations)))
+            names = " ".join(map(quote, keys.lasting))
             way_out = (
-                "Give this project another name in aldaemon.toml, or another Redis database. If "
+                "Give this project another name in aldaemon.toml, or another Redis server. If "
                 f"the other is gone for good, delete its keys with redis-cli: DEL {names}"
             )
         else:

@@ -85,6 +85,18 @@ def test_a_second_project_is_refused_and_the_answers_wait_for_the_first(
     assert server.client.xlen(first.context.keys.annotations) == 1
 
 
+def test_a_client_knows_a_project_that_has_not_run_from_a_copy_of_the_settings(
+    first, make_service, server
+):
+    second = make_service(FILMS, redis={"url": server.url})
+    with Client.for_project(second.folder) as client:
+        assert next(client.events()).items[0].text == "ticket 0"
+
+    second.project.make_folders()  # as `init` does
+    with Client.for_project(second.folder) as client, pytest.raises(AldaemonError, match="another"):
+        client.annotate("0", label="good")
+
+
 def test_a_project_whose_state_was_removed_gets_a_way_out_that_works(first, server):
     first.close()
     shutil.rmtree(first.project.state)
