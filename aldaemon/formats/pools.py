@@ -215,6 +215,8 @@ def _records(path: Path, kind: Kind, reading: Reading, labelled: bool = False) -
         return
     with _opened(path) as stream:
         header = Header.of_pool(reading.columns)
+        if kind == "conll" and reading.columns.label:
+            header = Header.of_named(reading.columns, "label", reading.columns.label)
         records = file_records(stream, kind, header, reading.files.encoding)
         yield from _checked_start(records, kind, reading, labelled)
         yield from records

@@ -138,8 +138,10 @@ class Matcher:
 
 
 def _only(holders: list[Stored], annotation: Annotation) -> Stored:
-    """The item for an answer that names none by its id. Any will do of those that are alike."""
+    """The item for an answer that names none by its id. Of those that are alike, the nearest."""
     first = holders[0]
+    if len(holders) == 1:
+        return first
     for other in holders[1:]:
         if not looks_the_same(first.item, other.item):
             raise BadRecord(
@@ -156,7 +158,12 @@ def _only(holders: list[Stored], annotation: Annotation) -> Stored:
                     "or, if both fields are judged together, start a project that names both "
                     "in columns.text"
                 )
-    return first
+    return max(holders, key=lambda one: _fields_in_common(one.item, annotation))
+
+
+def _fields_in_common(item: Item, annotation: Annotation) -> int:
+    theirs = annotation.extra.items()
+    return sum(name in item.extra and _spelt(item.extra[name]) == _spelt(v) for name, v in theirs)
 
 
 def _has_item_id(stored: Stored, item_id: str | None) -> bool:

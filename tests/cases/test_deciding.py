@@ -74,6 +74,14 @@ def test_what_is_no_label_becomes_a_class_only_if_declared(project, kind, cell, 
     assert desk.export()["t-3"] in (cell, [cell])
 
 
+def test_answers_to_one_text_with_short_replies_are_kept_apart_and_shown_as_a_dispute(project):
+    desk = project(items=[{"id": name, "text": "In stock?", "reply": name} for name in "YN"])
+    desk.write("a.csv", "text,reply,label\nIn stock?,Y,good\nIn stock?,N,bad\n")
+    given = {item.id: label for item, _, label in desk.ledger.labels.whole_history()}
+    assert given == {"Y": "good", "N": "bad"}
+    assert {item.id for item, _ in desk.ledger.labels.disputed()} == {"Y", "N"}
+
+
 class TestTaxonomies:
     def test_a_project_that_has_learnt_leaves_gets_no_second_set_of_classes(self, project):
         desk = project()

@@ -100,10 +100,11 @@ def test_a_later_sentence_without_the_numbers_is_refused(monkeypatch):
 
 
 @pytest.mark.parametrize(("column", "tags"), [(2, "chunk"), (3, "name"), (4, "inner")])
-def test_any_column_of_tags_can_be_named(column, tags):
+def test_any_column_of_tags_can_be_named(tmp_path, column, tags):
     data = sentence("word chunk name inner")
     [answer] = answers_in("a.conll", data, "spans", columns={"label": f"column_{column}"})
-    assert answer.tags == COLUMNS[tags].split()
+    [item], [] = pool_in(tmp_path / "p.conll", data, "spans", columns={"label": f"column_{column}"})
+    assert answer.tags == item.extra["tags"] == COLUMNS[tags].split()
 
 
 def test_answers_without_a_column_of_tags_are_not_passed_over():
