@@ -124,12 +124,16 @@ class Items:
             added = self.add([item], in_pool=in_pool)
         return self.by_id([item.id])[item.id], added.rows
 
+    def rewrite(self, number: int, item: Item) -> None:
+        """Change an item's id or other fields. Its content must stay."""
+        sql = "UPDATE items SET id = ?, body = ? WHERE item = ?"
+        self._db.execute(sql, item.id, _encode(item), number)
+
     def withdraw(self, stored: Stored) -> None:
         """Free an item's id, and never send its content unless another item has that too."""
         item = stored.item
         item.id = f"{stable_id(item)}-{stored.number}"
-        sql = "UPDATE items SET id = ?, body = ? WHERE item = ?"
-        self._db.execute(sql, item.id, _encode(item), stored.number)
+        self.rewrite(stored.number, item)
         self._db.execute("DELETE FROM outstanding WHERE item = ?", stored.number)
         self._db.execute("DELETE FROM twins WHERE row = ? AND item = ?", stored.row, stored.number)
         if [one.number for one in self.sharing(stored.row)] == [stored.number]:

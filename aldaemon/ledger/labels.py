@@ -1,5 +1,6 @@
 """Annotations as they came, and the labels that they resolve to."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -41,10 +42,15 @@ class Answer(Struct, gc=False):
     at: float | None  # as the annotation states it
     line: int = 0
     arrived: float | None = None  # when its file or entry was written, if that is known
+    received: float = math.inf  # when that reached the project, where it may have waited
+
+    def is_ahead(self, now: float) -> bool:
+        """Whether it states a time that had not yet come, which only a wrong clock does."""
+        return self.at is not None and self.at > min(now, self.received)
 
     def time(self, now: float) -> float:
-        """Its place in the item's history. A time in the future comes from a wrong clock."""
-        if self.at is not None and self.at <= now:
+        """Its place in the item's history."""
+        if self.at is not None and not self.is_ahead(now):
             return self.at
         return now if self.arrived is None else self.arrived
 
@@ -137,6 +143,12 @@ class Labels:
         for given in map(Given._make, sorted(self._db.among(sql, items))):
             histories.setdefault(given.item, []).append(given)
         return histories
+
+    def stated_ahead(self, items: Iterable[int]) -> set[tuple[int, str, Kind, str | None, float]]:
+        """The item, annotator, kind, label and stated time of answers from a fast clock."""
+        sql = """SELECT item, annotator, kind, label, stated FROM annotations
+                 WHERE stated > at AND item IN"""
+        return set(self._db.among(sql, items))
 
     def standings(self, items: Iterable[int]) -> dict[int, Standing]:
         return {item: standing(history) for item, history in self.histories(items).items()}

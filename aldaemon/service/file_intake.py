@@ -34,7 +34,9 @@ class FileIntake:
         self._repeats = FileRepeats(
             self._ledger, source, appended=appended, settled=bookmark.settled
         )
-        self._arrival = intake.arrival(_written_by(bookmark.signature))
+        signature = bookmark.signature
+        self._arrival = intake.arrival(_written_by(signature), signature.changed_ns / _SECOND_NS)
+        self._came_with_a_date = signature.changed_ns - signature.modified_ns > 5 * _SECOND_NS
         self._first_refused = {} if appended else self._ledger.rejections.times(source)
         self._refused: set[bytes] = set()
         self._stored = self._unlisted = 0
@@ -79,21 +81,25 @@ class FileIntake:
                 retried.add(id(result))
         answers, rejections = split(results)
         self._store(self._repeats.fresh_among(answers, self._changes.new_among(answers, retried)))
+        # A row that was too old is no longer new, but its rejection, which has no record, stays.
+        refusals = self._first_refused
+        self._refuse_outdated([one for one in answers if hash("") in refusals.get(one.line, ())])
         self._refuse(rejections)
 
     def _store(self, answers: Sequence[Answer]) -> None:
-        signature = self._bookmark.signature
-        if signature.changed_ns - signature.modified_ns > 5 * _SECOND_NS:
-            self._refuse(self._outdated(answers))
+        self._refuse_outdated(answers)
         self._intake.record(self._source, answers)
         self._stored += len(answers)
 
-    def _outdated(self, answers: Sequence[Answer]) -> Iterable[Rejection]:
+    def _refuse_outdated(self, answers: Sequence[Answer]) -> None:
         """A file that came with its date may have a wrong one, so what that date costs is said."""
+        if not self._came_with_a_date:
+            return
         undated = [answer for answer in answers if answer.at is None]
         histories = self._ledger.labels.histories({answer.item for answer in undated})
         for answer in {(one.item, one.annotator): one for one in undated}.values():
-            own = [g for g in histories.get(answer.item, ()) if g.annotator == answer.annotator]
+            history = histories.get(answer.item, ())
+            own = [g for g in history if g.annotator == answer.annotator and g.kind != "skip"]
             if own and own[-1].at > (answer.arrived or 0) and not answer.repeats(own[-1]):
                 date = datetime.fromtimestamp(answer.arrived or 0, UTC)
                 cause = (
@@ -101,7 +107,7 @@ class FileIntake:
                     f"item in {shown(own[-1].source)}, which therefore stands; if this one is "
                     "newer, give its time in `at`"
                 )
-                yield Rejection(answer.line, cause)
+                self._refuse([Rejection(answer.line, cause)])
 
     def _refuse(self, rejections: Iterable[Rejection]) -> None:
         rejections = list(rejections)

@@ -10,6 +10,7 @@ from functools import cache, cached_property
 from itertools import islice
 from typing import NamedTuple
 
+import structlog
 from xxhash import xxh3_64_intdigest
 
 from aldaemon.errors import shown
@@ -18,6 +19,8 @@ from aldaemon.ledger.labels import Answer
 from aldaemon.ledger.sources import Speaker
 from aldaemon.ledger.voting import Given
 from aldaemon.records import Rejection
+
+log = structlog.get_logger()
 
 FOLDER = "labelled/"
 _MOST_HARMLESS_REPEATS_HELD = 50_000
@@ -87,7 +90,7 @@ class FileRepeats:
 
         `refused` holds the `hash()` of each record that an earlier read refused.
         """
-        verdicts = Verdicts([], {}, set())
+        verdicts, must_wait, ignored = Verdicts([], {}, set()), False, 0
         for speaker, answers, own in self._held_with_histories():
             last, original = answers[-1], self._original(answers, own)
             if original and any(given.source == self._source for given in own):
@@ -99,15 +102,22 @@ class FileRepeats:
             # The rows that showed the file to be a copy are no longer new to it.
             if hash(record) in refused and (earlier := _in_files(last, own)):
                 verdicts.doubtful[speaker] = _refusal(last, record, earlier[-1], own[-1])
+            elif original and self._holds_all_of(original.source):
+                ignored += 1
             elif original:
-                if not self._holds_all_of(original.source):
-                    verdicts.doubtful[speaker] = _refusal(last, record, original, own[-1])
+                verdicts.doubtful[speaker] = _refusal(last, record, original, own[-1])
             elif self._may_yet_be_a_copy(last, own):
                 verdicts.doubtful[speaker] = Rejection(last.line, "the file is being written")
+                must_wait = True
             else:
                 verdicts.new.extend(answers)
-        if len(self._read) > 1 and not self._appended:
+        # Noted too soon, the file would pass for a copy of itself once it has settled.
+        if len(self._read) > 1 and not (self._appended or must_wait):
             self._ledger.sources.note_version(self._version)
+        if ignored:
+            self._ledger.db.after_commit(
+                lambda: log.info("repeats_ignored", source=self._source, count=ignored)
+            )
         verdicts.new.sort(key=lambda answer: answer.line)
         return verdicts
 
@@ -169,9 +179,8 @@ class FileRepeats:
         return source != self._source and self._items_of(source) <= self._repeated_items
 
     def _may_yet_be_a_copy(self, answer: Answer, own: list[Given]) -> bool:
-        if self._settled or self._fresh or self._has_unchanged_rows or self._appended:
-            return False
-        return any(self._items < self._items_of(one.source) for one in _in_files(answer, own))
+        others = {one.source for one in _in_files(answer, own)} - {self._source}
+        return not self._settled and any(self._items_of(one) - self._items for one in others)
 
     @cached_property
     def _was_read_before(self) -> bool:

@@ -9,7 +9,7 @@ from aldaemon.artifacts.manifests import fingerprint
 from aldaemon.config import Settings
 from aldaemon.formats.pool_answers import answer_field
 from aldaemon.formats.sources import is_packed, kind_of
-from aldaemon.identity import letters, looks_the_same, stable_id
+from aldaemon.identity import is_exactly_the_same, letters, looks_the_same, stable_id
 from aldaemon.ledger.items import Added, Stored
 from aldaemon.records import Item, Rejection
 from aldaemon.service.context import Context
@@ -50,9 +50,12 @@ class PoolRevision:
     def before_storing(self, lines: list[int], items: list[Item]) -> None:
         if self._unfinished and self._unfinished.line in lines:
             cut = self._ledger.items.by_id([self._unfinished.id]).get(self._unfinished.id)
-            if cut and _completes(items[lines.index(self._unfinished.line)], cut.item):
+            item = items[lines.index(self._unfinished.line)]
+            if cut and _completes(item, cut.item):
                 self._ledger.items.withdraw(cut)
                 self._cut = cut
+            elif cut and item.id == cut.item.id and is_exactly_the_same(item, cut.item):
+                self._ledger.items.rewrite(cut.number, item)  # it was cut in a later column
 
     def after_storing(self, lines: list[int], items: list[Item], added: Added) -> None:
         """Take out of the clashes the ids that the file has given to other texts."""

@@ -1,6 +1,7 @@
 """Waiting on the inbound stream. An entry is deleted only once the ledger holds it."""
 
 import threading
+import time
 from typing import Any
 
 import redis.exceptions
@@ -53,7 +54,9 @@ class StreamInbox:
         self._doorbell: Any = self._redis.connection_pool.make_connection()
         self._key, self._wake = intake.context.keys.annotations, intake.context.wake
         self._handed: Entries | None = None
-        self._more_waiting = self._has_caught_up = False
+        self._more_waiting = False
+        # When the stream was last read to its end: before the latest fetch, and by now.
+        self._waiting_since = self._drained = 0.0
         self._committed = threading.Event()
         self._closing = threading.Event()
         self.has_backlog = True
@@ -65,8 +68,9 @@ class StreamInbox:
 
     def step(self) -> None:
         if self._handed is not None:
-            self._stream.store(self._handed, have_waited=not self._has_caught_up)
-            self._has_caught_up |= not self._more_waiting
+            # Redis may have another clock, so it counts only if the daemon was down or held up.
+            is_late = time.time() - self._waiting_since > 1.5 * _BLOCK_SECONDS
+            self._stream.store(self._handed, waiting_since=self._waiting_since if is_late else None)
             self.has_backlog, self._handed = self._more_waiting, None
             self._committed.set()
 
@@ -98,8 +102,11 @@ class StreamInbox:
 
     def _fetch(self) -> Entries:
         limits: Any = (_MOST_ENTRIES, _MOST_BYTES, MAX_STREAM_ENTRY_BYTES)
+        asked = time.time()
         reply: Any = self._redis.eval_ro(_FETCH, 1, self._key, *limits)
-        self._more_waiting = bool(reply[0])
+        self._more_waiting, self._waiting_since = bool(reply[0]), self._drained
+        if not self._more_waiting:
+            self._drained = asked
         return [
             (entry_id, _refusal(fault, payload) if fault else payload)
             for entry_id, fault, payload in zip(reply[1::3], reply[2::3], reply[3::3], strict=True)
@@ -108,7 +115,7 @@ class StreamInbox:
     def _pass_on(self, entries: Entries) -> None:
         if not entries:
             if self.has_backlog:
-                self.has_backlog, self._has_caught_up = False, True
+                self.has_backlog = False
                 self._wake()
             return
         self._committed.clear()

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from aldaemon.formats.annotations import read_stream_entry
 from aldaemon.records import Rejection
-from aldaemon.service.intake import Intake, split
+from aldaemon.service.intake import Arrival, Intake, split
 from aldaemon.service.matching import Matcher
 from aldaemon.service.portions import Entry, portions, until_hopeless, weight
 
@@ -22,8 +22,10 @@ class StreamIntake:
     def __init__(self, intake: Intake) -> None:
         self._intake, self._context = intake, intake.context
         self._ledger = self._context.ledger
+        # Whatever waits in the stream was sent after this.
+        self._read_until = self._ledger.db.fact("last_arrival", float) or 0.0
 
-    def store(self, entries: Entries, *, have_waited: bool = False) -> None:
+    def store(self, entries: Entries, *, waiting_since: float | None = None) -> None:
         """Entries that waited for the daemon count from when Redis took them, as files do."""
         digests = [_digest(entry_id, payload) for entry_id, payload in entries]
         with self._ledger.db.transaction():
@@ -35,14 +37,12 @@ class StreamIntake:
                 for record in self._records(payload)
             )
             matcher, stored = Matcher(self._context), 0
-            arrival, dated = self._intake.arrival(), b""
+            arrival, dated = Arrival(0, self._read_until), b""
             for portion in portions(records, lambda pair: weight(pair[1])):
                 results = matcher.match([record for _, record in portion])
                 for (entry_id, _), result in zip(portion, results, strict=True):
-                    if have_waited and entry_id != dated:
-                        taken = (int(entry_id.partition(b"-")[0]) + 1) / 1000
-                        arrival = self._intake.arrival(max(taken, self._intake.stopped_at))
-                        dated = entry_id
+                    if entry_id != dated:
+                        arrival, dated = self._arrival(entry_id, arrival, waiting_since), entry_id
                     arrival.date(result)
                     if isinstance(result, Rejection):
                         result.cause = f"{result.cause} (entry {entry_id.decode()})"
@@ -51,6 +51,13 @@ class StreamIntake:
                 self._intake.refusals.add(SOURCE, rejections)
                 stored += len(answers)
             self._intake.announce(SOURCE, stored)
+        self._read_until = arrival.at
+
+    def _arrival(self, entry_id: bytes, last: Arrival, waiting_since: float | None) -> Arrival:
+        if waiting_since is None:
+            return self._intake.arrival()
+        taken = max((int(entry_id.partition(b"-")[0]) + 1) / 1000, waiting_since, last.at)
+        return self._intake.arrival(taken, taken)
 
     def retry_rejected(self) -> None:
         """Try refused annotations again, for their item or label may be known by now."""

@@ -3,13 +3,15 @@
 import json
 import os
 import shutil
+import signal
 import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from aldaemon.client import Client
 from tests.support.desk import Desk
-from tests.support.service import command
+from tests.support.service import command, write_jsonl
 
 POOL = [{"id": str(number), "text": f"ticket {number}"} for number in range(20)]
 
@@ -18,6 +20,15 @@ POOL = [{"id": str(number), "text": f"ticket {number}"} for number in range(20)]
 def desk(make_desk, monkeypatch):
     monkeypatch.setattr("aldaemon.service.folder_inbox.SETTLE_SECONDS", 0)
     return make_desk(POOL)
+
+
+@pytest.fixture
+def settle(desk, monkeypatch):
+    def look(after):
+        monkeypatch.setattr("aldaemon.service.folder_inbox.SETTLE_SECONDS", after)
+        desk.look()
+
+    return look
 
 
 def table(rows):
@@ -42,6 +53,27 @@ def test_a_time_in_the_future_voids_no_correction(desk, ahead, route):
         desk.write(f"{name}.jsonl", records) if route == "file" else desk.send(*records)
 
     assert labels(desk) == "1b"
+
+
+@pytest.mark.parametrize("route", ["file", "stream"])
+def test_a_time_that_was_in_the_future_voids_no_correction_once_it_has_come(
+    desk, monkeypatch, route
+):
+    start = time.time()
+    read, waiting = ({"id": item, "label": "a", "at": start + 3600} for item in "12")
+    desk.send(read)
+    entries = []
+    for number, records in enumerate([[waiting], [{"id": item, "label": "b"} for item in "12"]]):
+        if route == "file":
+            write_jsonl(desk.labelled / f"{number}.jsonl", records)
+        else:
+            entries.append((b"%d-%d" % (1000 * start, number), json.dumps(records).encode()))
+
+    monkeypatch.setattr("time.time", lambda: start + 7200)
+    desk.look() if route == "file" else desk.stream.store(entries, waiting_since=0)
+    assert labels(desk) == "1b 2b"
+    desk.write("again.jsonl", [read]) if route == "file" else desk.send(read)
+    assert labels(desk) == "1b 2b"
 
 
 def test_times_from_one_fast_clock_still_order_its_answers(desk):
@@ -96,10 +128,13 @@ def test_a_clock_that_is_set_back_voids_no_correction(desk):
         ("all: 1a 2a 3a 4a | fix: 1b 2b | undo: 1a 2a", "1a 2a 3a 4a", 0),
     ],
 )
-def test_rows_that_are_only_repeated_undo_nothing(desk, files, expected, doubts):
+@pytest.mark.parametrize("seconds", [0, 1000], ids=["renamed into place", "written in place"])
+def test_rows_that_are_only_repeated_undo_nothing(desk, settle, files, expected, doubts, seconds):
     for file in files.split(" | "):
         name, rows = file.split(": ")
+        settle(after=seconds)
         desk.write(f"{name}.csv", table(rows))
+        settle(after=0)
 
     for _ in range(2):
         assert (labels(desk), len(desk.rejected())) == (expected, doubts)
@@ -125,6 +160,17 @@ def test_the_start_of_a_copy_is_not_taken_for_a_change_of_mind(desk, monkeypatch
     assert (labels(desk), desk.rejected()) == ("1b 2a 3a", [])
 
 
+def test_nor_is_the_start_of_an_export_that_has_its_new_rows_first(desk, settle):
+    desk.write("mon.csv", table("1a 2a 3a"))
+    desk.write("fix.csv", table("1b 2b"))
+    settle(after=1000)
+    desk.write("tue.csv", table("4a 1a"))
+    desk.write("tue.csv", "2,a\n3,a\n", "a")
+    settle(after=0)
+
+    assert (labels(desk), desk.rejected()) == ("1b 2b 3a 4a", [])
+
+
 def test_a_file_that_arrives_late_counts_from_when_it_was_written(desk, tmp_path):
     (late := tmp_path / "late.csv").write_text(table("1a 2a"))
     os.utime(late, (time.time() - 600,) * 2)
@@ -132,8 +178,10 @@ def test_a_file_that_arrives_late_counts_from_when_it_was_written(desk, tmp_path
     shutil.copy2(late, desk.labelled)
     desk.look()
 
-    assert labels(desk) == "1b 2a"
-    assert ["which therefore stands" in cause for *_, cause in desk.rejected()] == [True]
+    for _ in range(2):
+        assert labels(desk) == "1b 2a"
+        assert ["which therefore stands" in cause for *_, cause in desk.rejected()] == [True]
+        desk.restart()
 
 
 def test_answers_that_waited_in_several_places_keep_their_order(desk):
@@ -145,9 +193,34 @@ def test_answers_that_waited_in_several_places_keep_their_order(desk):
         os.utime(path, (written, written))
     desk.look()
     entry = json.dumps([{"id": item, "label": "s"} for item in "12"]).encode()
-    desk.stream.store([(b"%d-0" % (1000 * (start + 10)), entry)], have_waited=True)
+    desk.stream.store([(b"%d-0" % (1000 * (start + 10)), entry)], waiting_since=0)
 
     assert labels(desk) == "1s 2f"
+
+
+def test_entries_that_waited_keep_their_order_from_one_fetch_to_the_next(desk):
+    moment = 1000 * (time.time() - 100)
+    for number, records in enumerate(
+        [[{"id": "1", "label": "a"}] * 3, [{"id": "1", "label": "b"}]]
+    ):
+        entry = (b"%d-%d" % (moment, number), json.dumps(records).encode())
+        desk.stream.store([entry], waiting_since=0)
+
+    assert labels(desk) == "1b"
+
+
+def test_entries_that_wait_for_a_busy_daemon_undo_no_later_file(make_service):
+    service = make_service(POOL).start()
+    service.next_event("batch")
+    with Client.for_project(service.folder) as client:
+        service.process.send_signal(signal.SIGSTOP)
+        client.send([{"id": "1", "label": "a"}, {"id": "2", "label": "a"}])
+        (service.labelled / "fix.csv").write_text(table("1b"))
+        time.sleep(2)
+        service.process.send_signal(signal.SIGCONT)
+    service.until(lambda status: status["labelled"] == 2)
+
+    assert service.export() == {"1": "b", "2": "a"}
 
 
 @pytest.mark.parametrize("recipe", ["--history", "export", "files"])

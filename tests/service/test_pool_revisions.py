@@ -64,6 +64,13 @@ def test_a_last_row_that_was_half_written_becomes_whole(on_csv, start, item_id):
     assert desk.ledger.outstanding.offers() == []
 
 
+def test_a_last_row_that_was_cut_after_its_text_gets_its_other_columns(on_csv):
+    desk = on_csv("id,text,language\n20,refund invoice,Eng")
+    change(desk, "lish\n", "a")
+
+    assert [item.extra for item in desk.ledger.items.unlabelled()] == [{"language": "English"}]
+
+
 def test_an_answer_to_half_a_row_goes_to_the_whole_row(on_csv):
     desk = on_csv("id,text\n20,refund inv")
     desk.send({"id": "20", "label": "billing"})
