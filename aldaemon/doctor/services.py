@@ -31,6 +31,7 @@ def check_redis(patient: Patient) -> Iterator[Finding]:
     if not configured_url(settings):
         yield _check_program(find_server())
         if not running:
+            yield from _check_lost_ledger(patient)
             return
     with connect(url) as redis:
         try:
@@ -52,6 +53,17 @@ def check_redis(patient: Patient) -> Iterator[Finding]:
         except RedisError as error:
             yield Finding("fault", str(error), "Give the daemon's Redis user this right.")
         yield from _check_durability(redis, accepted_risks)
+
+
+def _check_lost_ledger(patient: Patient) -> Iterator[Finding]:
+    """The project's own server is not running, so only its files show that it has been used."""
+    folder = patient.project.state / "redis"
+    if not patient.project.ledger.exists() and any(folder.glob("appendonlydir/*")):
+        yield Finding(
+            "fault",
+            f"the ledger is missing, but {folder} holds the streams of a project that ran here",
+            f"Restore the ledger, or move {folder} aside to start again.",
+        )
 
 
 def _check_owner(redis: Redis, patient: Patient) -> None:

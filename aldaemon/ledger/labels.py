@@ -24,8 +24,6 @@ from aldaemon.ledger.voting import (
 )
 from aldaemon.records import Annotation, Item, Label
 
-__all__ = ["Amount", "Answer", "Labels", "decode_label"]
-
 _TRAINED_ON = "label IS NOT NULL AND row NOT IN (SELECT row FROM reserved)"
 _GIVEN = "at, seq, item, annotator, kind, label, stated, source"
 
@@ -132,7 +130,7 @@ class Labels:
                 found = self._db.among("SELECT item, body FROM items WHERE item IN", items)
                 has_offsets = self._db.fact("task", str) == "spans"
                 twins = {item: decode_item(body) for item, body in found}
-                groups = voting_groups(twins, has_offsets=has_offsets)
+                groups = voting_groups(twins, standings, has_offsets=has_offsets)
             for group in groups:
                 yield group, [one for item in group for one in standings[item].answers.values()]
 

@@ -1,7 +1,7 @@
 """From an item's history to its label. Nothing here depends on the order of arrival."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 import msgspec
@@ -63,10 +63,28 @@ def outcome(answers: Sequence[Given], vote: Vote) -> tuple[str | None, bool]:
     return msgspec.json.encode(label).decode(), True
 
 
-def voting_groups(twins: Mapping[int, Item], *, has_offsets: bool) -> Iterable[list[int]]:
+def voting_groups(
+    twins: Mapping[int, Item], standings: Mapping[int, Standing], *, has_offsets: bool
+) -> Iterator[list[int]]:
     """Items with one text vote together, unless annotators may have judged more than the text."""
-    groups: dict[Hashable, list[int]] = defaultdict(list)
-    for number, item in twins.items():
+
+    def prose(number: int) -> Hashable:
+        item = twins[number]
         exact = (item.text, tuple(item.tokens or ())) if has_offsets else None
-        groups[exact, frozenset(prose_fields(item).items())].append(number)
+        return exact, frozenset(prose_fields(item).items())
+
+    def every_field(number: int) -> Hashable:
+        return msgspec.json.encode(twins[number].extra, order="sorted")
+
+    for group in _grouped(twins, prose):
+        said = {answer for number in group for answer in standings[number].labels.items()}
+        # One person who tells them apart has seen some other field, however short it is.
+        is_told_apart = len(said) > len({annotator for annotator, _ in said})
+        yield from _grouped(group, every_field) if is_told_apart else [group]
+
+
+def _grouped(numbers: Iterable[int], key: Callable[[int], Hashable]) -> Iterable[list[int]]:
+    groups: dict[Hashable, list[int]] = defaultdict(list)
+    for number in numbers:
+        groups[key(number)].append(number)
     return groups.values()

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from msgspec import Struct
 
 from aldaemon.ledger import Ledger, statistics
-from aldaemon.ledger.labels import decode_label
+from aldaemon.ledger.voting import decode_label
 from aldaemon.project import Project
 from aldaemon.reporting import charts, wording
 from aldaemon.reporting.agreement import Agreement, agreement

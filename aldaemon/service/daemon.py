@@ -127,7 +127,8 @@ class Daemon:
             self._attempt("tool batches", self._tool.tell)
 
     def _take_answers(self) -> None:
-        if not self._pool.may_change_ids():
+        # `add --import-labels` leaves its answers just after its items, whose ids they use.
+        if not (self._pool.may_change_ids() or self._desk.has_items_waiting):
             self._attempt("rejections", self._tend_rejections)
             for name, inbox in self._inboxes.items():
                 self._attempt(name, inbox.step)

@@ -6,8 +6,8 @@ import msgspec
 
 from aldaemon.errors import BadRecord, shown
 from aldaemon.formats.tools.prodigy import LABELS_OF_PASS, person
-from aldaemon.ledger.labels import Answer, decode_label
-from aldaemon.ledger.voting import standing
+from aldaemon.ledger.labels import Answer
+from aldaemon.ledger.voting import decode_label, standing
 from aldaemon.records import Annotation
 from aldaemon.service.context import Context
 

@@ -20,6 +20,10 @@ class RequestDesk:
         self._ledger, self._pool = self._context.ledger, pool
         self._looked = -_LOOK_SECONDS
 
+    @property
+    def has_items_waiting(self) -> bool:
+        return any(isinstance(request, Add) for _, request in waiting(self._context.project))
+
     def step(self) -> None:
         if self._pool.has_backlog or time.monotonic() - self._looked < _LOOK_SECONDS:
             return

@@ -181,3 +181,14 @@ def test_it_repeats_each_note_of_status(tmp_path):
     found = examine(made)
 
     assert notes and all(found.count(f"status warning: {note}") == 1 for note in notes)
+
+
+def test_a_ledger_that_was_deleted_beside_its_own_redis_is_a_fault(make_service):
+    service = make_service(ITEMS).start()
+    service.next_event()
+    service.stop()
+    for path in service.project.state.glob("ledger.sqlite3*"):
+        path.unlink()
+
+    assert "redis fault: the ledger is missing" in examine(service)
+    assert "belong to another project" in service.refusal()

@@ -143,3 +143,12 @@ def test_a_spelling_that_is_used_often_is_meant(make_desk):
     desk.send(*({"id": n, "label": "micro" if n < 30 else "macro"} for n in range(40)))
 
     assert (len(desk.labels()), desk.rejected()) == (40, [])
+
+
+def test_short_replies_to_one_question_keep_the_labels_that_they_were_given(make_desk):
+    replies = {"a": "Yes", "b": "No", "c": "Yes"}
+    desk = make_desk([{"id": i, "text": "In stock?", "reply": one} for i, one in replies.items()])
+    given = {"a": "helpful", "b": "unhelpful", "c": "helpful"}
+    desk.send(*({"id": i, "label": label} for i, label in given.items()))
+
+    assert desk.labels() == given

@@ -272,3 +272,18 @@ def test_default_features_embed_the_pool_once(make_service):
         p.name: p.stat().st_mtime_ns for p in service.project.artifacts.glob("features-*")
     }
     assert load_model(service.folder).predict(["please give my money back"]) == ["billing"]
+
+
+def test_imported_labels_wait_for_the_items_that_were_added_with_them(make_service, tmp_path):
+    service = make_service(corpus(40)[0]).start()
+    service.next_event()
+    rows = [{"id": f"new-{n}", "text": f"added text {n}", "label": "ab"[n % 2]} for n in range(6)]
+    for part in range(3):
+        added = write_jsonl(tmp_path / f"more-{part}.jsonl", rows[2 * part : 2 * part + 2])
+        assert command("add", service.folder, added, "--import-labels").exit_code == 0
+    service.until(lambda status: status["labelled"] == 6)
+
+    assert service.export() == {row["id"]: row["label"] for row in rows}
+    logged = [entry for entry in service.logs() if "more-" in entry.get("source", "")]
+    assert [entry["event"] for entry in logged].index("annotations_stored") > 0
+    assert sum(entry.get("new", 0) for entry in logged) == 6
