@@ -21,7 +21,7 @@ _PARTS = [
 @click.argument("corpora", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--part", "parts", multiple=True, type=click.Choice(_PARTS), help="Default: all.")
 @click.option("--runs", type=_FOLDER, help="Keep each run here, and use those already kept.")
-@click.option("--images", type=_FOLDER, default=_HERE.parents[1] / "docs" / "images")
+@click.option("--images", type=_FOLDER, default=_HERE.parents[1] / "docs/methods/images")
 def main(corpora: Path, parts: tuple[str, ...], runs: Path | None, images: Path) -> None:
     """Reproduce the papers' experiments on the corpora in the folder CORPORA."""
     for folder in filter(None, (runs, images)):
