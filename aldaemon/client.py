@@ -21,14 +21,14 @@ import msgspec
 from msgspec import Struct
 from redis import exceptions
 
-from aldaemon.config import load_settings
+from aldaemon.config.limits import MAX_STREAM_ENTRY_BYTES
+from aldaemon.config.loading import load_settings
+from aldaemon.config.project import Project
 from aldaemon.errors import AldaemonError, BadRecord
-from aldaemon.keys import Keys, Owner
-from aldaemon.limits import MAX_STREAM_ENTRY_BYTES
-from aldaemon.project import Project
 from aldaemon.records import Annotation, Span
-from aldaemon.redis_access import connect, redis_url
-from aldaemon.reporting.failures import FAILURES
+from aldaemon.system.failures import FAILURES
+from aldaemon.transport.connection import connect, redis_url
+from aldaemon.transport.keys import Keys, Owner
 
 __all__ = ["Batch", "BatchItem", "Client", "Event", "Missed", "Rejected", "Settled", "Span", "Stop"]
 

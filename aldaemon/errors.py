@@ -22,6 +22,6 @@ class DamagedArtifact(AldaemonError):
     """A stored file is missing or fails its checksum."""
 
 
-def shown(value: object) -> str:
+def short_repr(value: object) -> str:
     """Quote a user's value for a message, cut to a readable length."""
     return _short.repr(value)

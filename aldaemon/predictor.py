@@ -10,10 +10,10 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from aldaemon import model_lag
 from aldaemon.artifacts.models import trained_encoder
 from aldaemon.artifacts.packing import unpack
-from aldaemon.errors import AldaemonError, BadRecord, shown
+from aldaemon.config.project import Project
+from aldaemon.errors import AldaemonError, BadRecord, short_repr
 from aldaemon.learning.arrays import State
 from aldaemon.learning.corpus import Block
 from aldaemon.learning.features import restore_space
@@ -21,8 +21,8 @@ from aldaemon.learning.features.vectors import VectorSpace
 from aldaemon.learning.sampling import Embed
 from aldaemon.learning.trained import Trained
 from aldaemon.ledger import Ledger
-from aldaemon.project import Project
 from aldaemon.records import Item, Label
+from aldaemon.reporting import model_lag
 
 # A text, a list of tokens, a vector, or a record such as {"text": ...}.
 Input: TypeAlias = str | Sequence[str] | Sequence[float] | Mapping[str, Any] | Item
@@ -57,7 +57,7 @@ def load_model(path: str | Path, which: Literal["last", "peak"] = "last") -> "Pr
 
 def load_quietly(path: str | Path, which: str = "last") -> "Predictor":
     if which not in _MODELS:
-        raise AldaemonError(f'the model should be "last" or "peak", got {shown(which)}')
+        raise AldaemonError(f'the model should be "last" or "peak", got {short_repr(which)}')
     path = Path(path)
     if path.is_dir():
         project = Project.at(path)
@@ -122,7 +122,7 @@ class Predictor:
             if item.text is None and item.tokens is None:
                 raise BadRecord("this model reads texts or tokens, and the item has neither")
         elif item.vector is None or len(item.vector) != len(self._space.centre):
-            got = len(item.vector) if item.vector else shown(item.display_text)
+            got = len(item.vector) if item.vector else short_repr(item.display_text)
             raise BadRecord(
                 f"this model reads vectors of {len(self._space.centre)} numbers, got {got}"
             )
@@ -140,7 +140,7 @@ def _as_item(given: Input) -> Item:
     if isinstance(given, Mapping):
         return Item("", **{key: given[key] for key in _CONTENT if key in given})
     if not isinstance(given, Sized):
-        raise BadRecord(f"expected a text, tokens, a vector or a record, got {shown(given)}")
+        raise BadRecord(f"expected a text, tokens, a vector or a record, got {short_repr(given)}")
     if len(given) and isinstance(given[0], str):
         return Item("", tokens=[str(token) for token in given])
     return Item("", vector=np.asarray(given, float).tolist())

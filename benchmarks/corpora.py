@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from aldaemon.config import Recipe
-from aldaemon.embedding.cache import CachedEmbed
+from aldaemon.config.settings import Recipe
+from aldaemon.encoders.cache import CachedEmbed
 from aldaemon.learning.defaults import for_pool
 from aldaemon.learning.tasks import task_for
 from aldaemon.records import Annotation, Item, Label, TaskName

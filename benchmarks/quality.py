@@ -11,11 +11,11 @@ from statistics import fmean
 
 import numpy as np
 
-from aldaemon.config import Recipe
-from aldaemon.learning.audit import estimate
+from aldaemon.config.settings import Recipe
 from aldaemon.learning.corpus import Corpus
 from aldaemon.learning.plan import Labelled, RoundRequest
-from aldaemon.learning.review import doubts
+from aldaemon.learning.quality.audit import estimate
+from aldaemon.learning.quality.review import doubts
 from aldaemon.learning.round import conclude, train
 from aldaemon.learning.trained import Trained
 from aldaemon.simulation import Material

@@ -12,9 +12,9 @@ import openpyxl
 import pyarrow
 import pyarrow.parquet
 
-from aldaemon.formats.annotations import read_annotation_file, read_stream_entry
+from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import read_pool
-from aldaemon.formats.reading import Reading
+from aldaemon.tools.annotations import read_annotation_file, read_stream_entry
 
 RECORDS = 1_000_000
 WORKBOOK_RECORDS = 50_000
@@ -47,7 +47,7 @@ def _report(source: str, entries: Iterable[object]) -> None:
 
 
 def main() -> None:
-    chance, reading = random.Random(0), Reading("single-label")
+    chance, reading = random.Random(0), ReadOptions("single-label")
     ids = [f"item-{number}" for number in range(RECORDS)]
     items = [{"id": name, "text": " ".join(chance.choices(WORDS, k=9))} for name in ids]
     answer = {"label": "bug", "annotator": "ana", "at": "2026-03-01T09:30:00Z"}

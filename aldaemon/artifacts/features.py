@@ -2,9 +2,9 @@
 
 from aldaemon.artifacts.manifests import Setup
 from aldaemon.artifacts.packing import unpack
+from aldaemon.config.project import Project
 from aldaemon.errors import DamagedArtifact
 from aldaemon.learning.corpus import Block, Corpus
-from aldaemon.project import Project
 
 
 def stored_features(project: Project, space: str) -> Corpus | None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from aldaemon.artifacts.manifests import Setup
 from aldaemon.config.features import Features
-from aldaemon.embedding.locate import locate
+from aldaemon.encoders.locate import locate
 from aldaemon.errors import AldaemonError
 from aldaemon.learning.arrays import State
 from aldaemon.learning.features import space_state
@@ -27,7 +27,7 @@ def trained_encoder(features: Features, root: Path, digest: str | None) -> Embed
     """The sentence model with this digest. Another one would give wrong results without a sign."""
     if digest is None:
         return None
-    from aldaemon.embedding.encoder import Encoder
+    from aldaemon.encoders.encoder import Encoder
 
     files = locate(features, root, digest)
     if files.digest != digest:

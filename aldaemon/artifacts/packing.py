@@ -13,8 +13,8 @@ import numpy as np
 from xxhash import xxh3_64
 
 from aldaemon.artifacts.checksum import CHECKSUM_BYTES
-from aldaemon.disk import writing
 from aldaemon.errors import DamagedArtifact
+from aldaemon.system.disk import writing
 
 _MAGIC = b"aldmn\0\0\1"  # the last byte is the format's version
 _PREFIX = struct.Struct("<8sQ")

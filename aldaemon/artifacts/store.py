@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from aldaemon.artifacts.packing import pack, unpack
-from aldaemon.errors import AldaemonError, DamagedArtifact, shown
+from aldaemon.errors import AldaemonError, DamagedArtifact, short_repr
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9-]{0,127}")
 _ABANDONED_DRAFT_SECONDS = 600
@@ -22,7 +22,7 @@ class Store:
     def path(self, name: str) -> Path:
         # Names come through Redis, so they must not be able to leave the folder.
         if not isinstance(name, str) or not _NAME.fullmatch(name):
-            raise AldaemonError(f"{shown(name)} is not the name of an artifact")
+            raise AldaemonError(f"{short_repr(name)} is not the name of an artifact")
         return self.folder / name
 
     def __contains__(self, name: str) -> bool:

@@ -20,7 +20,7 @@ from aldaemon.cli import (
     simulate,
     status,
 )
-from aldaemon.reporting.failures import FAILURES, explain
+from aldaemon.system.failures import FAILURES, explain
 
 
 class _Commands(click.Group):

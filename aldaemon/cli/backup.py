@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from aldaemon.cli.common import required_project_argument
-from aldaemon.project import Project
+from aldaemon.config.project import Project
 
 
 @click.command()
@@ -16,7 +16,7 @@ def backup(project: Project, destination: Path) -> None:
 
     DEST is itself a project. To restore it, put it in DIR's place and start the daemon.
     """
-    from aldaemon.backup import back_up
+    from aldaemon.ledger.backup import back_up
 
     made = back_up(project, destination)
     for sentence in made.left_out:

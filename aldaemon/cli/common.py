@@ -11,7 +11,7 @@ import click
 import msgspec
 
 from aldaemon.cli.outputs import check_output, output_file
-from aldaemon.project import Project
+from aldaemon.config.project import Project
 from aldaemon.records import TaskName
 
 TASKS = click.Choice(get_args(TaskName))
@@ -42,7 +42,7 @@ def format_option(formats: Sequence[str]) -> Callable[[Any], Any]:
 
 def format_of(output: Path | None, formats: Sequence[str]) -> str:
     """By the file's extension. One that promises a format that is not written is refused."""
-    from aldaemon.formats.sources import is_packed, kind_of
+    from aldaemon.formats.containers.sources import is_packed, kind_of
 
     if output is None:
         return formats[0]

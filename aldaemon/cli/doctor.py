@@ -5,7 +5,7 @@ import sys
 import click
 
 from aldaemon.cli.common import echo_json, project_argument
-from aldaemon.project import Project
+from aldaemon.config.project import Project
 
 _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 

@@ -12,7 +12,7 @@ from aldaemon.cli.common import (
     project_argument,
     text_output,
 )
-from aldaemon.project import Project
+from aldaemon.config.project import Project
 
 _FORMATS = ("jsonl", "csv", "conll")
 

@@ -10,9 +10,9 @@ import msgspec
 
 from aldaemon.cli.common import TASKS, set_option
 from aldaemon.cli.requests import POOL, import_labels_option
-from aldaemon.disk import write_file, writing
+from aldaemon.config.project import Project
 from aldaemon.errors import AldaemonError
-from aldaemon.project import Project
+from aldaemon.system.disk import write_file, writing
 
 
 @click.command()
@@ -43,12 +43,13 @@ def init(folder: Path, pool: Path | None, assignments: tuple[str, ...], **option
     With --tool and no --pool, the tasks that are already in the tool become the pool.
     """
     from aldaemon.cli.pool_notes import PoolSample, imported_answers
-    from aldaemon.config import Settings, merged, parse_assignments, validated
+    from aldaemon.config.loading import merged, parse_assignments, validated
+    from aldaemon.config.settings import Settings
     from aldaemon.config.template import check_holds_no_secret, commented_config
-    from aldaemon.connectors import check_pool
+    from aldaemon.formats.options import ReadOptions
     from aldaemon.formats.pools import first_item
-    from aldaemon.formats.reading import Reading
     from aldaemon.learning.defaults import for_pool
+    from aldaemon.tools.connecting import check_pool
 
     project = Project(folder.resolve())
     if project.config.exists():
@@ -61,7 +62,7 @@ def init(folder: Path, pool: Path | None, assignments: tuple[str, ...], **option
         if key not in values:
             raise click.UsageError(f"Missing option '--{key}'.")
     settings = validated(Settings, values, source="init")
-    reading, pool = Reading.of(settings), project.root / settings.pool
+    reading, pool = ReadOptions.of(settings), project.root / settings.pool
     item = first_item(pool, reading)
     for_pool(settings, item.content_kind)  # refuses features that cannot read this pool
     sample = PoolSample(pool, reading)
@@ -109,9 +110,9 @@ def _given(project: Project, pool: Path | None, options: dict[str, Any]) -> dict
 
 
 def _ask_the_tool(project: Project, values: dict[str, Any]) -> None:
-    from aldaemon.config import validated
     from aldaemon.config.connector import Connector
-    from aldaemon.connectors import describe, existing_items
+    from aldaemon.config.loading import validated
+    from aldaemon.tools.connecting import describe, existing_items
 
     connector = validated(Connector, values["connector"], source="init: connector")
     described = describe(connector, project.root, values.get("task"))

@@ -9,9 +9,9 @@ from typing import BinaryIO
 
 import click
 
-from aldaemon.disk import writing
+from aldaemon.config.project import Project
 from aldaemon.errors import ConfigError
-from aldaemon.project import Project
+from aldaemon.system.disk import writing
 
 
 def check_output(path: Path, reads: Iterable[object]) -> None:
@@ -67,7 +67,7 @@ def _uses_in(project: Project, target: Path) -> Iterator[str]:
         yield f"in the state/ folder {of_project}"
     if not target.exists():
         return
-    from aldaemon.config import load_settings
+    from aldaemon.config.loading import load_settings
 
     places = {
         "the settings file": project.config,

@@ -8,13 +8,13 @@ from itertools import islice
 from pathlib import Path
 from shlex import quote
 
-from aldaemon.errors import AldaemonError, shown
-from aldaemon.formats.content import ContentFields
-from aldaemon.formats.names import find_field, listed
+from aldaemon.errors import AldaemonError, short_repr
+from aldaemon.formats.containers.names import find_field, listed
+from aldaemon.formats.fields.content import ContentFields
+from aldaemon.formats.fields.pool_fields import task_data
+from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pool_answers import answer_field, import_answers, uncounted_answers
-from aldaemon.formats.pool_fields import task_data
 from aldaemon.formats.pools import pool_rows
-from aldaemon.formats.reading import Reading
 from aldaemon.identity import content_digest
 from aldaemon.records import Item, Rejection
 
@@ -24,7 +24,7 @@ _PROSE = re.compile(r"[^\W\d]\S{0,30}\s+[^\W\d]\S{0,30}\s+[^\W\d]|[\u0e00-\u0eff
 
 
 class PoolSample:
-    def __init__(self, path: Path, reading: Reading) -> None:
+    def __init__(self, path: Path, reading: ReadOptions) -> None:
         self._path, self._reading = path, reading
         self._items: list[Item] = []
         self._fields: dict[str, None] = {}
@@ -43,9 +43,9 @@ class PoolSample:
         for name in self._reading.columns.show:
             if not find_field(self._fields, name):
                 nearest = get_close_matches(name, self._fields, n=1, cutoff=0.5)
-                hint = f"did you mean {shown(nearest[0])}? " if nearest else ""
+                hint = f"did you mean {short_repr(nearest[0])}? " if nearest else ""
                 raise AldaemonError(
-                    f"{self._path}: no column is named {shown(name)}, as columns.show says "
+                    f"{self._path}: no column is named {short_repr(name)}, as columns.show says "
                     f"({hint}{'The' if hint else 'the'} columns are {listed(self._fields)})"
                 )
 
@@ -85,7 +85,7 @@ class PoolSample:
                 options = " ".join(f"--text-column {quote(name)}" for name in names)
                 yield (
                     f"{'' if self._is_whole else 'At least '}{count:,} rows share their text with "
-                    f"another row but differ in {shown(field)}, and rows with the same text are "
+                    f"another row but differ in {short_repr(field)}, and rows with the same text are "
                     "one item. If the answer depends on both, join them: before the first run, "
                     f"list both in columns.text, or start again with {options}"
                 )
@@ -98,7 +98,7 @@ def _is_prose(value: str) -> bool:
     return bool(_PROSE.search(value[:500]))
 
 
-def imported_answers(pool: Path, reading: Reading, labelled: Path) -> Iterator[str]:
+def imported_answers(pool: Path, reading: ReadOptions, labelled: Path) -> Iterator[str]:
     """Import the pool's answers, and say what was done."""
     imported = import_answers(pool, reading, labelled)
     if imported.answers:

@@ -18,8 +18,8 @@ from aldaemon.cli.common import (
     project_argument,
     text_output,
 )
+from aldaemon.config.project import Project
 from aldaemon.errors import BadRecord
-from aldaemon.project import Project
 from aldaemon.records import Item, Rejection
 
 if TYPE_CHECKING:
@@ -73,11 +73,11 @@ def predict(
 def _readable_items(
     project: Project, file: Path, model: "Predictor", refused: list[int]
 ) -> Iterator[Item]:
-    from aldaemon.config import load_settings
+    from aldaemon.config.loading import load_settings
+    from aldaemon.formats.options import ReadOptions
     from aldaemon.formats.pools import fitting_reading, read_pool
-    from aldaemon.formats.reading import Reading
 
-    reading = fitting_reading(file, Reading.of(load_settings(project.config)))
+    reading = fitting_reading(file, ReadOptions.of(load_settings(project.config)))
     for entry in read_pool(file, reading):
         if not isinstance(entry, Rejection):
             line, item = entry
@@ -111,7 +111,7 @@ def _write_jsonl(records: Iterable[dict[str, Any]], out: TextIO) -> None:
 
 
 def _write_csv(records: Iterable[dict[str, Any]], out: TextIO) -> None:
-    from aldaemon.formats.cells import safe_cell
+    from aldaemon.formats.containers.cells import safe_cell
 
     writer = csv.writer(out)
     writer.writerow(["id", "text", "prediction", "confidence", "source", "model_round"])

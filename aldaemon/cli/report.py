@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from aldaemon.cli.common import project_argument, text_output
-from aldaemon.project import Project
+from aldaemon.config.project import Project
 
 
 @click.command()

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
-from aldaemon import requests
 from aldaemon.cli.common import project_argument, required_project_argument
+from aldaemon.config.project import Project
 from aldaemon.errors import AldaemonError
-from aldaemon.live import read_live
-from aldaemon.project import Project
 from aldaemon.records import Rejection
+from aldaemon.service.commands import requests
+from aldaemon.system.runtime_status import read_runtime_status
 
 if TYPE_CHECKING:
-    from aldaemon.formats.reading import Reading
+    from aldaemon.formats.options import ReadOptions
 
 POOL = click.Path(exists=True, path_type=Path)
 import_labels_option = click.option(
@@ -24,7 +24,7 @@ import_labels_option = click.option(
 
 
 def when_taken_up(project: Project) -> str:
-    return "now" if read_live(project) else "when it next runs"
+    return "now" if read_runtime_status(project) else "when it next runs"
 
 
 @click.command()
@@ -34,12 +34,12 @@ def when_taken_up(project: Project) -> str:
 def add(project: Project, files: tuple[Path, ...], import_labels: bool) -> None:
     """Add the items of these files, or folders of texts, to the pool."""
     from aldaemon.cli.pool_notes import PoolSample, imported_answers
-    from aldaemon.config import load_settings
+    from aldaemon.config.loading import load_settings
+    from aldaemon.formats.options import ReadOptions
     from aldaemon.formats.pools import fitting_reading
-    from aldaemon.formats.reading import Reading
 
     settings = load_settings(project.config)
-    readings = {path: fitting_reading(path, Reading.of(settings)) for path in files}
+    readings = {path: fitting_reading(path, ReadOptions.of(settings)) for path in files}
     # The daemon follows the pool itself, and a second reading would repeat its rejections.
     own = (project.root / settings.pool).resolve()
     notes: list[str] = []
@@ -59,7 +59,7 @@ def add(project: Project, files: tuple[Path, ...], import_labels: bool) -> None:
     click.echo(f"The daemon adds the items {when_taken_up(project)}.")
 
 
-def _leave_documents(project: Project, folder: Path, reading: "Reading") -> None:
+def _leave_documents(project: Project, folder: Path, reading: "ReadOptions") -> None:
     """As one file of items, since a request is one file."""
     from aldaemon.formats.pools import read_pool
 
@@ -78,7 +78,7 @@ def _leave_documents(project: Project, folder: Path, reading: "Reading") -> None
 @project_argument
 def resume(project: Project) -> None:
     """Go on after a stop, counting falls afresh."""
-    from aldaemon.config import load_settings
+    from aldaemon.config.loading import load_settings
     from aldaemon.reporting.status import read_status
 
     status = read_status(project)

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from aldaemon import requests
 from aldaemon.cli.common import echo_json, project_argument
 from aldaemon.cli.requests import when_taken_up
-from aldaemon.project import Project
+from aldaemon.config.project import Project
 from aldaemon.records import Label
+from aldaemon.service.commands import requests
 
 if TYPE_CHECKING:
     from aldaemon.reporting.doubts import Doubtful

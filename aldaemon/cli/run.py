@@ -7,8 +7,8 @@ import sys
 import click
 
 from aldaemon.cli.common import project_argument
+from aldaemon.config.project import Project
 from aldaemon.errors import AldaemonError
-from aldaemon.project import Project
 
 
 @click.command()
@@ -18,8 +18,8 @@ def run(project: Project) -> None:
     _leave_if_signalled()
     import structlog
 
-    from aldaemon.logs import configure_logs
     from aldaemon.service.serving import serve
+    from aldaemon.system.logs import configure_logs
 
     configure_logs()
     try:

@@ -61,7 +61,7 @@ def simulate(
 
     TRAIN is the pool, and its own labels stand in for annotators.
     """
-    from aldaemon.config import parse_assignments
+    from aldaemon.config.loading import parse_assignments
 
     assigned = parse_assignments(assignments)
     # Refuse now what would otherwise fail after a long run.
@@ -87,7 +87,7 @@ def simulate(
 
 
 def _recorded(path: Path, assigned: dict[str, Any]) -> list["Run"]:
-    from aldaemon.config import merged
+    from aldaemon.config.loading import merged
     from aldaemon.simulation.runs import load_runs
 
     if others := sorted(assigned.keys() - {"stopping"}):

@@ -3,7 +3,7 @@
 import click
 
 from aldaemon.cli.common import echo_json, project_argument
-from aldaemon.project import Project
+from aldaemon.config.project import Project
 
 
 @click.command()

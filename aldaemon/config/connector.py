@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from aldaemon.config.section import Section
-from aldaemon.errors import shown
+from aldaemon.errors import short_repr
 
 
 class Connector(Section):
@@ -40,6 +40,6 @@ class Connector(Section):
     def _names_a_project(self) -> Self:
         if self.kind != "argilla" and not str(self.project).isdecimal():
             raise ValueError(
-                f"project should be the number in the project's address, got {shown(self.project)}"
+                f"project should be the number in the project's address, got {short_repr(self.project)}"
             )
         return self

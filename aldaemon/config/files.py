@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from aldaemon.config.section import Section
-from aldaemon.errors import shown
+from aldaemon.errors import short_repr
 
 
 class Columns(Section):
@@ -43,6 +43,6 @@ class Files(Section):
             "a".encode(encoding)
         except (LookupError, ValueError):
             raise ValueError(
-                f'should name a text encoding, such as "cp1252" or "utf-16", got {shown(encoding)}'
+                f'should name a text encoding, such as "cp1252" or "utf-16", got {short_repr(encoding)}'
             ) from None
         return encoding

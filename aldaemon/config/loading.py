@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from aldaemon.config.section import Section
 from aldaemon.config.settings import Settings
-from aldaemon.errors import ConfigError, shown
+from aldaemon.errors import ConfigError, short_repr
 
 SectionT = TypeVar("SectionT", bound=Section)
 
@@ -52,7 +52,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not equals:
-            raise ConfigError(f"--set takes KEY=VALUE, got {shown(assignment)}")
+            raise ConfigError(f"--set takes KEY=VALUE, got {short_repr(assignment)}")
         try:
             value = tomllib.loads(f"value = {text}")["value"]
         except tomllib.TOMLDecodeError:
@@ -77,7 +77,7 @@ def _complaint(root: type[Section], detail: ErrorDetails) -> str:
     wanted = "should be a table" if detail["type"] == "model_type" else detail["msg"]
     # A mistyped URL or token must not be echoed: the message may reach a log.
     secret = any(word in key for word in ("url", "token")) or detail["type"] == "model_type"
-    got = f"a {type(detail['input']).__name__}" if secret else shown(detail["input"])
+    got = f"a {type(detail['input']).__name__}" if secret else short_repr(detail["input"])
     return f"{key} {wanted.removeprefix('Input ')}, got {got}"
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, JsonValue, field_validator, model_validator
 
 from aldaemon.config.section import Section
-from aldaemon.errors import shown
+from aldaemon.errors import short_repr
 
 # Each built-in kind, with the settings that it reads.
 KINDS = {
@@ -43,7 +43,7 @@ class Model(Section):
         close = difflib.get_close_matches(kind.lower(), KINDS, n=1)
         raise ValueError(
             f"should be {', '.join(KINDS)} or an import path such as "
-            f"sklearn.naive_bayes.ComplementNB, got {shown(kind)}"
+            f"sklearn.naive_bayes.ComplementNB, got {short_repr(kind)}"
             + (f" (did you mean {close[0]}?)" if close else "")
         )
 

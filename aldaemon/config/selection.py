@@ -5,7 +5,7 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import Field
 
 from aldaemon.config.section import Section
-from aldaemon.errors import shown
+from aldaemon.errors import short_repr
 
 Weights: TypeAlias = dict[str, Annotated[float, Field(ge=0, le=1e6)]]
 
@@ -40,7 +40,7 @@ class Selection(Section):
         for name in self.category_weights:
             if labels and name not in labels:
                 raise ValueError(
-                    f"selection.category_weights: {shown(name)} is not one of {shown(labels)}"
+                    f"selection.category_weights: {short_repr(name)} is not one of {short_repr(labels)}"
                 )
 
     @property

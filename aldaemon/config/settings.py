@@ -8,13 +8,13 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 from aldaemon.config.connector import Connector
 from aldaemon.config.features import Features
 from aldaemon.config.files import Columns, Files
+from aldaemon.config.limits import MAX_LABELS
 from aldaemon.config.model import Model
 from aldaemon.config.section import Section
 from aldaemon.config.selection import Selection
 from aldaemon.config.service import Audit, Http, Redis, Rounds, Workers
 from aldaemon.config.stopping import Stopping
-from aldaemon.errors import shown
-from aldaemon.limits import MAX_LABELS
+from aldaemon.errors import short_repr
 from aldaemon.records import TaskName
 
 
@@ -69,7 +69,7 @@ class Settings(Recipe):
     def _usable_in_keys(cls, name: str) -> str:
         if not re.fullmatch(r"\w[\w.-]{0,63}", name):
             raise ValueError(
-                f"should be 1 to 64 letters, digits, '.', '_' or '-', got {shown(name)}"
+                f"should be 1 to 64 letters, digits, '.', '_' or '-', got {short_repr(name)}"
             )
         return name
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
-from aldaemon.config import Recipe
 from aldaemon.config.files import Columns
+from aldaemon.config.settings import Recipe
 from aldaemon.errors import AldaemonError, BadRecord
+from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import guess_task, read_corpus
-from aldaemon.formats.reading import Reading
 from aldaemon.learning.tasks import task_for
 from aldaemon.records import Annotation, Item, Label, Rejection
 
@@ -46,7 +46,7 @@ def from_corpus(path: Path) -> Script:
     name = guess_task(path, Columns())
     task = task_for(Recipe(task=name))
     script = Script("", {"task": name}, [], {}, {})
-    for entry in read_corpus(path, Reading(name)):
+    for entry in read_corpus(path, ReadOptions(name)):
         if isinstance(entry, Rejection):
             raise AldaemonError(f"{path}, line {entry.line}: {entry.cause}")
         line, item, answer = entry

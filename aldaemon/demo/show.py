@@ -13,17 +13,18 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from aldaemon.config import Settings, merged, parse_assignments, validated
+from aldaemon.config.loading import merged, parse_assignments, validated
+from aldaemon.config.project import Project
+from aldaemon.config.settings import Settings
 from aldaemon.config.template import commented_config
 from aldaemon.demo.script import Script, digits, from_corpus
 from aldaemon.demo.stage import annotate, remove_streams, running_daemon
 from aldaemon.errors import AldaemonError
 from aldaemon.ledger import Ledger, statistics
-from aldaemon.project import Project
-from aldaemon.redis_access import configured_url
 from aldaemon.reporting.status import Status
 from aldaemon.reporting.terminal import printable
 from aldaemon.reporting.text_curve import sparkline
+from aldaemon.transport.connection import configured_url
 
 
 def show(corpus: Path | None, keep: Path | None, assignments: Sequence[str]) -> None:

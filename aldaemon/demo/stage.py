@@ -10,12 +10,12 @@ import msgspec
 from redis import RedisError
 
 from aldaemon.client import Batch, BatchItem, Client
+from aldaemon.config.project import Project
 from aldaemon.demo.script import Script
 from aldaemon.errors import AldaemonError
-from aldaemon.keys import Keys
-from aldaemon.project import Project
-from aldaemon.redis_access import connect
 from aldaemon.reporting.status import Status, read_status
+from aldaemon.transport.connection import connect
+from aldaemon.transport.keys import Keys
 
 _LOG = "daemon.log"
 

@@ -6,16 +6,17 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from aldaemon.config import Settings, load_settings
+from aldaemon.config.loading import load_settings
+from aldaemon.config.project import Project
+from aldaemon.config.settings import Settings
 from aldaemon.doctor import learning, services, storage
-from aldaemon.doctor.finding import Finding, Patient
+from aldaemon.doctor.finding import CheckContext, Finding
 from aldaemon.errors import AldaemonError, ConfigError
 from aldaemon.ledger import Ledger
-from aldaemon.live import read_live
-from aldaemon.project import Project
-from aldaemon.reporting.failures import FAILURES, explain
 from aldaemon.reporting.status import Status, read_status
 from aldaemon.service.startup import project_settings
+from aldaemon.system.failures import FAILURES, explain
+from aldaemon.system.runtime_status import read_runtime_status
 
 _FOLDER_CHECKS = {
     "permissions": storage.check_permissions,
@@ -39,7 +40,7 @@ _PROJECT_CHECKS = {
 
 def examine(project: Project) -> Iterator[Finding]:
     """Every check runs whatever the others find, but most need a config that can be read."""
-    patient = None
+    context = None
     try:
         settings = load_settings(project.config)
     except AldaemonError as error:
@@ -48,12 +49,12 @@ def examine(project: Project) -> Iterator[Finding]:
     else:
         settings, finding = _as_the_daemon_reads(project, settings)
         yield replace(finding, check="config")
-        patient = Patient(project, settings, _status(project, settings))
+        context = CheckContext(project, settings, _status(project, settings))
     for name, folder_check in _FOLDER_CHECKS.items():
         yield from _run(name, partial(folder_check, project))
-    if patient:
+    if context:
         for name, project_check in _PROJECT_CHECKS.items():
-            yield from _run(name, partial(project_check, patient))
+            yield from _run(name, partial(project_check, context))
 
 
 def _run(name: str, check: Callable[[], Iterator[Finding]]) -> Iterator[Finding]:
@@ -84,5 +85,5 @@ def _status(project: Project, settings: Settings) -> Status:
         return read_status(project)
     status = Status(project=settings.name)
     with suppress(OSError):
-        status.daemon = read_live(project)
+        status.daemon = read_runtime_status(project)
     return status

@@ -5,8 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from aldaemon.config import Settings
-from aldaemon.project import Project
+from aldaemon.config.project import Project
+from aldaemon.config.settings import Settings
 from aldaemon.reporting.status import Status
 
 
@@ -18,7 +18,7 @@ class Finding(Struct):
 
 
 @dataclass(frozen=True)
-class Patient:
+class CheckContext:
     project: Project
     settings: Settings
     status: Status

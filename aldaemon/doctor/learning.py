@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from aldaemon.doctor.finding import Finding, Patient
-from aldaemon.embedding.locate import locate, needs_download
-from aldaemon.errors import AldaemonError, BadRecord, shown
+from aldaemon.config.limits import FEWEST_CONFIDENCE_ITEMS
+from aldaemon.doctor.finding import CheckContext, Finding
+from aldaemon.encoders.locate import locate, needs_download
+from aldaemon.errors import AldaemonError, BadRecord, short_repr
+from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import read_pool
-from aldaemon.formats.reading import Reading
 from aldaemon.identity import content_digest
-from aldaemon.limits import FEWEST_CONFIDENCE_ITEMS
 from aldaemon.records import Item, Rejection
 from aldaemon.reporting.wording import counted
-from aldaemon.service.matching import check_shape
-from aldaemon.service.reserves import CONFIDENCE_SHARE
+from aldaemon.service.intake.matching import check_shape
+from aldaemon.service.pool.holdout import CONFIDENCE_SHARE
 
 _ENOUGH_FOR_A_CONFIDENCE_SET = CONFIDENCE_SHARE * FEWEST_CONFIDENCE_ITEMS
 _NO_RULE = "only the budget or the end of the pool can stop this project"
@@ -31,7 +31,7 @@ class _Survey:
     def distinct(self) -> int:
         return len(set(self.digests.values()))
 
-    def read(self, path: Path, reading: Reading) -> None:
+    def read(self, path: Path, reading: ReadOptions) -> None:
         for entry in read_pool(path, reading):
             if isinstance(entry, Rejection):
                 self._refuse(entry.line, entry.cause)
@@ -45,7 +45,7 @@ class _Survey:
                 continue
             digest = content_digest(item)
             if self.digests.setdefault(item.id, digest) != digest:
-                self._refuse(line, f"the id {shown(item.id)} is used for two texts")
+                self._refuse(line, f"the id {short_repr(item.id)} is used for two texts")
 
     def _refuse(self, line: int, cause: str) -> None:
         if not self.bad:
@@ -53,14 +53,14 @@ class _Survey:
         self.bad += 1
 
 
-def check_pool(patient: Patient) -> Iterator[Finding]:
-    settings, status = patient.settings, patient.status
+def check_pool(context: CheckContext) -> Iterator[Finding]:
+    settings, status = context.settings, context.status
     pool = _Survey()
-    yield from _check_file(patient, "pool", settings.pool, pool, is_stored=bool(status.pool))
+    yield from _check_file(context, "pool", settings.pool, pool, is_stored=bool(status.pool))
     if name := settings.confidence_set:
         stored = bool(status.confidence_set)
         survey = _Survey(like=pool.like)
-        yield from _check_file(patient, "confidence_set", name, survey, is_stored=stored)
+        yield from _check_file(context, "confidence_set", name, survey, is_stored=stored)
         # Once it is stored, a note of `status` says this.
         if not stored and 0 < survey.distinct < FEWEST_CONFIDENCE_ITEMS:
             yield Finding(
@@ -78,10 +78,10 @@ def check_pool(patient: Patient) -> Iterator[Finding]:
 
 
 def _check_file(
-    patient: Patient, key: str, name: str, survey: _Survey, *, is_stored: bool
+    context: CheckContext, key: str, name: str, survey: _Survey, *, is_stored: bool
 ) -> Iterator[Finding]:
     try:
-        survey.read(patient.project.root / name, Reading.of(patient.settings))
+        survey.read(context.project.root / name, ReadOptions.of(context.settings))
         if not survey.digests:
             raise AldaemonError(f"{name} holds no usable item: {survey.first_fault}")
     except (AldaemonError, OSError) as error:
@@ -101,8 +101,8 @@ def _check_file(
         )
 
 
-def check_features(patient: Patient) -> Iterator[Finding]:
-    features, root = patient.settings.recipe().features, patient.project.root
+def check_features(context: CheckContext) -> Iterator[Finding]:
+    features, root = context.settings.recipe().features, context.project.root
     if features.kind is None:
         yield Finding("warning", "not checked: their kind depends on the pool")
     elif not features.uses_embeddings:
@@ -110,27 +110,27 @@ def check_features(patient: Patient) -> Iterator[Finding]:
     elif needs_download(features, root):
         yield Finding(
             "warning",
-            f"the sentence model {shown(features.encoder)} is not on this machine; the first run "
+            f"the sentence model {short_repr(features.encoder)} is not on this machine; the first run "
             "downloads it",
             'Without a network, set features.encoder to a folder or features.kind to "words".',
         )
     else:
-        from aldaemon.embedding.encoder import Encoder
+        from aldaemon.encoders.encoder import Encoder
 
         dimensions = Encoder(locate(features, root), features).dimensions
         yield Finding("ok", f"{features.kind}; {features.encoder} runs, {dimensions} dimensions")
 
 
-def check_classifier(patient: Patient) -> Iterator[Finding]:
-    model = patient.settings.model
+def check_classifier(context: CheckContext) -> Iterator[Finding]:
+    model = context.settings.model
     if model.is_imported:
         from aldaemon.learning.models import check_model
 
-        check_model(patient.settings.recipe())
+        check_model(context.settings.recipe())
     yield Finding("ok", model.kind + (" trains, and can be stored" if model.is_imported else ""))
 
 
-def check_compiled_loops(_: Patient) -> Iterator[Finding]:
+def check_compiled_loops(_: CheckContext) -> Iterator[Finding]:
     from aldaemon.learning.compiled import can_cache
 
     if not can_cache():
@@ -141,5 +141,5 @@ def check_compiled_loops(_: Patient) -> Iterator[Finding]:
         )
 
 
-def repeat_notes(patient: Patient) -> Iterator[Finding]:
-    return (Finding("warning", note) for note in patient.status.notes)
+def repeat_notes(context: CheckContext) -> Iterator[Finding]:
+    return (Finding("warning", note) for note in context.status.notes)

@@ -9,29 +9,29 @@ from typing import Any
 
 from redis import Redis, RedisError
 
-from aldaemon.config import Settings
-from aldaemon.connectors import describe
-from aldaemon.doctor.finding import Finding, Patient
-from aldaemon.errors import shown
-from aldaemon.keys import Keys
+from aldaemon.config.settings import Settings
+from aldaemon.doctor.finding import CheckContext, Finding
+from aldaemon.errors import short_repr
 from aldaemon.ledger import Ledger
-from aldaemon.live import read_live
-from aldaemon.redis_access import configured_url, connect, redis_url, without_secrets
-from aldaemon.reporting.failures import FAILURES
 from aldaemon.reporting.wording import counted
-from aldaemon.service.http_access import Access
+from aldaemon.service.http.access import Access
+from aldaemon.service.jobs.private_redis import find_server
 from aldaemon.service.ownership import Ownership
-from aldaemon.service.private_redis import find_server
-from aldaemon.service.redis_checks import OLDEST_MAJOR_VERSION, check_server
+from aldaemon.system.failures import FAILURES
+from aldaemon.system.runtime_status import read_runtime_status
+from aldaemon.tools.connecting import describe
+from aldaemon.transport.checks import OLDEST_MAJOR_VERSION, check_server
+from aldaemon.transport.connection import configured_url, connect, redis_url, without_secrets
+from aldaemon.transport.keys import Keys
 
 
-def check_redis(patient: Patient) -> Iterator[Finding]:
-    settings, running = patient.settings, patient.status.daemon is not None
-    url = redis_url(patient.project, settings)
+def check_redis(context: CheckContext) -> Iterator[Finding]:
+    settings, running = context.settings, context.status.daemon is not None
+    url = redis_url(context.project, settings)
     if not configured_url(settings):
         yield _check_program(find_server())
         if not running:
-            yield from _check_lost_ledger(patient)
+            yield from _check_lost_ledger(context)
             return
     with connect(url) as redis:
         try:
@@ -49,16 +49,16 @@ def check_redis(patient: Patient) -> Iterator[Finding]:
         try:
             yield from _check_streams(redis, settings)
             if not running:
-                _check_owner(redis, patient)
+                _check_owner(redis, context)
         except RedisError as error:
             yield Finding("fault", str(error), "Give the daemon's Redis user this right.")
         yield from _check_durability(redis, accepted_risks)
 
 
-def _check_lost_ledger(patient: Patient) -> Iterator[Finding]:
+def _check_lost_ledger(context: CheckContext) -> Iterator[Finding]:
     """The project's own server is not running, so only its files show that it has been used."""
-    folder = patient.project.state / "redis"
-    if not patient.project.ledger.exists() and any(folder.glob("appendonlydir/*")):
+    folder = context.project.state / "redis"
+    if not context.project.ledger.exists() and any(folder.glob("appendonlydir/*")):
         yield Finding(
             "fault",
             f"the ledger is missing, but {folder} holds the streams of a project that ran here",
@@ -66,8 +66,8 @@ def _check_lost_ledger(patient: Patient) -> Iterator[Finding]:
         )
 
 
-def _check_owner(redis: Redis, patient: Patient) -> None:
-    project = patient.project
+def _check_owner(redis: Redis, context: CheckContext) -> None:
+    project = context.project
     with ExitStack() as closing:
         try:
             ledger = (
@@ -75,7 +75,7 @@ def _check_owner(redis: Redis, patient: Patient) -> None:
             )
         except FAILURES:
             return  # the ledger has a check of its own
-        Ownership(redis, project, patient.settings, ledger).check()
+        Ownership(redis, project, context.settings, ledger).check()
 
 
 def _check_program(server: str) -> Finding:
@@ -120,20 +120,20 @@ def _check_durability(redis: Redis, accepted_risks: list[str]) -> Iterator[Findi
             )
 
 
-def check_daemon(patient: Patient) -> Iterator[Finding]:
-    live = read_live(patient.project)  # raises if this user cannot tell
+def check_daemon(context: CheckContext) -> Iterator[Finding]:
+    live = read_runtime_status(context.project)  # raises if this user cannot tell
     yield Finding("ok", f"running, process {live.pid}" if live else "not running")
-    for part, cause in patient.status.problems.items():
+    for part, cause in context.status.problems.items():
         remedy = "Mend the cause; the daemon keeps trying. Its log has the details."
         yield Finding("fault", f"{part}: {cause}", remedy)
 
 
-def check_workers(patient: Patient) -> Iterator[Finding]:
-    live, count = patient.status.daemon, patient.settings.workers.count
+def check_workers(context: CheckContext) -> Iterator[Finding]:
+    live, count = context.status.daemon, context.settings.workers.count
     remedy = "Run `aldaemon worker DIR`, or raise workers.count and restart the daemon."
     if live and live.workers:
         yield Finding("ok", f"{counted(len(live.workers), 'worker')} reporting")
-    elif live and live.pid and not patient.status.stop:
+    elif live and live.pid and not context.status.stop:
         if count:
             remedy = "The daemon restarts its own; look for worker_lost in its log."
         yield Finding("fault", "no worker is reporting, so no round can run", remedy)
@@ -143,37 +143,37 @@ def check_workers(patient: Patient) -> Iterator[Finding]:
         yield Finding("warning", "workers.count is 0, so the daemon starts none", remedy)
 
 
-def check_connector(patient: Patient) -> Iterator[Finding]:
-    settings = patient.settings
+def check_connector(context: CheckContext) -> Iterator[Finding]:
+    settings = context.settings
     if (connector := settings.connector) is None:
         return
-    tool = describe(connector, patient.project.root, settings.task, settings.labels)
+    tool = describe(connector, context.project.root, settings.task, settings.labels)
     yield Finding(
         "ok",
-        f"{connector.kind} at {connector.url}: {shown(tool.title)}, "
+        f"{connector.kind} at {connector.url}: {short_repr(tool.title)}, "
         f"{counted(len(tool.labels), 'label')}",
     )
     if unknown := tool.labels_beyond(settings.labels):
         yield Finding(
             "fault",
-            f"the tool offers {shown(unknown)}, and answers with those would be rejected",
+            f"the tool offers {short_repr(unknown)}, and answers with those would be rejected",
             "Add them to `labels` in aldaemon.toml, or take them out of the tool's project.",
         )
     theirs = {name.casefold() for name in tool.labels}
     if missing := [name for name in settings.labels or () if name.casefold() not in theirs]:
         yield Finding(
             "warning",
-            f"annotators cannot choose {shown(missing)}",
+            f"annotators cannot choose {short_repr(missing)}",
             "Add them to the tool's project.",
         )
 
 
-def check_http(patient: Patient) -> Iterator[Finding]:
-    http = patient.settings.http
+def check_http(context: CheckContext) -> Iterator[Finding]:
+    http = context.settings.http
     if http.port is None:
         return
-    access, where = Access.of(http, patient.project.root), f"{http.host} port {http.port}"
-    if patient.status.daemon is None:
+    access, where = Access.of(http, context.project.root), f"{http.host} port {http.port}"
+    if context.status.daemon is None:
         try:
             socket.create_server(access.address, family=access.family).close()
         except OSError as error:

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from shlex import quote
 
-from aldaemon.doctor.finding import Finding, Patient
+from aldaemon.config.limits import MEBIBYTE
+from aldaemon.config.project import Project
+from aldaemon.doctor.finding import CheckContext, Finding
 from aldaemon.errors import AldaemonError
 from aldaemon.ledger import Ledger
 from aldaemon.ledger.database import MIGRATIONS
-from aldaemon.limits import MEBIBYTE
-from aldaemon.project import Project
 from aldaemon.reporting.wording import counted
 from aldaemon.service.host_checks import check_ledger_is_local, exposed_password
 
@@ -77,8 +77,8 @@ def _exposed(project: Project) -> Iterator[Finding]:
         )
 
 
-def check_secrets(patient: Patient) -> Iterator[Finding]:
-    if warning := exposed_password(patient.project, patient.settings):
+def check_secrets(context: CheckContext) -> Iterator[Finding]:
+    if warning := exposed_password(context.project, context.settings):
         yield Finding("warning", warning)
 
 

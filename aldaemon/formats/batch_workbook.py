@@ -12,8 +12,8 @@ from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.worksheet import Worksheet
 
-from aldaemon.formats.cells import name_cell, name_in_cell, safe_cell, unguarded
-from aldaemon.formats.reading import Reading
+from aldaemon.formats.containers.cells import name_cell, name_in_cell, safe_cell, unguarded
+from aldaemon.formats.options import ReadOptions
 from aldaemon.records import TaskName
 
 # id, text, suggestion, answer, skip, confidence
@@ -35,7 +35,7 @@ _HEADING = PatternFill("solid", start_color="E3E8EE")
 _BOLD = Font(bold=True)
 
 
-def batch_workbook(names: list[str], rows: Sequence[list[Any]], reading: Reading) -> bytes:
+def batch_workbook(names: list[str], rows: Sequence[list[Any]], reading: ReadOptions) -> bytes:
     book = Workbook()
     sheet = book.worksheets[0]
     sheet.title = "batch"
@@ -90,7 +90,7 @@ def _cell(sheet: Worksheet, value: object) -> Cell:
     return cell
 
 
-def _guide_answers(book: Workbook, reading: Reading, last_row: int) -> None:
+def _guide_answers(book: Workbook, reading: ReadOptions, last_row: int) -> None:
     """Give the answer's cells a hint, and a drop-down list where the labels are declared."""
     answers = DataValidation(allow_blank=True, showInputMessage=True, prompt=_HINTS[reading.task])
     if reading.labels and reading.task != "spans":

@@ -9,13 +9,13 @@ from typing import Any, Literal
 import msgspec
 
 from aldaemon.errors import BadRecord
-from aldaemon.formats.answers import ANSWER_FIELDS
-from aldaemon.formats.cells import TOO_LONG_MARK, id_cell, labels_cell, safe_cell
-from aldaemon.formats.content import ContentFields
-from aldaemon.formats.names import Header, find_field, folded, set_aside
-from aldaemon.formats.offsets import in_display_text
-from aldaemon.formats.reading import Reading
-from aldaemon.formats.span_cells import spans_cell
+from aldaemon.formats.containers.cells import TOO_LONG_MARK, id_cell, labels_cell, safe_cell
+from aldaemon.formats.containers.names import Header, find_field, folded, set_aside
+from aldaemon.formats.fields.answers import ANSWER_FIELDS
+from aldaemon.formats.fields.content import ContentFields
+from aldaemon.formats.fields.offsets import in_display_text
+from aldaemon.formats.fields.span_cells import spans_cell
+from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Item, Offer, Span
 
 # The fields by which tools' records are known, or that hold their answers.
@@ -34,7 +34,7 @@ _TOOLS_FIELDS = frozenset(
 )
 
 
-def offer_record(offer: Offer, reading: Reading) -> dict[str, Any]:
+def offer_record(offer: Offer, reading: ReadOptions) -> dict[str, Any]:
     """What annotators see of the item, with `suggestion` and `confidence` once there is a model."""
     item = offer.item
     record = {"id": item.id, **item.content()}
@@ -52,7 +52,7 @@ def offer_record(offer: Offer, reading: Reading) -> dict[str, Any]:
 
 
 def render_batch(
-    offers: Sequence[Offer], kind: Literal["jsonl", "csv", "xlsx"], reading: Reading
+    offers: Sequence[Offer], kind: Literal["jsonl", "csv", "xlsx"], reading: ReadOptions
 ) -> bytes:
     if kind == "jsonl":
         return msgspec.json.Encoder().encode_lines([offer_record(one, reading) for one in offers])
@@ -68,7 +68,7 @@ def render_batch(
     return out.getvalue().encode("utf-8-sig")  # without the mark, Excel takes it for a code page
 
 
-def _caption(item: Item, reading: Reading) -> str | None:
+def _caption(item: Item, reading: ReadOptions) -> str | None:
     """The text that came beside a vector, which is all that a person can read of it."""
     if item.vector is None:
         return None
@@ -78,7 +78,7 @@ def _caption(item: Item, reading: Reading) -> str | None:
     return None
 
 
-def _shown_fields(item: Item, reading: Reading) -> dict[str, Any]:
+def _shown_fields(item: Item, reading: ReadOptions) -> dict[str, Any]:
     """The fields of `columns.show`, under names that cannot be read back as part of an answer."""
     if not reading.columns.show:
         return {}
@@ -92,7 +92,7 @@ def _shown_fields(item: Item, reading: Reading) -> dict[str, Any]:
 
 
 def _sheet(
-    offers: Sequence[Offer], reading: Reading, fits: Callable[[str], bool]
+    offers: Sequence[Offer], reading: ReadOptions, fits: Callable[[str], bool]
 ) -> tuple[list[str], list[list[Any]]]:
     """The columns and rows of a batch to fill in, with the pool's shown fields last."""
     shown = [_shown_fields(offer.item, reading) for offer in offers]
@@ -114,7 +114,7 @@ def _sheet(
     return names + others, rows
 
 
-def _in_place_of(text: str, reading: Reading) -> str:
+def _in_place_of(text: str, reading: ReadOptions) -> str:
     """What a cell says of a text that it cannot hold. The row's answer then goes by its id."""
     mark = (
         f"{TOO_LONG_MARK}: {len(text):,} characters. The whole text is in the batch's .jsonl file"

@@ -6,10 +6,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from aldaemon.config.limits import MAX_RECORD_BYTES
 from aldaemon.errors import BadRecord
-from aldaemon.formats.quotes import Misquoted, Quote, placed
-from aldaemon.formats.reading import Reading
-from aldaemon.formats.sources import (
+from aldaemon.formats.containers.sources import (
     TOO_LONG,
     BadFile,
     check_line,
@@ -18,8 +17,9 @@ from aldaemon.formats.sources import (
     rejection,
     storable,
 )
-from aldaemon.formats.values import span_of
-from aldaemon.limits import MAX_RECORD_BYTES
+from aldaemon.formats.fields.quotes import Misquoted, Quote, placed
+from aldaemon.formats.fields.values import span_of
+from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation, Rejection
 
 _SPAN_LINE = re.compile(r"T\S*\s+(\S+) ([0-9]{1,9}) ([0-9]{1,9})(;[0-9; ]+)?(?:[\t ](.*))?")
@@ -28,7 +28,7 @@ _OTHER_LINE = re.compile(r"[REAMN#*]\S*\s")
 
 
 def brat_annotations(
-    path: Path, data: bytes, reading: Reading
+    path: Path, data: bytes, reading: ReadOptions
 ) -> Iterator[tuple[int, Annotation] | Rejection]:
     """One annotation for the document. A bad span rejects it all: the rest would teach a gap."""
     if reading.task != "spans":

@@ -9,9 +9,9 @@ from typing import Literal, TextIO
 
 import msgspec
 
-from aldaemon.errors import AldaemonError, shown
-from aldaemon.formats.answers import ANSWER_FIELDS
-from aldaemon.formats.cells import labels_cell, name_cell, safe_cell
+from aldaemon.errors import AldaemonError, short_repr
+from aldaemon.formats.containers.cells import labels_cell, name_cell, safe_cell
+from aldaemon.formats.fields.answers import ANSWER_FIELDS
 from aldaemon.learning.spans.iob import tags_of_spans
 from aldaemon.records import Annotation, Item, Label, Span, TaskName
 
@@ -71,7 +71,7 @@ def _conll_sentence(item: Item, label: Label) -> str:
     spans = sorted((span for span in label if isinstance(span, Span)), key=lambda span: span.start)
     if any(first.end > second.start for first, second in pairwise(spans)):
         raise AldaemonError(
-            f"the item {shown(item.id)} has overlapping spans, which CoNLL cannot hold; "
+            f"the item {short_repr(item.id)} has overlapping spans, which CoNLL cannot hold; "
             "export JSONL or CSV"
         )
     tokens = item.tokens
@@ -82,7 +82,7 @@ def _conll_sentence(item: Item, label: Label) -> str:
     for cell in chain([item.id], *columns):
         if not cell.strip(" ") or cell != cell.strip(" ") or re.search(r"[\t\r\n]", cell):
             raise AldaemonError(
-                f"the item {shown(item.id)} has {shown(cell)}, whose white space CoNLL cannot "
+                f"the item {short_repr(item.id)} has {short_repr(cell)}, whose white space CoNLL cannot "
                 "hold; export JSONL or CSV"
             )
     lines = ("\t".join(row) for row in zip(*columns, strict=True))

@@ -12,16 +12,16 @@ from shlex import quote
 import msgspec
 from xxhash import xxh3_64
 
-from aldaemon.disk import replacing, sync
-from aldaemon.formats.answers import ANSWER_FIELDS
-from aldaemon.formats.cells import safe_cell
-from aldaemon.formats.folders import documents, marked_spans
-from aldaemon.formats.names import find_field, folded
+from aldaemon.config.limits import MAX_ANNOTATION_FILE_BYTES
+from aldaemon.formats.containers.cells import safe_cell
+from aldaemon.formats.containers.folders import documents, marked_spans
+from aldaemon.formats.containers.names import find_field, folded
+from aldaemon.formats.containers.sources import TABLES, Record
+from aldaemon.formats.fields.answers import ANSWER_FIELDS
+from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import pool_kind, pool_rows
-from aldaemon.formats.reading import Reading
-from aldaemon.formats.sources import TABLES, Record
-from aldaemon.limits import MAX_ANNOTATION_FILE_BYTES
 from aldaemon.records import Item, Rejection, TaskName
+from aldaemon.system.disk import replacing, sync
 
 # Where the files of other tools hold answers, and as what.
 _TOOLS_ANSWERS: dict[str, tuple[type, ...]] = {
@@ -34,7 +34,7 @@ _TOOLS_ANSWERS: dict[str, tuple[type, ...]] = {
 _PART_BYTES = MAX_ANNOTATION_FILE_BYTES // 8
 
 
-def answer_field(item: Item, reading: Reading) -> str | None:
+def answer_field(item: Item, reading: ReadOptions) -> str | None:
     """The field of the item that holds an answer for this task, if one does.
 
     An empty list is none: in a pool it usually waits to be filled.
@@ -64,7 +64,7 @@ def _candidates(fields: tuple[str, ...], task: TaskName, named: str | None) -> t
     return (*filter(None, usual), *(field for field in fields if field in _TOOLS_ANSWERS))
 
 
-def _is_answer(item: Item, field: str, reading: Reading) -> bool:
+def _is_answer(item: Item, field: str, reading: ReadOptions) -> bool:
     value = item.extra[field]
     if _is_empty_list(value) or value in (None, {}) or (type(value) is str and not value.strip()):
         return False
@@ -88,7 +88,7 @@ class Imported:
     empty_lists: int = 0  # passed over
 
 
-def import_answers(pool: Path, reading: Reading, labelled: Path) -> Imported:
+def import_answers(pool: Path, reading: ReadOptions, labelled: Path) -> Imported:
     """Copy the records that hold answers into `labelled/`, dated as their own file is.
 
     A copy is named after what it holds, so it never replaces answers that wait to be read.
@@ -105,7 +105,7 @@ def import_answers(pool: Path, reading: Reading, labelled: Path) -> Imported:
     return imported
 
 
-def _answered(pool: Path, reading: Reading, imported: Imported) -> Iterator[list[Record]]:
+def _answered(pool: Path, reading: ReadOptions, imported: Imported) -> Iterator[list[Record]]:
     """In parts that are well below the limit on an annotation file."""
     part: list[Record] = []
     size = 0

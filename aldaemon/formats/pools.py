@@ -9,23 +9,13 @@ from pathlib import Path
 from typing import IO, TypeAlias
 
 from aldaemon.config.files import Columns, Files
-from aldaemon.errors import AldaemonError, BadRecord, shown
-from aldaemon.formats.answers import AnswerFields
-from aldaemon.formats.cells import list_in_cell, unguarded
-from aldaemon.formats.conll import ends_in_tags, looks_like_conll
-from aldaemon.formats.files import file_records
-from aldaemon.formats.folders import documents, folder_records
-from aldaemon.formats.layouts import Layouts
-from aldaemon.formats.names import (
-    ANSWERS,
-    Header,
-    find_field,
-    folded,
-    listed,
-)
-from aldaemon.formats.pool_fields import PoolFields, task_data
-from aldaemon.formats.reading import Reading
-from aldaemon.formats.sources import (
+from aldaemon.errors import AldaemonError, BadRecord, short_repr
+from aldaemon.formats.containers.cells import list_in_cell, unguarded
+from aldaemon.formats.containers.conll import ends_in_tags, looks_like_conll
+from aldaemon.formats.containers.files import file_records
+from aldaemon.formats.containers.folders import documents, folder_records
+from aldaemon.formats.containers.names import ANSWERS, Header, find_field, folded, listed
+from aldaemon.formats.containers.sources import (
     TABLES,
     BadFile,
     Kind,
@@ -38,6 +28,10 @@ from aldaemon.formats.sources import (
     unpacked,
     unpacked_limit,
 )
+from aldaemon.formats.fields.answers import AnswerFields
+from aldaemon.formats.fields.layouts import Layouts
+from aldaemon.formats.fields.pool_fields import PoolFields, task_data
+from aldaemon.formats.options import ReadOptions
 from aldaemon.identity import content_digest
 from aldaemon.records import Annotation, Item, Rejection, TaskName
 
@@ -49,7 +43,7 @@ _LOOK_AHEAD = 200_000
 Rows: TypeAlias = Iterator[tuple[int, Item, Record] | Rejection]
 
 
-def read_pool(path: Path, reading: Reading) -> Iterator[tuple[int, Item] | Rejection]:
+def read_pool(path: Path, reading: ReadOptions) -> Iterator[tuple[int, Item] | Rejection]:
     """Stream the items of a file or folder, each with its line.
 
     Raises AldaemonError for an unusable file.
@@ -58,7 +52,7 @@ def read_pool(path: Path, reading: Reading) -> Iterator[tuple[int, Item] | Rejec
         yield entry if isinstance(entry, Rejection) else entry[:2]
 
 
-def pool_rows(path: Path, reading: Reading, look_ahead: int = _LOOK_AHEAD) -> Rows:
+def pool_rows(path: Path, reading: ReadOptions, look_ahead: int = _LOOK_AHEAD) -> Rows:
     """Stream the items, each with its line and with the record that it was made of."""
     kind = pool_kind(path, reading)
 
@@ -69,7 +63,9 @@ def pool_rows(path: Path, reading: Reading, look_ahead: int = _LOOK_AHEAD) -> Ro
     return _rows(path, kind, reading, shares_item_ids if look_ahead else lambda: False)
 
 
-def _rows(path: Path, kind: Kind, reading: Reading, shares_item_ids: Callable[[], bool]) -> Rows:
+def _rows(
+    path: Path, kind: Kind, reading: ReadOptions, shares_item_ids: Callable[[], bool]
+) -> Rows:
     layouts = Layouts(lambda fields: PoolFields(fields, reading, kind in TABLES, shares_item_ids))
     for entry in _records(path, kind, reading):
         if isinstance(entry, Rejection):
@@ -100,7 +96,7 @@ def pool_files(path: Path) -> list[Path]:
     return list(documents(path)) if path.is_dir() else [path]
 
 
-def first_item(path: Path, reading: Reading) -> Item:
+def first_item(path: Path, reading: ReadOptions) -> Item:
     """Raises AldaemonError if the file holds none."""
     fault = None
     for entry in pool_rows(path, reading, look_ahead=0):
@@ -110,7 +106,7 @@ def first_item(path: Path, reading: Reading) -> Item:
     raise AldaemonError(f"{path} holds no usable item: {fault or 'it is empty'}")
 
 
-def fitting_reading(path: Path, reading: Reading) -> Reading:
+def fitting_reading(path: Path, reading: ReadOptions) -> ReadOptions:
     """For a later file of items: it may have the pool's columns, or the usual names."""
     try:
         first_item(path, reading)
@@ -123,7 +119,9 @@ def fitting_reading(path: Path, reading: Reading) -> Reading:
     return reading
 
 
-def read_corpus(path: Path, reading: Reading) -> Iterator[tuple[int, Item, Annotation] | Rejection]:
+def read_corpus(
+    path: Path, reading: ReadOptions
+) -> Iterator[tuple[int, Item, Annotation] | Rejection]:
     """Stream a labelled file's items, each with its line and its answer."""
     kind = pool_kind(path, reading)
     layouts = Layouts(lambda fields: _CorpusFields(fields, reading, kind in TABLES))
@@ -140,7 +138,7 @@ def read_corpus(path: Path, reading: Reading) -> Iterator[tuple[int, Item, Annot
 
 def guess_task(path: Path, columns: Columns, files: Files | None = None) -> TaskName:
     """The task that a labelled file's first records are for."""
-    reading = Reading("single-label", columns=columns, files=files or Files())
+    reading = ReadOptions("single-label", columns=columns, files=files or Files())
     kind = pool_kind(path, reading)
     entries = islice(_records(path, kind, reading, labelled=True), _PATIENCE)
     found: set[TaskName] = set()
@@ -163,7 +161,7 @@ def _task_of(field: str, record: Record, cells: bool) -> TaskName:
     return "spans" if tagged else "multi-label"
 
 
-def pool_kind(path: Path, reading: Reading) -> Kind:
+def pool_kind(path: Path, reading: ReadOptions) -> Kind:
     kind = "folder" if path.is_dir() else kind_of(path)
     if kind is None or kind == "brat":
         raise AldaemonError(
@@ -206,7 +204,7 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
         yield unpacked(file, unpacked_limit(path.stat().st_size)) if is_packed(path) else file
 
 
-def _records(path: Path, kind: Kind, reading: Reading, labelled: bool = False) -> Records:
+def _records(path: Path, kind: Kind, reading: ReadOptions, labelled: bool = False) -> Records:
     if kind == "folder":
         if labelled:
             raise AldaemonError(f"{path}: is a folder, not a file")
@@ -222,7 +220,7 @@ def _records(path: Path, kind: Kind, reading: Reading, labelled: bool = False) -
         yield from records
 
 
-def _checked_start(records: Records, kind: Kind, reading: Reading, labelled: bool) -> Records:
+def _checked_start(records: Records, kind: Kind, reading: ReadOptions, labelled: bool) -> Records:
     """Yield the first records once one of them shows that the file has the fields it needs."""
     columns = reading.columns
     needs = [Header.of_pool(columns)] if kind not in ("txt", "conll") else []
@@ -247,7 +245,7 @@ def _checked_start(records: Records, kind: Kind, reading: Reading, labelled: boo
 class _CorpusFields:
     """Makes an item and its answer of records that have these fields."""
 
-    def __init__(self, fields: Sequence[str], reading: Reading, cells: bool) -> None:
+    def __init__(self, fields: Sequence[str], reading: ReadOptions, cells: bool) -> None:
         self._cells = cells
         self._answers = AnswerFields(fields, reading, cells)
         hidden = {*ANSWERS, "nested_spans", *map(folded, self._answers.answers)}
@@ -263,4 +261,4 @@ class _CorpusFields:
                 self._answers.fill_answer(annotation, field, record[field])
                 annotation.text = None
                 return item, annotation
-        raise BadRecord(f"the item {shown(item.id)} has no answer for this task")
+        raise BadRecord(f"the item {short_repr(item.id)} has no answer for this task")

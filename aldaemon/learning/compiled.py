@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from aldaemon.errors import ConfigError, shown
+from aldaemon.errors import ConfigError, short_repr
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 In = TypeVar("In")
@@ -42,7 +42,7 @@ def can_cache() -> bool:
 def thread_count() -> int:
     if chosen := os.environ.get("ALDAEMON_THREADS"):
         if not (chosen.isdecimal() and int(chosen)):
-            raise ConfigError(f"ALDAEMON_THREADS should be 1 or more, got {shown(chosen)}")
+            raise ConfigError(f"ALDAEMON_THREADS should be 1 or more, got {short_repr(chosen)}")
         return int(chosen)
     return min(8, int(numba.config.NUMBA_DEFAULT_NUM_THREADS))
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from aldaemon.config import Recipe
 from aldaemon.config.model import DEFAULTS
-from aldaemon.errors import ConfigError, shown
-from aldaemon.learning import curve
+from aldaemon.config.settings import Recipe
+from aldaemon.errors import ConfigError, short_repr
+from aldaemon.learning.stopping import curve
 
 RecipeT = TypeVar("RecipeT", bound=Recipe)
 
@@ -63,5 +63,5 @@ def _check_descriptions(recipe: Recipe, content_kind: str) -> None:
             )
         if recipe.labels and name not in recipe.labels:
             raise ConfigError(
-                f"features.descriptions: {shown(name)} is not one of {shown(recipe.labels)}"
+                f"features.descriptions: {short_repr(name)} is not one of {short_repr(recipe.labels)}"
             )

@@ -1,11 +1,11 @@
 """One round: retrain, rescore, measure and choose. The daemon and the simulator both run this."""
 
-from aldaemon.config import Recipe
-from aldaemon.learning.audit import estimate
+from aldaemon.config.settings import Recipe
 from aldaemon.learning.corpus import Corpus
 from aldaemon.learning.evidence import measure
 from aldaemon.learning.plan import RoundOutcome, RoundRequest
-from aldaemon.learning.selection import Shortlist, choose, shortlist
+from aldaemon.learning.quality.audit import estimate
+from aldaemon.learning.selection.batch import Shortlist, choose, shortlist
 from aldaemon.learning.trained import Trained
 
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from aldaemon.config import Recipe
+from aldaemon.config.settings import Recipe
 from aldaemon.learning.corpus import Corpus
 from aldaemon.learning.defaults import diversifies
 from aldaemon.learning.features import fit_space
 from aldaemon.learning.plan import Pick, RoundOutcome, RoundRequest
 from aldaemon.learning.round import conclude, train
-from aldaemon.learning.seeding import Embed, first_picks
-from aldaemon.learning.selection import batch_length
+from aldaemon.learning.selection.batch import batch_length
+from aldaemon.learning.selection.seeding import Embed, first_picks
 from aldaemon.learning.tasks import task_for
 from aldaemon.records import Item
 

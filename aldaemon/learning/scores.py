@@ -9,7 +9,7 @@ from aldaemon.learning.arrays import Flags, Floats, Ints
 from aldaemon.learning.compiled import compiled
 
 # What a model's raw numbers are: margins, log-odds of exclusive classes, or of each class alone.
-Link: TypeAlias = Literal["margin", "softmax", "sigmoid"]
+ToolSync: TypeAlias = Literal["margin", "softmax", "sigmoid"]
 _LEAST = np.float32(1e-30)
 
 
@@ -24,7 +24,7 @@ class Scores:
     probabilistic: bool = False
 
     @classmethod
-    def of(cls, raw: Floats, link: Link = "margin", *, mirrored: bool = False) -> Self:
+    def of(cls, raw: Floats, link: ToolSync = "margin", *, mirrored: bool = False) -> Self:
         """`mirrored`: the one column stands for two exclusive classes. Overwrites `raw`."""
         if mirrored:
             raw = _mirror(raw)

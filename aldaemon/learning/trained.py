@@ -8,14 +8,14 @@ from typing import Self
 
 import numpy as np
 
-from aldaemon.config import Recipe
+from aldaemon.config.settings import Recipe
 from aldaemon.learning.arrays import Floats, State
-from aldaemon.learning.committee import committee_priority, fit_committee
 from aldaemon.learning.corpus import Block
 from aldaemon.learning.defaults import model_defaults
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models import classifier_state, fit_classifier, restore_classifier, tuned
 from aldaemon.learning.models.classifier import Classifier
+from aldaemon.learning.selection.committee import committee_priority, fit_committee
 from aldaemon.learning.tasks import Prediction, Task, task_for
 from aldaemon.records import Label
 

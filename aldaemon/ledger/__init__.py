@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Self
 
-from aldaemon.disk import replacing
 from aldaemon.errors import AldaemonError
 from aldaemon.ledger.ambiguous_ids import AmbiguousIds
 from aldaemon.ledger.database import Database
@@ -15,6 +14,7 @@ from aldaemon.ledger.outstanding import Outstanding
 from aldaemon.ledger.pool_answers import PoolAnswers
 from aldaemon.ledger.rejections import Rejections
 from aldaemon.ledger.sources import Sources
+from aldaemon.system.disk import replacing
 
 
 class Ledger:
@@ -45,7 +45,7 @@ class Ledger:
         self.db.close()
 
     def _finish_migration(self, items: list[int]) -> None:
-        from aldaemon.config import Recipe
+        from aldaemon.config.settings import Recipe
         from aldaemon.learning.tasks import task_for
 
         with self.db.transaction():

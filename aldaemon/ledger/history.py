@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from aldaemon.learning.curve import Point
 from aldaemon.learning.plan import Estimate
+from aldaemon.learning.stopping.curve import Point
 from aldaemon.ledger.database import Database
 
 # Once this share of the labels is corrected or retracted, the curve no longer speaks for the rest.
@@ -26,7 +26,7 @@ class Delivered(Struct):
     checksum: bytes  # of its file; empty if the labels were too few to learn from
 
 
-class Loop(Struct):
+class ProjectState(Struct):
     round: int = 0
     batch_round: int = 0  # the last round that sent a batch
     round_wanted: bool = False  # something other than answers calls for a round
@@ -64,11 +64,11 @@ class History:
         self._db = database
         self._points: list[Point] | None = None
 
-    def loop(self) -> Loop:
-        return self._db.fact("loop", Loop) or Loop()
+    def loop(self) -> ProjectState:
+        return self._db.fact("loop", ProjectState) or ProjectState()
 
     @contextmanager
-    def changing_loop(self) -> Iterator[Loop]:
+    def changing_loop(self) -> Iterator[ProjectState]:
         with self._db.transaction():
             loop = self.loop()
             yield loop

@@ -13,13 +13,13 @@ from aldaemon.ledger.ambiguous_ids import AmbiguousIds
 from aldaemon.ledger.database import Database
 from aldaemon.ledger.items import decode_item
 from aldaemon.ledger.voting import (
+    CurrentLabels,
     Given,
     Kind,
-    Standing,
     Vote,
+    current_labels,
     decode_label,
     outcome,
-    standing,
     voting_groups,
 )
 from aldaemon.records import Annotation, Item, Label
@@ -100,12 +100,12 @@ class Labels:
             {row for row, _ in places.values()},
         )
         places = {item: (row, size) for item, row, size in shared} | places
-        standings, seq = self.standings(places), self.last_seq()
+        current, seq = self.current(places), self.last_seq()
         resolved = []
-        for group, answers in self._votes(standings, {i: row for i, (row, _) in places.items()}):
+        for group, answers in self._votes(current, {i: row for i, (row, _) in places.items()}):
             voted = outcome(answers, vote)
             for item in group:
-                (row, size), (labels, skipped) = places[item], standings[item]
+                (row, size), (labels, skipped) = places[item], current[item]
                 label, disputed = voted if labels else (None, False)
                 resolved.append((item, row, label, skipped, disputed, size, seq))
         self._db.execute_many(
@@ -115,14 +115,14 @@ class Labels:
                    labelled = coalesce(labelled, excluded.labelled)""",
             resolved,
         )
-        return {item for item, (labels, skipped) in standings.items() if labels or skipped}
+        return {item for item, (labels, skipped) in current.items() if labels or skipped}
 
     def _votes(
-        self, standings: Mapping[int, Standing], rows: Mapping[int, int]
+        self, current: Mapping[int, CurrentLabels], rows: Mapping[int, int]
     ) -> Iterator[tuple[list[int], list[Given]]]:
         """The items that vote together, and the answers that stand for them."""
         by_row: dict[int, list[int]] = defaultdict(list)
-        for item in standings:
+        for item in current:
             by_row[rows[item]].append(item)
         for items in by_row.values():
             groups: Iterable[list[int]] = [items]
@@ -130,9 +130,9 @@ class Labels:
                 found = self._db.among("SELECT item, body FROM items WHERE item IN", items)
                 has_offsets = self._db.fact("task", str) == "spans"
                 twins = {item: decode_item(body) for item, body in found}
-                groups = voting_groups(twins, standings, has_offsets=has_offsets)
+                groups = voting_groups(twins, current, has_offsets=has_offsets)
             for group in groups:
-                yield group, [one for item in group for one in standings[item].answers.values()]
+                yield group, [one for item in group for one in current[item].answers.values()]
 
     def histories(self, items: Iterable[int]) -> dict[int, list[Given]]:
         """Each item's annotations, in the order in which people gave them."""
@@ -148,8 +148,8 @@ class Labels:
                  WHERE stated > at AND item IN"""
         return set(self._db.among(sql, items))
 
-    def standings(self, items: Iterable[int]) -> dict[int, Standing]:
-        return {item: standing(history) for item, history in self.histories(items).items()}
+    def current(self, items: Iterable[int]) -> dict[int, CurrentLabels]:
+        return {item: current_labels(history) for item, history in self.histories(items).items()}
 
     def whole_history(self) -> Iterator[tuple[Item, Annotation, Label | None]]:
         """Every annotation in order: its item, who gave it and when, and its label if any."""
@@ -228,7 +228,7 @@ class Labels:
         sql = "SELECT item, items.row, body FROM resolved JOIN items USING (item) WHERE disputed"
         found = self._db.execute(sql).fetchall()
         items = {item: decode_item(body) for item, _, body in found}
-        for group, answers in self._votes(self.standings(items), {i: row for i, row, _ in found}):
+        for group, answers in self._votes(self.current(items), {i: row for i, row, _ in found}):
             said: dict[str, Label] = {}
             for given in sorted(answers):
                 who, label = given.annotator, decode_label(given.label or "")

@@ -12,7 +12,7 @@ KEPT_REJECTIONS = 200_000
 _CHARACTERS_FOR_EACH = 1000
 
 
-class Refused(NamedTuple):
+class RejectedRecord(NamedTuple):
     source: str
     line: int
     cause: str
@@ -73,12 +73,12 @@ class Rejections:
         sql = "SELECT DISTINCT source FROM rejections WHERE source >= ?1 AND source < ?1 || x'ff'"
         return [source for (source,) in self._db.execute(sql, prefix)]
 
-    def of(self, source: str) -> Iterator[tuple[int, Refused]]:
+    def of(self, source: str) -> Iterator[tuple[int, RejectedRecord]]:
         """In order of arrival. They may be removed on the way."""
         sql = "SELECT source, line, cause, record, at FROM rejections WHERE number = ?"
         numbers = self._db.numbers("SELECT number AS n FROM rejections WHERE source = ?", source)
-        return ((n, Refused(*self._db.execute(sql, n).fetchone())) for n in sorted(numbers))
+        return ((n, RejectedRecord(*self._db.execute(sql, n).fetchone())) for n in sorted(numbers))
 
-    def newest(self, limit: int = -1) -> Iterator[Refused]:
+    def newest(self, limit: int = -1) -> Iterator[RejectedRecord]:
         sql = "SELECT source, line, cause, record, at FROM rejections ORDER BY number DESC LIMIT ?"
-        return (Refused(*row) for row in self._db.execute(sql, limit))
+        return (RejectedRecord(*row) for row in self._db.execute(sql, limit))

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from aldaemon.ledger.database import Database
 
-Speaker: TypeAlias = tuple[int, str]  # an item and an annotator
+AnnotationKey: TypeAlias = tuple[int, str]  # an item and an annotator
 
 _REMEMBERED_STREAM_ENTRIES = 100_000
 
@@ -46,17 +46,17 @@ class Sources:
     def set_bookmark(self, source: str, bookmark: Bookmark) -> None:
         self._db.execute("REPLACE INTO files VALUES (?, ?)", source, msgspec.json.encode(bookmark))
 
-    def seen(self, source: str, items: Iterable[int]) -> dict[Speaker, bytes]:
+    def seen(self, source: str, items: Iterable[int]) -> dict[AnnotationKey, bytes]:
         sql = "SELECT item, annotator, digests FROM seen WHERE source = ? AND item IN"
         return {(row[0], row[1]): row[2] for row in self._db.among(sql, items, source)}
 
-    def speakers(self, source: str) -> list[Speaker]:
+    def keys(self, source: str) -> list[AnnotationKey]:
         sql = "SELECT item, annotator FROM seen WHERE source = ?"
         return self._db.execute(sql, source).fetchall()
 
-    def forget_seen(self, source: str, speakers: Iterable[Speaker]) -> None:
+    def forget_seen(self, source: str, keys: Iterable[AnnotationKey]) -> None:
         sql = "DELETE FROM seen WHERE source = ? AND item = ? AND annotator = ?"
-        self._db.execute_many(sql, ((source, *speaker) for speaker in speakers))
+        self._db.execute_many(sql, ((source, *key) for key in keys))
 
     def seen_length(self, source: str) -> int:
         sql = "SELECT total(length(digests)) FROM seen WHERE source = ?"
@@ -79,8 +79,8 @@ class Sources:
     def sent_before(self, moment: float) -> list[int]:
         return self._db.numbers("SELECT item AS n FROM outstanding WHERE sent < ?", moment)
 
-    def set_seen(self, source: str, digests: Mapping[Speaker, bytes]) -> None:
-        rows = ((source, *speaker, digest) for speaker, digest in digests.items())
+    def set_seen(self, source: str, digests: Mapping[AnnotationKey, bytes]) -> None:
+        rows = ((source, *key, digest) for key, digest in digests.items())
         self._db.execute_many("REPLACE INTO seen VALUES (?, ?, ?, ?)", rows)
 
     def copy_seen(self, source: str, renamed: str) -> None:

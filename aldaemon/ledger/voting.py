@@ -28,7 +28,7 @@ class Given(NamedTuple):
     source: str
 
 
-class Standing(NamedTuple):
+class CurrentLabels(NamedTuple):
     """Each annotator's present word on one item. Labels are oldest first."""
 
     answers: dict[str, Given]
@@ -39,7 +39,7 @@ class Standing(NamedTuple):
         return {annotator: given.label or "" for annotator, given in self.answers.items()}
 
 
-def standing(history: Iterable[Given]) -> Standing:
+def current_labels(history: Iterable[Given]) -> CurrentLabels:
     labels: dict[str, Given] = {}
     skippers = set()
     for given in history:
@@ -50,7 +50,7 @@ def standing(history: Iterable[Given]) -> Standing:
         skippers.discard(given.annotator)
         if given.label is not None:
             labels[given.annotator] = given
-    return Standing(labels, bool(skippers) and not labels)
+    return CurrentLabels(labels, bool(skippers) and not labels)
 
 
 def outcome(answers: Sequence[Given], vote: Vote) -> tuple[str | None, bool]:
@@ -64,7 +64,7 @@ def outcome(answers: Sequence[Given], vote: Vote) -> tuple[str | None, bool]:
 
 
 def voting_groups(
-    twins: Mapping[int, Item], standings: Mapping[int, Standing], *, has_offsets: bool
+    twins: Mapping[int, Item], current: Mapping[int, CurrentLabels], *, has_offsets: bool
 ) -> Iterator[list[int]]:
     """Items with one text vote together, unless annotators may have judged more than the text."""
 
@@ -77,7 +77,7 @@ def voting_groups(
         return msgspec.json.encode(twins[number].extra, order="sorted")
 
     for group in _grouped(twins, prose):
-        said = {answer for number in group for answer in standings[number].labels.items()}
+        said = {answer for number in group for answer in current[number].labels.items()}
         # One person who tells them apart has seen some other field, however short it is.
         is_told_apart = len(said) > len({annotator for annotator, _ in said})
         yield from _grouped(group, every_field) if is_told_apart else [group]

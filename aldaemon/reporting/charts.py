@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from aldaemon.learning.curve import GUARD_KAPPA
+from aldaemon.learning.stopping.curve import GUARD_KAPPA
 from aldaemon.reporting.status import CurvePoint, Status
 
 # Past this, a mark on each point would hide the line.

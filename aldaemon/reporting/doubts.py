@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from aldaemon.learning.review import doubts
+from aldaemon.config.project import Project
+from aldaemon.learning.quality.review import doubts
 from aldaemon.ledger import Ledger
 from aldaemon.predictor import load_quietly
-from aldaemon.project import Project
 from aldaemon.records import Label
 
 

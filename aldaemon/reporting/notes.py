@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 
+from aldaemon.config.limits import FEWEST_CONFIDENCE_ITEMS
+from aldaemon.config.project import Project
 from aldaemon.ledger import Ledger, statistics
-from aldaemon.ledger.history import MANY_LABELS, RAN_OUT, Loop
-from aldaemon.limits import FEWEST_CONFIDENCE_ITEMS
-from aldaemon.project import Project
+from aldaemon.ledger.history import MANY_LABELS, RAN_OUT, ProjectState
 from aldaemon.reporting.stray_answers import files_with_stray_answers
 
 _NO_RULE = "Only the budget or the end of the pool can stop this project."
 _FILES_NAMED = 5
 
 
-def notes(project: Project, ledger: Ledger, loop: Loop, confidence_set: int) -> Iterator[str]:
+def notes(
+    project: Project, ledger: Ledger, loop: ProjectState, confidence_set: int
+) -> Iterator[str]:
     if loop.round and not confidence_set:
         yield (
             f"There is no confidence set: the pool is too small to set {FEWEST_CONFIDENCE_ITEMS} "
@@ -36,7 +38,7 @@ def notes(project: Project, ledger: Ledger, loop: Loop, confidence_set: int) -> 
         yield uncounted_answers(held.items, held.field, project.root, project.root / held.pool)
 
 
-def _on_the_stop(ledger: Ledger, loop: Loop, reason: str, labelled: int) -> Iterator[str]:
+def _on_the_stop(ledger: Ledger, loop: ProjectState, reason: str, labelled: int) -> Iterator[str]:
     if reason == "pool_exhausted":
         if left := statistics.pool_counts(ledger.db).set_aside_unanswered:
             yield (

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from msgspec import Struct
 
+from aldaemon.config.project import Project
 from aldaemon.ledger import Ledger, statistics
 from aldaemon.ledger.voting import decode_label
-from aldaemon.project import Project
 from aldaemon.reporting import charts, wording
 from aldaemon.reporting.agreement import Agreement, agreement
 from aldaemon.reporting.status import CurvePoint, Status, status_of
@@ -61,8 +61,8 @@ def _count(ledger: Ledger, status: Status) -> Counts:
     annotators = statistics.work_by_annotator(db)
     shared = statistics.shared_items(db, _MOST_SHARED_ITEMS) if len(annotators) > 1 else []
     answers = (
-        {who: decode_label(label) for who, label in standing.labels.items()}
-        for standing in ledger.labels.standings(shared).values()
+        {who: decode_label(label) for who, label in current.labels.items()}
+        for current in ledger.labels.current(shared).values()
     )
     return Counts(
         classes,

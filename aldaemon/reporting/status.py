@@ -8,15 +8,21 @@ from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
-from aldaemon.keys import Keys
-from aldaemon.learning.curve import Point, count_falls, current_era, since_retuning, steadiness
+from aldaemon.config.project import Project
 from aldaemon.learning.plan import Estimate
+from aldaemon.learning.stopping.curve import (
+    Point,
+    count_falls,
+    current_era,
+    since_retuning,
+    steadiness,
+)
 from aldaemon.ledger import Ledger
-from aldaemon.ledger.history import Loop
-from aldaemon.live import Live, read_live
-from aldaemon.model_lag import why_behind
-from aldaemon.project import Project
+from aldaemon.ledger.history import ProjectState
+from aldaemon.reporting.model_lag import why_behind
 from aldaemon.reporting.notes import notes
+from aldaemon.system.runtime_status import RuntimeStatus, read_runtime_status
+from aldaemon.transport.keys import Keys
 
 State: TypeAlias = Literal["new", "seeding", "learning", "stopped"]
 Wait: TypeAlias = Literal[
@@ -75,7 +81,7 @@ class Status(Struct, kw_only=True):
     rejections: list[dict[str, Any]] = []  # the newest few
     notes: list[str] = []
     recipe: dict[str, Any] = {}
-    daemon: Live | None = None  # None: not running
+    daemon: RuntimeStatus | None = None  # None: not running
 
 
 def read_status(project: Project) -> Status:
@@ -124,7 +130,7 @@ def status_of(project: Project, ledger: Ledger) -> Status:
     return _with_daemon(status, project)
 
 
-def _curve(points: Sequence[Point], loop: Loop) -> list[CurvePoint]:
+def _curve(points: Sequence[Point], loop: ProjectState) -> list[CurvePoint]:
     curve = []
     for number, point in enumerate(points):
         pair, evidence = points[max(number - 1, 0) : number + 1], point.evidence
@@ -149,7 +155,7 @@ def _curve(points: Sequence[Point], loop: Loop) -> list[CurvePoint]:
 def _with_daemon(status: Status, project: Project) -> Status:
     keys = Keys(status.project)
     status.streams = {"annotations": keys.annotations, "events": keys.events}
-    status.daemon = live = read_live(project)
+    status.daemon = live = read_runtime_status(project)
     if live:
         status.redis_url, status.problems = live.redis_url or None, dict(live.problems)
         with suppress(FileNotFoundError):

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from aldaemon.config.limits import MAX_ANNOTATION_FILE_BYTES
+from aldaemon.config.project import Project
 from aldaemon.errors import AldaemonError, BadRecord
 from aldaemon.ledger import Ledger, statistics
-from aldaemon.limits import MAX_ANNOTATION_FILE_BYTES
-from aldaemon.project import Project
 from aldaemon.records import Annotation
 
 if TYPE_CHECKING:
-    from aldaemon.config import Settings
+    from aldaemon.config.settings import Settings
 
 _BATCH_FILE = re.compile(r"batch-(\d+)\.(jsonl|csv|xlsx)")
 # Reading every file would take minutes in an old project.
@@ -101,14 +101,14 @@ def _times(folder: Path) -> dict[str, float]:
 def _strays(project: Project, ledger: Ledger, path: Path, data: bytes) -> Iterator[bool]:
     """For each answer in the file, whether the ledger lacks it."""
     # Only now, since they take longer to import than the rest of `status` takes to run.
-    from aldaemon.formats.annotations import is_annotation_file, read_annotation_file
-    from aldaemon.formats.reading import Reading
+    from aldaemon.formats.options import ReadOptions
     from aldaemon.service.pinning import load_pinned
+    from aldaemon.tools.annotations import is_annotation_file, read_annotation_file
 
     if not is_annotation_file(path):
         return
     settings = load_pinned(project.config, ledger)
-    reading = replace(Reading.of(settings), known=ledger.items)
+    reading = replace(ReadOptions.of(settings), known=ledger.items)
     for entry in read_annotation_file(path, data, reading, settled=True):
         if isinstance(entry, tuple):
             yield not _is_stored(ledger, settings, entry[1])

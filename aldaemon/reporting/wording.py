@@ -2,15 +2,15 @@
 
 import time
 
-from aldaemon.learning.curve import (
+from aldaemon.config.limits import FEWEST_CONFIDENCE_ITEMS
+from aldaemon.learning.plan import Estimate
+from aldaemon.learning.stopping.curve import (
     GUARD_KAPPA,
     SETTLED_CHANGE,
     SETTLED_KAPPA,
     SETTLED_WAIT,
     STEADY_KAPPA,
 )
-from aldaemon.learning.plan import Estimate
-from aldaemon.limits import FEWEST_CONFIDENCE_ITEMS
 from aldaemon.reporting.status import Status
 
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))

@@ -7,15 +7,15 @@ from functools import cached_property
 import structlog
 
 from aldaemon.artifacts.store import Store
-from aldaemon.config import Settings
-from aldaemon.formats.reading import Reading
-from aldaemon.keys import Keys
+from aldaemon.config.project import Project
+from aldaemon.config.settings import Settings
+from aldaemon.formats.options import ReadOptions
 from aldaemon.learning.tasks import Task, task_for
 from aldaemon.ledger import Ledger
-from aldaemon.ledger.history import Loop
+from aldaemon.ledger.history import ProjectState
 from aldaemon.ledger.labels import Amount
-from aldaemon.project import Project
 from aldaemon.service.problems import Problems
+from aldaemon.transport.keys import Keys
 
 log = structlog.get_logger()
 
@@ -39,8 +39,8 @@ class Context:
         return task_for(self.settings)
 
     @cached_property
-    def reading(self) -> Reading:
-        return replace(Reading.of(self.settings), known=self.ledger.items)
+    def reading(self) -> ReadOptions:
+        return replace(ReadOptions.of(self.settings), known=self.ledger.items)
 
     @cached_property
     def keys(self) -> Keys:
@@ -50,7 +50,7 @@ class Context:
         """An amount in the unit that batches are measured in."""
         return amount.size if self.settings.selection.batch_words else amount.items
 
-    def start_era(self, loop: Loop, cause: str) -> None:
+    def start_era(self, loop: ProjectState, cause: str) -> None:
         loop.start_era(cause)
         if loop.round:
             self.ledger.db.after_commit(lambda: log.info("curve_restarted", cause=cause))

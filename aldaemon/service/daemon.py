@@ -10,24 +10,24 @@ import msgspec
 import structlog
 from redis import Redis
 
-from aldaemon.disk import write_file
-from aldaemon.live import Live, WorkerState
-from aldaemon.redis_access import connect, without_secrets
+from aldaemon.service.commands.handler import CommandHandler
 from aldaemon.service.context import Context
-from aldaemon.service.dispatcher import Dispatcher
-from aldaemon.service.folder_inbox import FolderInbox
-from aldaemon.service.folder_outbox import FolderOutbox
 from aldaemon.service.housekeeping import Housekeeping
-from aldaemon.service.intake import Intake
-from aldaemon.service.local_workers import LocalWorkers
-from aldaemon.service.outbox import StreamOutbox
-from aldaemon.service.pool_keeper import PoolKeeper
-from aldaemon.service.request_desk import RequestDesk
-from aldaemon.service.reserves import fill_reserves
-from aldaemon.service.roll_call import RollCall
-from aldaemon.service.rounds import Rounds
-from aldaemon.service.stream_inbox import StreamInbox
-from aldaemon.service.tool_inbox import ToolInbox
+from aldaemon.service.intake.folder_inbox import FolderInbox
+from aldaemon.service.intake.storing import Intake
+from aldaemon.service.intake.stream_inbox import StreamInbox
+from aldaemon.service.intake.tool_inbox import ToolInbox
+from aldaemon.service.jobs.dispatcher import Dispatcher
+from aldaemon.service.jobs.local_workers import LocalWorkers
+from aldaemon.service.jobs.worker_monitor import WorkerMonitor
+from aldaemon.service.pool.holdout import fill_holdouts
+from aldaemon.service.pool.watcher import PoolWatcher
+from aldaemon.service.rounds.folder_outbox import FolderOutbox
+from aldaemon.service.rounds.scheduler import Rounds
+from aldaemon.service.rounds.stream_outbox import StreamOutbox
+from aldaemon.system.disk import write_file
+from aldaemon.system.runtime_status import RuntimeStatus, WorkerState
+from aldaemon.transport.connection import connect, without_secrets
 
 log = structlog.get_logger()
 
@@ -51,16 +51,16 @@ class Daemon:
         self,
         context: Context,
         url: str,
-        roll_call: RollCall,
+        monitor: WorkerMonitor,
         workers: LocalWorkers,
         closing: ExitStack,
     ) -> None:
         self._context, self._url = context, url
-        self._roll_call, self._workers = roll_call, workers
+        self._monitor, self._workers = monitor, workers
         self._redis: Redis = connect(url)
         self._intake = Intake(context)
-        self._pool = PoolKeeper(self._intake, on_growth=self._note_new_items)
-        self._desk = RequestDesk(self._intake, self._pool)
+        self._pool = PoolWatcher(self._intake, on_growth=self._note_new_items)
+        self._desk = CommandHandler(self._intake, self._pool)
         self._tool = ToolInbox(self._intake) if context.settings.connector else None
         self._stream = StreamInbox(self._intake, url)
         self._inboxes: dict[str, Inbox] = {
@@ -71,13 +71,13 @@ class Daemon:
             self._inboxes["tool intake"] = self._tool
         for inbox in self._inboxes.values():
             closing.callback(inbox.close)
-        self._dispatcher = Dispatcher(context, self._redis, roll_call)
+        self._dispatcher = Dispatcher(context, self._redis, monitor)
         self._to_stream, self._to_folder = StreamOutbox(context, self._redis), FolderOutbox(context)
         self._housekeeping = Housekeeping(context)
         self._rounds: Rounds | None = None
         self._has_pool = not self._pool.has_backlog
         self._must_retry = self._must_reserve = True
-        self._live: Live | None = None
+        self._live: RuntimeStatus | None = None
         self._live_written = self._progress_logged = -_PROGRESS_SECONDS
 
     def turn(self) -> None:
@@ -148,7 +148,7 @@ class Daemon:
         importing = self._pool.has_backlog
         backlog = any(inbox.has_backlog for inbox in self._inboxes.values())
         if self._must_reserve and not (importing or backlog):
-            fill_reserves(self._context)
+            fill_holdouts(self._context)
             self._must_reserve = False
             self._rounds = self._rounds or Rounds(self._intake, self._dispatcher)
         if self._rounds:
@@ -177,11 +177,11 @@ class Daemon:
             return
         self._live_written = now
         pids = self._workers.pids()
-        live = Live(
+        live = RuntimeStatus(
             os.getpid(),
             without_secrets(self._url),
             self._activity(),
-            [WorkerState(one.worker, pids.get(one.worker)) for one in self._roll_call.alive()],
+            [WorkerState(one.worker, pids.get(one.worker)) for one in self._monitor.alive()],
             dict(self._context.problems.causes),
             self._pool.importing.read if self._pool.importing else None,
             connector=msgspec.to_builtins(self._tool.link.health) if self._tool else None,

@@ -8,10 +8,10 @@ from shlex import quote
 import psutil
 from redis.connection import parse_url
 
-from aldaemon.config import Settings
+from aldaemon.config.project import Project
+from aldaemon.config.settings import Settings
 from aldaemon.errors import AldaemonError
-from aldaemon.project import Project
-from aldaemon.redis_access import URL_VARIABLE
+from aldaemon.transport.connection import URL_VARIABLE
 
 _NETWORK_FILE_SYSTEMS = {
     *("nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "webdav", "davfs", "afs"),

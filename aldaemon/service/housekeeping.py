@@ -7,10 +7,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from aldaemon.disk import replacing, writing
 from aldaemon.errors import DamagedArtifact
 from aldaemon.service.context import Context
-from aldaemon.service.rounds import Rounds
+from aldaemon.service.rounds.scheduler import Rounds
+from aldaemon.system.disk import replacing, writing
 
 _SWEEP_SECONDS = 5.0
 

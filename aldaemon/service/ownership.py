@@ -8,13 +8,13 @@ from typing import Any
 import msgspec
 from redis import Redis, ResponseError
 
-from aldaemon.config import Settings
+from aldaemon.config.project import Project
+from aldaemon.config.settings import Settings
 from aldaemon.errors import AldaemonError
-from aldaemon.keys import Keys, Owner
 from aldaemon.ledger import Ledger
-from aldaemon.project import Project
-from aldaemon.redis_access import configured_url
-from aldaemon.reporting.failures import FAILURES
+from aldaemon.system.failures import FAILURES
+from aldaemon.transport.connection import configured_url
+from aldaemon.transport.keys import Keys, Owner
 
 _EVENTS_COMPARED = 100
 

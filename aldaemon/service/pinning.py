@@ -6,9 +6,10 @@ from typing import Any
 from msgspec import Struct
 
 from aldaemon.artifacts.manifests import fingerprint
-from aldaemon.config import Recipe, Settings, load_settings
+from aldaemon.config.loading import load_settings
 from aldaemon.config.model import DEFAULTS
-from aldaemon.embedding.locate import cached_versions, locate
+from aldaemon.config.settings import Recipe, Settings
+from aldaemon.encoders.locate import cached_versions, locate
 from aldaemon.learning.defaults import built_in_values, model_defaults
 from aldaemon.ledger import Ledger
 

@@ -10,29 +10,29 @@ from contextlib import ExitStack, suppress
 import structlog
 from redis import RedisError
 
+from aldaemon.config.project import Project
 from aldaemon.errors import AldaemonError
 from aldaemon.ledger import Ledger
-from aldaemon.live import read_live
-from aldaemon.locking import try_lock
-from aldaemon.logs import configure_logs
-from aldaemon.notify import Notifier
-from aldaemon.project import Project
-from aldaemon.redis_access import configured_url, connect, redis_url, without_secrets
 from aldaemon.service.context import Context
 from aldaemon.service.daemon import Daemon
 from aldaemon.service.host_checks import check_ledger_is_local, exposed_password
-from aldaemon.service.local_workers import LocalWorkers
+from aldaemon.service.jobs.local_workers import LocalWorkers
+from aldaemon.service.jobs.private_redis import PrivateRedis
+from aldaemon.service.jobs.worker_monitor import WorkerMonitor
 from aldaemon.service.ownership import Ownership
 from aldaemon.service.pinning import pin_encoder
-from aldaemon.service.private_redis import PrivateRedis
 from aldaemon.service.problems import Problems
-from aldaemon.service.redis_checks import check_server
-from aldaemon.service.roll_call import RollCall
 from aldaemon.service.startup import (
     check_imported_model,
     project_settings,
     record_settings,
 )
+from aldaemon.system.locking import try_lock
+from aldaemon.system.logs import configure_logs
+from aldaemon.system.notify import Notifier
+from aldaemon.system.runtime_status import read_runtime_status
+from aldaemon.transport.checks import check_server
+from aldaemon.transport.connection import configured_url, connect, redis_url, without_secrets
 
 log = structlog.get_logger()
 
@@ -75,7 +75,7 @@ def _serve(project: Project) -> None:
         context = _open(project, alarm, notifier, closing)
         settings, problems = context.settings, context.problems
         if settings.http.port:
-            from aldaemon.service.http_listener import listening  # with Jinja and prometheus-client
+            from aldaemon.service.http.listener import listening  # with Jinja and prometheus-client
 
             closing.enter_context(listening(project, settings, problems.causes, notifier.silence))
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -90,11 +90,11 @@ def _serve(project: Project) -> None:
         with connect(url) as redis:
             check_server(redis, url, settings)
             Ownership(redis, project, settings, context.ledger).claim()
-        roll_call = RollCall(connect(url), context.keys.workers, alarm.wake)
-        closing.callback(roll_call.close)
-        workers = LocalWorkers(context, url, roll_call)
+        monitor = WorkerMonitor(connect(url), context.keys.workers, alarm.wake)
+        closing.callback(monitor.close)
+        workers = LocalWorkers(context, url, monitor)
         closing.callback(workers.close)
-        daemon = Daemon(context, url, roll_call, workers, closing)
+        daemon = Daemon(context, url, monitor, workers, closing)
         gc.freeze()
         log.info("daemon_started", pid=os.getpid(), redis=without_secrets(url), task=settings.task)
         notifier.ready()
@@ -113,7 +113,7 @@ def _open(project: Project, alarm: _Alarm, notifier: Notifier, closing: ExitStac
     check_ledger_is_local(project)
     project.make_folders()
     if (lock := try_lock(project.lock, patience=1)) is None:
-        live = read_live(project)
+        live = read_runtime_status(project)
         holder = f" (process {live.pid})" if live and live.pid else ""
         raise AldaemonError(f"another daemon{holder} is already running in {project.root}")
     closing.enter_context(lock)

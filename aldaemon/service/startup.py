@@ -6,17 +6,17 @@ import sys
 from collections import Counter
 
 from aldaemon.artifacts.manifests import fingerprint
-from aldaemon.config import Settings
-from aldaemon.errors import ConfigError, shown
+from aldaemon.config.project import Project
+from aldaemon.config.settings import Settings
+from aldaemon.errors import ConfigError, short_repr
+from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import first_item
-from aldaemon.formats.reading import Reading
 from aldaemon.learning.defaults import for_pool
 from aldaemon.learning.tasks import task_for
 from aldaemon.ledger import Ledger
-from aldaemon.project import Project
 from aldaemon.records import Item
 from aldaemon.service.context import Context
-from aldaemon.service.featurising import space_settings
+from aldaemon.service.jobs.featurising import space_settings
 from aldaemon.service.pinning import (
     ENCODER_IN_BASIS,
     load_pinned,
@@ -87,7 +87,7 @@ def _check_labels_in_use(project: Project, settings: Settings, ledger: Ledger) -
     if uses:
         name, items = uses.most_common(1)[0]
         raise ConfigError(
-            f"{project.config}: labels leaves out {shown(name)}, which {items:,} of the labelled "
+            f"{project.config}: labels leaves out {short_repr(name)}, which {items:,} of the labelled "
             "items have; keep it in the list until their labels are corrected"
         )
 
@@ -95,4 +95,4 @@ def _check_labels_in_use(project: Project, settings: Settings, ledger: Ledger) -
 def _first_in_pool(project: Project, settings: Settings, ledger: Ledger | None) -> Item:
     if ledger and ledger.items.row_count():
         return ledger.items.at_rows([0])[0].item
-    return first_item(project.root / settings.pool, Reading.of(settings))
+    return first_item(project.root / settings.pool, ReadOptions.of(settings))

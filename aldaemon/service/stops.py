@@ -5,9 +5,9 @@ from typing import Any
 import msgspec
 import structlog
 
-from aldaemon.learning.curve import Point, current_era
-from aldaemon.learning.rival_rules import EXPLANATIONS
-from aldaemon.ledger.history import RAN_OUT, Loop
+from aldaemon.learning.stopping.criteria import EXPLANATIONS
+from aldaemon.learning.stopping.curve import Point, current_era
+from aldaemon.ledger.history import RAN_OUT, ProjectState
 from aldaemon.service.context import Context
 
 log = structlog.get_logger()
@@ -24,7 +24,7 @@ _REASONS = {
 }
 
 
-def evidence_of(context: Context, loop: Loop, points: list[Point]) -> dict[str, Any]:
+def evidence_of(context: Context, loop: ProjectState, points: list[Point]) -> dict[str, Any]:
     """The fields that the `settled` and `stop` events share."""
     last = points[-1].evidence if points else None
     return {
@@ -41,7 +41,7 @@ def evidence_of(context: Context, loop: Loop, points: list[Point]) -> dict[str, 
     }
 
 
-def stop(context: Context, loop: Loop, reason: str, evidence: dict[str, Any]) -> None:
+def stop(context: Context, loop: ProjectState, reason: str, evidence: dict[str, Any]) -> None:
     why = _REASONS[reason].format(falls=loop.falls)
     labels = "1 label" if evidence["labelled"] == 1 else f"{evidence['labelled']:,} labels"
     ran_out = reason in RAN_OUT
@@ -70,7 +70,7 @@ def stop(context: Context, loop: Loop, reason: str, evidence: dict[str, Any]) ->
     context.ledger.db.after_commit(lambda: log.info("stop", **logged))
 
 
-def lift_stop(context: Context, loop: Loop, cause: str) -> None:
+def lift_stop(context: Context, loop: ProjectState, cause: str) -> None:
     loop.stop, loop.round_wanted = None, True
     context.ledger.events.emit("resumed", {"round": loop.round, "cause": cause})
     context.ledger.db.after_commit(lambda: log.info("resumed", cause=cause))

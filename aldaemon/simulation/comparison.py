@@ -6,7 +6,7 @@ from statistics import fmean, stdev
 import numpy as np
 from msgspec import Struct
 
-from aldaemon.config import Recipe
+from aldaemon.config.settings import Recipe
 from aldaemon.simulation.judging import judge
 from aldaemon.simulation.recording import record
 from aldaemon.simulation.replay import Material
@@ -22,7 +22,7 @@ class Spread(Struct):
         return cls(fmean(values), stdev(values) if len(values) > 1 else 0.0)
 
 
-class Standing(Struct):
+class StrategySummary(Struct):
     """One strategy over all seeds, each at its stop or, if none came, at its last round."""
 
     strategy: str
@@ -61,7 +61,7 @@ def by_strategy(runs: Sequence[Run]) -> dict[str, list[Run]]:
     return groups
 
 
-def standings(runs: Sequence[Run]) -> list[Standing]:
+def summarise_strategies(runs: Sequence[Run]) -> list[StrategySummary]:
     groups = by_strategy(runs)
     baselines = groups.pop("random", [])
     found = []
@@ -69,7 +69,7 @@ def standings(runs: Sequence[Run]) -> list[Standing]:
         pairs = [(_end(run), baseline) for run, baseline in zip(group, baselines, strict=False)]
         needed = [labels_to_reach(baseline, score) for (_, score), baseline in pairs]
         found.append(
-            Standing(
+            StrategySummary(
                 strategy,
                 len(pairs),
                 Spread.of([labelled for (labelled, _), _ in pairs]),

@@ -7,15 +7,16 @@ from typing import Any, Self, TypeAlias
 
 from pydantic import Field
 
-from aldaemon.config import Recipe, merged, validated
 from aldaemon.config.files import Columns, Files
+from aldaemon.config.limits import MAX_LABELS
+from aldaemon.config.loading import merged, validated
 from aldaemon.config.section import Section
-from aldaemon.errors import AldaemonError, BadRecord, shown
+from aldaemon.config.settings import Recipe
+from aldaemon.errors import AldaemonError, BadRecord, short_repr
+from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import guess_task, read_corpus
-from aldaemon.formats.reading import Reading
 from aldaemon.learning.defaults import for_pool
 from aldaemon.learning.tasks import task_for
-from aldaemon.limits import MAX_LABELS
 from aldaemon.records import Item, Label, Rejection
 
 Examples: TypeAlias = list[tuple[Item, Label]]
@@ -44,7 +45,7 @@ class Inputs:
         if "task" not in settings:
             settings["task"] = guess_task(train, layout.columns, layout.files)
         recipe = validated(Recipe, settings, source="--set")
-        reader = _Reader(recipe, Reading.of_recipe(recipe, layout.columns, layout.files), warn)
+        reader = _Reader(recipe, ReadOptions.of_recipe(recipe, layout.columns, layout.files), warn)
         inputs = cls(settings, reader.examples(train), reader.examples(test))
         if not task_for(recipe).can_learn([label for _, label in inputs.pool]):
             raise AldaemonError(
@@ -60,7 +61,7 @@ class Inputs:
 class _Reader:
     """Holds both files to one kind of content and one spelling of each label."""
 
-    def __init__(self, recipe: Recipe, reading: Reading, warn: Callable[[str], None]) -> None:
+    def __init__(self, recipe: Recipe, reading: ReadOptions, warn: Callable[[str], None]) -> None:
         self._task, self._reading, self._warn = task_for(recipe), reading, warn
         self._spellings = {name.casefold(): name for name in reversed(recipe.labels or ())}
         self._first: Item | None = None
@@ -100,7 +101,7 @@ class _Reader:
         for name in self._task.names(label):
             key = name.casefold()
             if self._reading.labels and key not in self._spellings:
-                raise BadRecord(f"{shown(name)} is not one of the labels")
+                raise BadRecord(f"{short_repr(name)} is not one of the labels")
             declared = name in (self._reading.labels or ())
             spellings[name] = name if declared else self._spellings.setdefault(key, name)
         same = all(name == spelling for name, spelling in spellings.items())

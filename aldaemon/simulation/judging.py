@@ -5,8 +5,8 @@ from typing import get_args
 from msgspec import Struct
 
 from aldaemon.config.stopping import RuleName, Stopping, obstacle
-from aldaemon.learning.curve import Point
-from aldaemon.learning.stopping import decide
+from aldaemon.learning.stopping.curve import Point
+from aldaemon.learning.stopping.rule import decide
 from aldaemon.simulation.runs import Run, Step
 
 

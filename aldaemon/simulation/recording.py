@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from aldaemon.config import Recipe
+from aldaemon.config.settings import Recipe
 from aldaemon.simulation.judging import Judge
 from aldaemon.simulation.replay import Material, replay
 from aldaemon.simulation.runs import Run, Step

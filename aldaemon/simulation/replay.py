@@ -6,10 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from aldaemon.config import Recipe
+from aldaemon.config.settings import Recipe
 from aldaemon.learning.arrays import Floats, Ints, offsets_of
 from aldaemon.learning.corpus import Block, Corpus
-from aldaemon.learning.curve import Point, current_era, is_point, reference_points
 from aldaemon.learning.features import fit_space
 from aldaemon.learning.plan import (
     SAMPLE_ITEMS,
@@ -20,6 +19,7 @@ from aldaemon.learning.plan import (
 )
 from aldaemon.learning.round import conclude, train
 from aldaemon.learning.sampling import Embed, sample_round
+from aldaemon.learning.stopping.curve import Point, current_era, is_point, reference_points
 from aldaemon.learning.tasks import task_for
 from aldaemon.learning.trained import Trained
 from aldaemon.records import Item, Label

@@ -7,9 +7,10 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from aldaemon.config import Recipe, validated
+from aldaemon.config.loading import validated
+from aldaemon.config.settings import Recipe
 from aldaemon.errors import AldaemonError
-from aldaemon.learning.curve import Point
+from aldaemon.learning.stopping.curve import Point
 
 
 class Step(Struct, omit_defaults=True):

@@ -6,8 +6,8 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from aldaemon.config import Recipe
-from aldaemon.embedding.cache import CachedEmbed
+from aldaemon.config.settings import Recipe
+from aldaemon.encoders.cache import CachedEmbed
 from aldaemon.errors import AldaemonError
 from aldaemon.learning.models import check_model
 from aldaemon.simulation.comparison import record_baseline

@@ -8,7 +8,7 @@ from rich import box
 from rich.console import RenderableType
 from rich.table import Table
 
-from aldaemon.simulation.comparison import Spread, Standing, standings
+from aldaemon.simulation.comparison import Spread, StrategySummary, summarise_strategies
 from aldaemon.simulation.judging import Mark, judge, judge_every_rule
 from aldaemon.simulation.runs import Run
 
@@ -20,7 +20,7 @@ def as_json(runs: Sequence[Run], *, rules: bool) -> dict[str, Any]:
     each = [_run_as_json(run, rules) for run in runs]
     if len(runs) == 1:
         return each[0]
-    return each[0] | {"runs": each, "comparison": msgspec.to_builtins(standings(runs))}
+    return each[0] | {"runs": each, "comparison": msgspec.to_builtins(summarise_strategies(runs))}
 
 
 def _run_as_json(run: Run, rules: bool) -> dict[str, Any]:
@@ -65,7 +65,7 @@ def for_people(runs: Sequence[Run], *, rules: bool) -> Iterator[RenderableType]:
         yield f"The whole pool of {run.pool:,} {unit} scores {run.full_score:.4f}."
     if rules:
         yield _rules(run)
-    if compared := standings(runs):
+    if compared := summarise_strategies(runs):
         yield _comparison(compared)
 
 
@@ -106,7 +106,7 @@ def _rules(run: Run) -> Table:
     return table
 
 
-def _comparison(compared: Sequence[Standing]) -> Table:
+def _comparison(compared: Sequence[StrategySummary]) -> Table:
     def cell(spread: Spread | None, form: str) -> str:
         if spread is None:
             return "not reached"

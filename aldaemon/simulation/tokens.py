@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from aldaemon.config import Recipe
+from aldaemon.config.settings import Recipe
 from aldaemon.learning.arrays import join_ranges
 from aldaemon.learning.spans.tagging import Mentions, mentions_of_spans
 from aldaemon.learning.tasks.spans import spans_in

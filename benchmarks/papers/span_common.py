@@ -10,7 +10,8 @@ import msgspec
 import numpy as np
 from matplotlib.figure import Figure
 
-from aldaemon.config import Recipe, merged
+from aldaemon.config.loading import merged
+from aldaemon.config.settings import Recipe
 from aldaemon.learning.tasks.spans import Spans, spans_in
 from aldaemon.learning.trained import Trained
 from aldaemon.records import Annotation, Item, Label, Span

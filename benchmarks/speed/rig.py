@@ -13,13 +13,13 @@ import msgspec
 import psutil
 from redis import RedisError
 
-from aldaemon.config import load_settings, merged
+from aldaemon.config.loading import load_settings, merged
+from aldaemon.config.project import Project
 from aldaemon.config.template import commented_config
 from aldaemon.demo.stage import running_daemon
-from aldaemon.keys import Keys
-from aldaemon.live import Live, read_live
-from aldaemon.project import Project
-from aldaemon.redis_access import connect, redis_url
+from aldaemon.system.runtime_status import RuntimeStatus, read_runtime_status
+from aldaemon.transport.connection import connect, redis_url
+from aldaemon.transport.keys import Keys
 from benchmarks.speed.workloads import Workload
 
 # Lets the service finish what it does after a batch, as it would while people annotate.
@@ -60,8 +60,8 @@ class Rig:
                     self.batch = [item["id"] for item in event["items"]]
                     return
 
-    def await_live(self, condition: Callable[[Live], object]) -> Live:
-        while not ((live := read_live(self.project)) and condition(live)):
+    def await_live(self, condition: Callable[[RuntimeStatus], object]) -> RuntimeStatus:
+        while not ((live := read_runtime_status(self.project)) and condition(live)):
             time.sleep(0.02)
         return live
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import msgspec
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import read_pool
-from aldaemon.formats.reading import Reading
 from aldaemon.learning.features.words import WordSpace
 from aldaemon.learning.plan import SPACE_SAMPLE_ITEMS
 from aldaemon.ledger import Ledger
@@ -86,7 +86,7 @@ def _stored(rig: Rig) -> int:
 
 
 def _features(workload: Workload) -> Iterator[tuple[str, str]]:
-    entries = read_pool(workload.pool, Reading("single-label"))
+    entries = read_pool(workload.pool, ReadOptions("single-label"))
     items = [entry[1] for entry in entries if not isinstance(entry, Rejection)]
     texts = [item.text for item in items]
     WordSpace.fit(items[:10]).transform(items[:10])

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import product
 from pathlib import Path
 
-from aldaemon.config import Recipe
+from aldaemon.config.settings import Recipe
 from aldaemon.simulation import Material, Run, load_runs, record, save_runs
 from benchmarks.corpora import SPAN_CORPORA, Dataset, load
 from benchmarks.noise import with_noise

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from aldaemon.records import Span
-from aldaemon.service import folder_inbox
+from aldaemon.service.intake import folder_inbox
 from tests.support.desk import Desk
 from tests.support.service import command
 

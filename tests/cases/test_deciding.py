@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from aldaemon.formats.annotations import can_be_read_in_parts
-from aldaemon.formats.cells import TOO_LONG_MARK
+from aldaemon.formats.containers.cells import TOO_LONG_MARK
+from aldaemon.tools.annotations import can_be_read_in_parts
 from tests.cases.conftest import CASES
 from tests.formats.helpers import annotations_in, reading
 
@@ -74,12 +74,12 @@ def test_what_is_no_label_becomes_a_class_only_if_declared(project, kind, cell, 
     assert desk.export()["t-3"] in (cell, [cell])
 
 
-def test_answers_to_one_text_with_short_replies_are_kept_apart_and_shown_as_a_dispute(project):
+def test_answers_to_one_text_with_short_replies_are_kept_apart(project):
     desk = project(items=[{"id": name, "text": "In stock?", "reply": name} for name in "YN"])
     desk.write("a.csv", "text,reply,label\nIn stock?,Y,good\nIn stock?,N,bad\n")
     given = {item.id: label for item, _, label in desk.ledger.labels.whole_history()}
     assert given == {"Y": "good", "N": "bad"}
-    assert {item.id for item, _ in desk.ledger.labels.disputed()} == {"Y", "N"}
+    assert desk.export() == given
 
 
 class TestTaxonomies:

@@ -11,10 +11,10 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from aldaemon import requests
 from aldaemon.formats.batches import render_batch
 from aldaemon.formats.pools import pool_files, read_pool
 from aldaemon.records import Offer
+from aldaemon.service.commands import requests
 from tests.cases.conftest import CASES
 from tests.formats.helpers import parted, reading
 from tests.support.service import command

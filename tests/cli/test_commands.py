@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from aldaemon.config import load_settings
+from aldaemon.config.loading import load_settings
 from tests.support.service import command
 
 

@@ -12,8 +12,8 @@ from rq.serializers import JSONSerializer
 from rq.webhook import Webhook
 
 from aldaemon.client import Client
-from aldaemon.keys import Keys
-from aldaemon.redis_access import connect
+from aldaemon.transport.connection import connect
+from aldaemon.transport.keys import Keys
 from tests.deploy.helpers import ALDAEMON, DEPLOY, as_user, needs, needs_root, run, write_acl
 from tests.support.redis_server import DURABLE
 from tests.support.service import Service

@@ -7,9 +7,10 @@ from contextlib import closing
 
 import pytest
 
-from aldaemon import backup, load_model, requests
-from aldaemon.ledger import Ledger
-from aldaemon.project import Project
+from aldaemon import load_model
+from aldaemon.config.project import Project
+from aldaemon.ledger import Ledger, backup
+from aldaemon.service.commands import requests
 from tests.support.service import command, write_jsonl
 from tests.support.texts import corpus
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from aldaemon.redis_access import connect
+from aldaemon.transport.connection import connect
 from tests.deploy.helpers import CHECKOUT, DEPLOY, needs, run
 from tests.support.redis_server import DURABLE
 

@@ -9,8 +9,8 @@ import psutil
 import pytest
 from redis import RedisError
 
-from aldaemon.redis_access import connect
-from aldaemon.service.private_redis import find_server
+from aldaemon.service.jobs.private_redis import find_server
+from aldaemon.transport.connection import connect
 from tests.deploy.helpers import ALDAEMON, DEPLOY, as_user, needs, needs_root, run, write_acl
 from tests.support.service import Service
 from tests.support.texts import corpus

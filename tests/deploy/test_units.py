@@ -9,7 +9,7 @@ import sys
 import psutil
 import pytest
 
-from aldaemon.redis_access import connect
+from aldaemon.transport.connection import connect
 from tests.deploy.helpers import ALDAEMON, CHECKOUT, needs, run
 from tests.support.texts import corpus
 

@@ -7,8 +7,8 @@ from typing import get_args
 import pytest
 
 from aldaemon.cli import main
-from aldaemon.config import Settings
 from aldaemon.config.section import Section
+from aldaemon.config.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").rglob("*.md")])

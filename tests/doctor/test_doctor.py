@@ -7,13 +7,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from aldaemon.redis_access import connect
 from aldaemon.reporting.status import read_status
-from tests.connectors.conftest import mock_desk  # noqa: F401
-from tests.connectors.desks import LABELS
+from aldaemon.transport.connection import connect
 from tests.reporting.ledgers import Made
 from tests.support.service import command, write_jsonl
 from tests.support.texts import corpus
+from tests.tools.conftest import mock_desk  # noqa: F401
+from tests.tools.desks import LABELS
 
 ITEMS = corpus(1100)[0]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sklearn.naive_bayes import MultinomialNB
 
-from aldaemon.service.roll_call import SILENCE_SECONDS
+from aldaemon.service.jobs.worker_monitor import SILENCE_SECONDS
 
 
 class Moody(MultinomialNB):

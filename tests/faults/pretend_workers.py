@@ -2,7 +2,7 @@
 
 from aldaemon.artifacts.manifests import RoundOrder, model_of
 from aldaemon.learning.plan import Evidence, Pick, RoundOutcome
-from aldaemon.service.dispatcher import Dispatcher
+from aldaemon.service.jobs.dispatcher import Dispatcher
 
 
 class PretendWorkers(Dispatcher):

@@ -20,7 +20,7 @@ import resource
 import sys
 
 if "run" in sys.orig_argv:
-    from aldaemon.service.stream_inbox import StreamInbox
+    from aldaemon.service.intake.stream_inbox import StreamInbox
 
     pass_on = StreamInbox._pass_on
 

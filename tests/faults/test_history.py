@@ -12,7 +12,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from aldaemon.service.rounds import Rounds
+from aldaemon.service.rounds.scheduler import Rounds
 from tests.faults.pretend_workers import PretendWorkers
 from tests.support.desk import Desk
 from tests.support.service import command
@@ -233,8 +233,10 @@ def record(answer, at=None):
 )
 @pytest.mark.timeout(3600)
 def test_labels_follow_what_people_said(tmp_path, monkeypatch, seeds):
-    monkeypatch.setattr("aldaemon.service.folder_inbox.SETTLE_SECONDS", 0)
-    monkeypatch.setattr("aldaemon.service.folder_watch.FolderWatch._keep_watching", lambda _: None)
+    monkeypatch.setattr("aldaemon.service.intake.folder_inbox.SETTLE_SECONDS", 0)
+    monkeypatch.setattr(
+        "aldaemon.service.intake.folder_watch.FolderWatch._keep_watching", lambda _: None
+    )
     stops = 0
     for seed in seeds:
         story = Story(tmp_path / str(seed), seed)

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from aldaemon.limits import MAX_ANNOTATION_FILE_BYTES, MAX_STREAM_ENTRY_BYTES, MEBIBYTE
-from aldaemon.redis_access import connect
+from aldaemon.config.limits import MAX_ANNOTATION_FILE_BYTES, MAX_STREAM_ENTRY_BYTES, MEBIBYTE
+from aldaemon.transport.connection import connect
 from tests.faults.processes import peak_megabytes
 from tests.support.texts import corpus
 from tests.support.waiting import wait_for

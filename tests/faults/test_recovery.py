@@ -9,10 +9,10 @@ from types import SimpleNamespace
 import pytest
 
 from aldaemon.records import Rejection
-from aldaemon.service.folder_outbox import FolderOutbox
+from aldaemon.service.commands.handler import CommandHandler
 from aldaemon.service.housekeeping import Housekeeping
-from aldaemon.service.outbox import StreamOutbox
-from aldaemon.service.request_desk import RequestDesk
+from aldaemon.service.rounds.folder_outbox import FolderOutbox
+from aldaemon.service.rounds.stream_outbox import StreamOutbox
 from tests.support.texts import corpus
 
 ITEMS = corpus(20)[0]
@@ -24,7 +24,7 @@ def answer(number, label):
 
 @pytest.fixture
 def desk(make_desk, monkeypatch):
-    monkeypatch.setattr("aldaemon.service.folder_inbox.SETTLE_SECONDS", 0)
+    monkeypatch.setattr("aldaemon.service.intake.folder_inbox.SETTLE_SECONDS", 0)
     return make_desk(ITEMS, labels=["a", "b"], redis={"keep_events": 10})
 
 
@@ -86,9 +86,9 @@ def test_a_copy_of_a_file_undoes_nothing(desk):
 
 
 def test_a_file_too_large_for_memory_reads_as_a_small_one(desk, monkeypatch):
-    monkeypatch.setattr("aldaemon.service.file_contents._MOST_IN_MEMORY", 10)
-    monkeypatch.setattr("aldaemon.service.file_changes._MOST_SPEAKERS_IN_MEMORY", 3)
-    monkeypatch.setattr("aldaemon.service.portions.MOST_PARTS", 2)
+    monkeypatch.setattr("aldaemon.service.intake.file_contents._MOST_IN_MEMORY", 10)
+    monkeypatch.setattr("aldaemon.service.intake.file_changes._MOST_SPEAKERS_IN_MEMORY", 3)
+    monkeypatch.setattr("aldaemon.service.intake.portions.MOST_PARTS", 2)
     records = [answer(number, "a") for number in range(20)]
     desk.write("f.jsonl", records)
     desk.send(answer(0, "b"), answer(1, "b"))
@@ -125,7 +125,7 @@ def test_what_cannot_be_read_for_a_while_holds_up_nothing_else(desk, monkeypatch
 
 @pytest.mark.parametrize("order", [("ann", "txt"), ("txt", "ann")])
 def test_the_two_files_of_a_brat_document_may_come_in_either_order(make_desk, monkeypatch, order):
-    monkeypatch.setattr("aldaemon.service.folder_inbox.SETTLE_SECONDS", 0)
+    monkeypatch.setattr("aldaemon.service.intake.folder_inbox.SETTLE_SECONDS", 0)
     desk = make_desk(ITEMS, task="spans")
 
     for kind in order:
@@ -166,7 +166,7 @@ def test_a_crash_after_a_delivery_repeats_no_event_under_a_new_number(desk, make
 
 def test_a_flood_that_lasts_hours_makes_few_events(desk, monkeypatch):
     clock = SimpleNamespace(now=time.monotonic(), time=time.time, monotonic=lambda: clock.now)
-    monkeypatch.setattr("aldaemon.service.refusals.time", clock)
+    monkeypatch.setattr("aldaemon.service.intake.rejections.time", clock)
     desk.ledger.db.execute("PRAGMA synchronous = OFF")
 
     for second in range(2 * 3600):
@@ -211,7 +211,7 @@ def test_a_stopped_projects_model_outlives_damage_to_one_file(desk, damaged):
 def test_a_damaged_request_is_set_aside(desk):
     (desk.project.requests / "1.request").write_bytes(b"\0\0\0")
 
-    RequestDesk(desk.intake, desk.pool).step()
+    CommandHandler(desk.intake, desk.pool).step()
 
     assert desk.rejected()[0][0] == "state/requests/1.request"
     assert not list(desk.project.requests.glob("*.request"))

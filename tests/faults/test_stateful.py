@@ -20,9 +20,9 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from aldaemon import requests
-from aldaemon.service.request_desk import RequestDesk
-from aldaemon.service.rounds import Rounds
+from aldaemon.service.commands import requests
+from aldaemon.service.commands.handler import CommandHandler
+from aldaemon.service.rounds.scheduler import Rounds
 from tests.faults.model import BATCH, FALLS, Model
 from tests.faults.pretend_workers import PretendWorkers
 from tests.support.desk import Desk
@@ -158,7 +158,7 @@ class Project(RuleBasedStateMachine):
         for route, word in zip(routes, "abc", strict=False):  # answers that come too soon
             self._say([("later2", "", word)], route)
         requests.leave_items(self.desk.project, write_jsonl(self.folder / "more.jsonl", LATER))
-        RequestDesk(self.desk.intake, self.desk.pool).step()
+        CommandHandler(self.desk.intake, self.desk.pool).step()
         while self.desk.pool.has_backlog:
             self.desk.pool.step()
         with self.desk.ledger.db.transaction():
@@ -172,7 +172,7 @@ class Project(RuleBasedStateMachine):
     @rule()
     def resume(self):
         requests.leave(self.desk.project, requests.Resume())
-        RequestDesk(self.desk.intake, self.desk.pool).step()
+        CommandHandler(self.desk.intake, self.desk.pool).step()
         self.model.curve = []
         self._follow_events()
         assert not self.model.stopped
@@ -282,9 +282,11 @@ class Project(RuleBasedStateMachine):
 @pytest.mark.parametrize("examples", [40, pytest.param(400, marks=pytest.mark.slow)])
 @pytest.mark.timeout(3600)
 def test_the_ledger_and_rounds_follow_the_model(examples, monkeypatch):
-    monkeypatch.setattr("aldaemon.service.folder_inbox.SETTLE_SECONDS", 1000)
-    monkeypatch.setattr("aldaemon.service.folder_watch.FolderWatch._keep_watching", lambda _: None)
-    monkeypatch.setattr("aldaemon.service.round_commit.FEWEST_CONFIDENCE_ITEMS", 3)
+    monkeypatch.setattr("aldaemon.service.intake.folder_inbox.SETTLE_SECONDS", 1000)
+    monkeypatch.setattr(
+        "aldaemon.service.intake.folder_watch.FolderWatch._keep_watching", lambda _: None
+    )
+    monkeypatch.setattr("aldaemon.service.rounds.commit.FEWEST_CONFIDENCE_ITEMS", 3)
     run_state_machine_as_test(
         Project,
         settings=settings(

@@ -12,7 +12,7 @@ from itertools import pairwise
 import psutil
 
 from aldaemon.ledger import Ledger
-from aldaemon.redis_access import connect, private_socket
+from aldaemon.transport.connection import connect, private_socket
 from tests.faults import faults
 from tests.faults.annotator import LABELS, Annotator
 from tests.faults.disks import SizeLimit, SmallDisk

@@ -3,16 +3,16 @@
 from pathlib import Path
 
 from aldaemon.config.files import Columns, Files
-from aldaemon.formats.annotations import read_annotation_file
+from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import read_pool
-from aldaemon.formats.reading import Reading
 from aldaemon.records import Rejection
+from aldaemon.tools.annotations import read_annotation_file
 
 CAPTURES = Path(__file__).parents[1] / "fixtures" / "tool-samples"
 
 
 def reading(task="single-label", labels=None, columns=None, **files):
-    return Reading(task, labels and tuple(labels), Columns(**columns or {}), Files(**files))
+    return ReadOptions(task, labels and tuple(labels), Columns(**columns or {}), Files(**files))
 
 
 def parted(entries):

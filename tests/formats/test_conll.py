@@ -2,7 +2,7 @@
 
 import pytest
 
-from aldaemon.formats import conll
+from aldaemon.formats.containers import conll
 from tests.cases.conftest import CASES
 from tests.formats.helpers import annotations_in, answers_in, pool_in
 

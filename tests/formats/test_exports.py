@@ -5,7 +5,7 @@ import io
 import pytest
 
 from aldaemon.errors import AldaemonError
-from aldaemon.formats.cells import safe_cell
+from aldaemon.formats.containers.cells import safe_cell
 from aldaemon.formats.exports import write_export
 from aldaemon.records import Annotation, Item, Span
 from tests.formats.helpers import answers_in

@@ -13,8 +13,8 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from aldaemon.formats.annotations import read_stream_entry
-from aldaemon.limits import MAX_NESTING, MAX_RECORD_BYTES, MAX_STREAM_ENTRY_BYTES, MEBIBYTE
+from aldaemon.config.limits import MAX_NESTING, MAX_RECORD_BYTES, MAX_STREAM_ENTRY_BYTES, MEBIBYTE
+from aldaemon.tools.annotations import read_stream_entry
 from tests.formats.helpers import annotations_in, parted, reading
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads its size from /proc")
@@ -22,7 +22,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads its size 
 READ_UNDER_A_CAP = """
 import json, os, pathlib, resource, sys
 from aldaemon.errors import AldaemonError
-from aldaemon.formats import annotations, pools, reading
+from aldaemon.formats import options, pools
+from aldaemon.tools import annotations
 from aldaemon.records import Rejection
 
 def outcome(entries):
@@ -44,7 +45,7 @@ resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 outcomes = {}
 for path in pathlib.Path(sys.argv[1]).iterdir():
-    how = reading.Reading("single-label")
+    how = options.ReadOptions("single-label")
     outcomes[path.name] = [outcome(pools.read_pool(path, how))]
     if annotations.is_annotation_file(path):
         found = annotations.read_annotation_file(path, path.read_bytes(), how, settled=True)

@@ -208,10 +208,11 @@ def test_heavy_libraries_wait_until_needed_and_a_missing_one_is_named(tmp_path):
     (tmp_path / "p.parquet").touch()
     script = """
 import pathlib, sys
-from aldaemon.formats import annotations, batches, exports, pools, reading
+from aldaemon.formats import batches, exports, options, pools
+from aldaemon.tools import annotations
 assert not sys.modules.keys() & {"openpyxl", "pyarrow", "numpy"}
 sys.modules["pyarrow"] = None
-list(pools.read_pool(pathlib.Path(sys.argv[1]), reading.Reading("spans")))
+list(pools.read_pool(pathlib.Path(sys.argv[1]), options.ReadOptions("spans")))
 """
     command = [sys.executable, "-c", script, tmp_path / "p.parquet"]
     last = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()[-1]

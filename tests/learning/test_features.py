@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from aldaemon.config import Recipe
+from aldaemon.config.settings import Recipe
 from aldaemon.errors import ConfigError
-from aldaemon.learning.coverage import similarities
 from aldaemon.learning.defaults import for_pool
 from aldaemon.learning.features import fit_space, restore_space, space_state
+from aldaemon.learning.selection.coverage import similarities
 from aldaemon.records import Item
 from tests.support.learning import examples, recipe_for, texts
 

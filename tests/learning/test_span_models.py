@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from aldaemon.config import Recipe
+from aldaemon.config.settings import Recipe
 from aldaemon.learning.arrays import offsets_of
 from aldaemon.learning.corpus import Block, Corpus
 from aldaemon.learning.features import fit_space, restore_space, space_state

@@ -5,21 +5,21 @@ from contextlib import contextmanager
 
 import msgspec
 
-from aldaemon.config import Settings
+from aldaemon.config.project import Project
+from aldaemon.config.settings import Settings
 from aldaemon.config.template import commented_config
-from aldaemon.learning.curve import Point
 from aldaemon.learning.plan import Evidence
-from aldaemon.learning.stopping import decide
+from aldaemon.learning.stopping.curve import Point
+from aldaemon.learning.stopping.rule import decide
 from aldaemon.ledger import Ledger
 from aldaemon.ledger.labels import Answer
-from aldaemon.live import Live, WorkerState
-from aldaemon.locking import try_lock
-from aldaemon.project import Project
 from aldaemon.records import Item, Offer, Rejection
 from aldaemon.service.context import Context
 from aldaemon.service.problems import Problems
 from aldaemon.service.startup import record_settings
 from aldaemon.service.stops import evidence_of, stop
+from aldaemon.system.locking import try_lock
+from aldaemon.system.runtime_status import RuntimeStatus, WorkerState
 
 HOSTILE = '<script>alert(1)</script>"><img src=x>{{7*7}}[red]\x1b[2J\u202e'
 
@@ -102,7 +102,7 @@ class Made:
     def running(self, activity="waiting", **fields):
         """Leave what a running daemon leaves: its lock held, and its live file."""
         fields = {"workers": [WorkerState("one", 4243)], **fields}
-        live = Live(4242, "unix:///run/tickets/redis.sock", activity, **fields)
+        live = RuntimeStatus(4242, "unix:///run/tickets/redis.sock", activity, **fields)
         self.project.live.write_bytes(msgspec.json.encode(live))
         with try_lock(self.project.lock, patience=1):
             yield

@@ -12,9 +12,9 @@ import pytest
 from aldaemon.records import Offer
 from aldaemon.reporting import stray_answers
 from aldaemon.reporting.status import read_status
-from aldaemon.service import folder_inbox
-from aldaemon.service.folder_outbox import FolderOutbox
-from aldaemon.service.publishing import publish_batch
+from aldaemon.service.intake import folder_inbox
+from aldaemon.service.rounds.folder_outbox import FolderOutbox
+from aldaemon.service.rounds.publishing import publish_batch
 from tests.support.service import write_jsonl
 
 KINDS = ["csv", "xlsx", "jsonl"]

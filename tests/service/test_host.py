@@ -13,13 +13,13 @@ import psutil
 import pytest
 from structlog.testing import capture_logs
 
+from aldaemon.config.project import Project
 from aldaemon.errors import AldaemonError
-from aldaemon.project import Project
-from aldaemon.redis_access import connect, private_socket
-from aldaemon.service import folder_watch
 from aldaemon.service.host_checks import check_ledger_is_local
-from aldaemon.service.private_redis import PrivateRedis
+from aldaemon.service.intake import folder_watch
+from aldaemon.service.jobs.private_redis import PrivateRedis
 from aldaemon.service.serving import serve
+from aldaemon.transport.connection import connect, private_socket
 from tests.support.service import Service, command
 from tests.support.texts import corpus
 from tests.support.waiting import wait_for

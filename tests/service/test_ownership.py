@@ -9,8 +9,8 @@ import pytest
 
 from aldaemon.client import Client
 from aldaemon.errors import AldaemonError
-from aldaemon.service.outbox import StreamOutbox
 from aldaemon.service.ownership import Ownership
+from aldaemon.service.rounds.stream_outbox import StreamOutbox
 from tests.support.desk import Desk
 from tests.support.service import command
 

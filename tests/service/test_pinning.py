@@ -8,7 +8,8 @@ import pytest
 
 from aldaemon import learning
 from aldaemon.config.model import DEFAULTS
-from aldaemon.learning import curve, defaults
+from aldaemon.learning import defaults
+from aldaemon.learning.stopping import curve
 from tests.support.texts import corpus
 
 
@@ -70,7 +71,10 @@ def test_a_changed_built_in_value_starts_one_era(begin, monkeypatch, module, nam
 
 
 def test_the_constants_of_features_models_and_selection_change_only_with_the_method():
-    root, places = Path(learning.__file__).parent, ("features/*", "models/*", "spans/*", "se*")
+    root, places = (
+        Path(learning.__file__).parent,
+        ("features/*", "models/*", "spans/*", "selection/*"),
+    )
     numbers = sorted(
         repr(node.value)
         for place in places
@@ -81,6 +85,6 @@ def test_the_constants_of_features_models_and_selection_change_only_with_the_met
         if isinstance(node, ast.Constant) and isinstance(node.value, int | float)
     )
 
-    assert (defaults.METHOD, zlib.crc32(" ".join(numbers).encode())) == (1, 2050774511), (
+    assert (defaults.METHOD, zlib.crc32(" ".join(numbers).encode())) == (1, 4193688916), (
         "a constant has changed: if results change with it, raise METHOD"
     )

@@ -3,15 +3,15 @@
 import json
 from contextlib import ExitStack
 
+from aldaemon.config.project import Project
 from aldaemon.ledger import Ledger
-from aldaemon.project import Project
 from aldaemon.service.context import Context
-from aldaemon.service.folder_inbox import FolderInbox
-from aldaemon.service.intake import Intake
-from aldaemon.service.pool_keeper import PoolKeeper
+from aldaemon.service.intake.folder_inbox import FolderInbox
+from aldaemon.service.intake.storing import Intake
+from aldaemon.service.intake.stream_intake import StreamIntake
+from aldaemon.service.pool.watcher import PoolWatcher
 from aldaemon.service.problems import Problems
 from aldaemon.service.startup import project_settings, record_settings
-from aldaemon.service.stream_intake import StreamIntake
 from tests.support.service import Service
 
 
@@ -39,7 +39,7 @@ class Desk:
         self.context = Context(self.project, settings, self.ledger, None, Problems(), int, int)
         record_settings(self.context)
         self.intake = Intake(self.context)
-        self.pool = PoolKeeper(self.intake, on_growth=int)
+        self.pool = PoolWatcher(self.intake, on_growth=int)
         while self.pool.has_backlog:
             self.pool.step()
         self.stream, self.folder = StreamIntake(self.intake), FolderInbox(self.intake)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aldaemon.config import Recipe
+from aldaemon.config.settings import Recipe
 from aldaemon.learning.corpus import Corpus
 from aldaemon.learning.defaults import for_pool
 from aldaemon.learning.features import fit_space

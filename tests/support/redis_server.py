@@ -7,7 +7,7 @@ from pathlib import Path
 
 import redis
 
-from aldaemon.service.private_redis import find_server
+from aldaemon.service.jobs.private_redis import find_server
 from tests.support.waiting import wait_for
 
 DURABLE = ("--appendonly", "yes", "--appendfsync", "always")

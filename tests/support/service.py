@@ -10,11 +10,11 @@ import redis
 from click.testing import CliRunner
 
 from aldaemon.cli import main
-from aldaemon.config import merged
+from aldaemon.config.loading import merged
+from aldaemon.config.project import Project
 from aldaemon.config.template import commented_config
-from aldaemon.keys import Keys
-from aldaemon.project import Project
 from aldaemon.reporting.status import read_status
+from aldaemon.transport.keys import Keys
 from tests.support.waiting import wait_for
 
 DEFAULTS = {

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from aldaemon_workers import feature_jobs, round_jobs
-from aldaemon_workers.workbench import Workbench
+from aldaemon_workers.cache import WorkerCache
 
-JOBS: dict[str, Callable[[Workbench, str, int], None]] = {
+JOBS: dict[str, Callable[[WorkerCache, str, int], None]] = {
     "fit_space": feature_jobs.fit_the_space,
     "featurise": feature_jobs.featurise,
     "sample_round": round_jobs.sample_round,

@@ -2,7 +2,7 @@
 
 import sys
 
-from aldaemon.config import Recipe
+from aldaemon.config.settings import Recipe
 from aldaemon.errors import AldaemonError
 from aldaemon.learning.models import check_model
 

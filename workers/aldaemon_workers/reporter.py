@@ -9,8 +9,8 @@ import msgspec
 import structlog
 from redis import Redis, RedisError
 
-from aldaemon.jobs import HEARTBEAT_SECONDS, Report
-from aldaemon.notify import Notifier
+from aldaemon.system.notify import Notifier
+from aldaemon.transport.jobs import HEARTBEAT_SECONDS, Report
 
 log = structlog.get_logger()
 

@@ -18,19 +18,19 @@ from aldaemon.learning import round as learning_round
 from aldaemon.learning import sampling
 from aldaemon.learning.corpus import Corpus
 from aldaemon.learning.plan import RoundOutcome
-from aldaemon.learning.selection import Shortlist, shortlist
+from aldaemon.learning.selection.batch import Shortlist, shortlist
 from aldaemon.learning.trained import Trained
-from aldaemon_workers.workbench import Workbench
+from aldaemon_workers.cache import WorkerCache
 
 _saver = ThreadPoolExecutor(1, thread_name_prefix="saver")
 
 
 class _Round:
-    def __init__(self, bench: Workbench, name: str) -> None:
-        self._bench, self._name = bench, name
-        self._order: RoundOrder = bench.store.read(name, RoundOrder)
+    def __init__(self, cache: WorkerCache, name: str) -> None:
+        self._bench, self._name = cache, name
+        self._order: RoundOrder = cache.store.read(name, RoundOrder)
         self._request = self._order.request
-        self._setup, self._recipe = bench.setup(self._order.setup)
+        self._setup, self._recipe = cache.setup(self._order.setup)
 
     @cached_property
     def _corpus(self) -> Corpus:
@@ -78,12 +78,12 @@ class _Round:
         self._bench.store.write(outcome_of(self._name), outcome)
 
 
-def sample_round(bench: Workbench, name: str, _: int) -> None:
-    _Round(bench, name).sample()
+def sample_round(cache: WorkerCache, name: str, _: int) -> None:
+    _Round(cache, name).sample()
 
 
-def whole_round(bench: Workbench, name: str, _: int) -> None:
-    this_round = _Round(bench, name)
+def whole_round(cache: WorkerCache, name: str, _: int) -> None:
+    this_round = _Round(cache, name)
     previous = this_round.previous()
     trained = this_round.train()
     saving = _saver.submit(this_round.save, trained)
@@ -92,23 +92,23 @@ def whole_round(bench: Workbench, name: str, _: int) -> None:
     this_round.finish(outcome)
 
 
-def train(bench: Workbench, name: str, _: int) -> None:
-    this_round = _Round(bench, name)
+def train(cache: WorkerCache, name: str, _: int) -> None:
+    this_round = _Round(cache, name)
     this_round.save(this_round.train())
 
 
-def refit(bench: Workbench, name: str, _: int) -> None:
+def refit(cache: WorkerCache, name: str, _: int) -> None:
     """A model and its score on the audit, with no look at the pool."""
-    this_round = _Round(bench, name)
+    this_round = _Round(cache, name)
     trained = this_round.train()
     this_round.save(trained)
     this_round.finish(this_round.conclude_unscored(trained))
 
 
-def score_part(bench: Workbench, name: str, part: int) -> None:
-    _Round(bench, name).score(part)
+def score_part(cache: WorkerCache, name: str, part: int) -> None:
+    _Round(cache, name).score(part)
 
 
-def conclude(bench: Workbench, name: str, _: int) -> None:
-    this_round = _Round(bench, name)
+def conclude(cache: WorkerCache, name: str, _: int) -> None:
+    this_round = _Round(cache, name)
     this_round.finish(this_round.conclude(this_round.saved(), this_round.previous()))

@@ -19,14 +19,14 @@ from redis import Redis, RedisError
 from rq import SimpleWorker
 from rq.serializers import JSONSerializer
 
-from aldaemon.config import load_settings
-from aldaemon.errors import AldaemonError, DamagedArtifact, shown
-from aldaemon.jobs import Briefing, Report, SealedJob, job_queue
-from aldaemon.keys import Keys
-from aldaemon.logs import configure_logs
-from aldaemon.notify import Notifier
-from aldaemon.project import Project
-from aldaemon.redis_access import connect, redis_url
+from aldaemon.config.loading import load_settings
+from aldaemon.config.project import Project
+from aldaemon.errors import AldaemonError, DamagedArtifact, short_repr
+from aldaemon.system.logs import configure_logs
+from aldaemon.system.notify import Notifier
+from aldaemon.transport.connection import connect, redis_url
+from aldaemon.transport.jobs import Report, SealedJob, WorkerConfig, job_queue
+from aldaemon.transport.keys import Keys
 from aldaemon_workers.reporter import Reporter
 
 log = structlog.get_logger()
@@ -71,25 +71,25 @@ def work(project: Project) -> None:
     settings = load_settings(project.config)
     url = redis_url(project, settings)
     _check_access(project, connect(url))
-    briefing = Briefing(settings.name, url, settings.workers.job_timeout_seconds)
-    _work(project, f"{socket.gethostname()}-{secrets.token_hex(4)}", briefing, False)
+    config = WorkerConfig(settings.name, url, settings.workers.job_timeout_seconds)
+    _work(project, f"{socket.gethostname()}-{secrets.token_hex(4)}", config, False)
 
 
-def work_for_parent(project: Project, name: str, briefing: Briefing) -> None:
+def work_for_parent(project: Project, name: str, config: WorkerConfig) -> None:
     """The same, but end when the daemon that started this process does."""
     if sys.platform == "linux":
         # The end of the input goes unseen while compiled code holds Python's lock.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    _work(project, name, briefing, True)
+    _work(project, name, config, True)
 
 
-def _work(project: Project, name: str, briefing: Briefing, until_input_ends: bool) -> None:
+def _work(project: Project, name: str, config: WorkerConfig, until_input_ends: bool) -> None:
     notifier = Notifier()
-    configure_logs(project=briefing.project, worker=name)
+    configure_logs(project=config.project, worker=name)
     logging.getLogger("rq.worker").addFilter(_Unrepeated())
-    url, keys = briefing.redis_url, Keys(briefing.project)
+    url, keys = config.redis_url, Keys(config.project)
     redis = connect(url)
-    reporter = Reporter(redis, keys.workers, name, briefing.job_timeout_seconds, notifier)
+    reporter = Reporter(redis, keys.workers, name, config.job_timeout_seconds, notifier)
 
     def is_round_waiting() -> bool:
         with suppress(RedisError):
@@ -164,10 +164,10 @@ def _job_class(
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 1 << 20), most_files))
 
     # Imported late, so that heartbeats have begun and the limits above are in force.
+    from aldaemon_workers.cache import Paused, WorkerCache
     from aldaemon_workers.job_table import JOBS
-    from aldaemon_workers.workbench import Paused, Workbench
 
-    bench = Workbench(project, reporter.note_progress, is_round_waiting)
+    cache = WorkerCache(project, reporter.note_progress, is_round_waiting)
 
     class TableJob(SealedJob):
         last_crash: str | None = None
@@ -181,8 +181,8 @@ def _job_class(
             report = Report(name, "done")
             try:
                 if self.func_name not in JOBS:
-                    raise AldaemonError(f"{shown(self.func_name)} is not a job")
-                JOBS[self.func_name](bench, *self.args)
+                    raise AldaemonError(f"{short_repr(self.func_name)} is not a job")
+                JOBS[self.func_name](cache, *self.args)
             except Paused:
                 report.state = "paused"
             except (AldaemonError, OSError) as error:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from aldaemon.config import Recipe
+from aldaemon.config.settings import Recipe
 from aldaemon.learning.arrays import Floats, State
 from aldaemon.learning.features.embeddings import EmbeddingSpace
 from aldaemon.learning.features.space import FeatureSpace

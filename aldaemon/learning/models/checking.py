@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from aldaemon.config import Recipe
+from aldaemon.config.settings import Recipe
 from aldaemon.errors import ConfigError
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.imported import ImportedModel

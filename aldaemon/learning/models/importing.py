@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aldaemon.config.model import Model
-from aldaemon.errors import ConfigError, shown
+from aldaemon.errors import ConfigError, short_repr
 
 # Besides what skops trusts by itself and the classifier's own package: trees and the like.
 _TRUSTED_PACKAGES = ("sklearn", "scipy", "collections")
@@ -52,7 +52,7 @@ def _complaint(made: type, settings: Model, error: Exception) -> str:
             spelt = {option.lower(): option for option in allowed}
             close = difflib.get_close_matches(name.lower(), spelt, n=1)
             hint = f" (did you mean {spelt[close[0]]}?)" if close else ""
-            return f"{made.__name__} has no {shown(name)}{hint}; it takes {', '.join(allowed)}"
+            return f"{made.__name__} has no {short_repr(name)}{hint}; it takes {', '.join(allowed)}"
     return str(error)
 
 

@@ -12,7 +12,7 @@ from aldaemon.learning.compiled import compiled
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.lanes import dot_row, lane_groups, lanes_for, zero_weights
 from aldaemon.learning.models.products import dot_rows
-from aldaemon.learning.scores import Link, Scores
+from aldaemon.learning.scores import Scores, ToolSync
 
 
 @dataclass
@@ -25,7 +25,7 @@ class LinearModel:
     sparse: Floats  # [group of classes, column and last the bias, lane]
     dense: Floats  # [class, dense column]
     mirrored: bool  # one hyperplane stands for two exclusive classes
-    link: Link = "margin"
+    link: ToolSync = "margin"
 
     @classmethod
     def from_weights(
@@ -35,7 +35,7 @@ class LinearModel:
         bias: Floats,
         *,
         mirrored: bool,
-        link: Link = "margin",
+        link: ToolSync = "margin",
     ) -> Self:
         """Take scikit-learn's layout: a row for each class, sparse columns before dense ones."""
         groups = lane_groups(len(weights))

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
-from aldaemon.errors import BadRecord, shown
+from aldaemon.errors import BadRecord, short_repr
 from aldaemon.identity import letters, shared_start
 from aldaemon.learning.spans.iob import spans_of_tags
 from aldaemon.learning.spans.tokens import tokenise
@@ -102,4 +102,4 @@ def _check_spelling(complaint: str, theirs: str, ours: str) -> None:
 def _from_letter(text: str, number: int) -> str:
     edges = _letters(text)
     at = edges[number][0] if number < len(edges) else len(text)
-    return shown(text[max(at - 10, 0) : at + 20])
+    return short_repr(text[max(at - 10, 0) : at + 20])

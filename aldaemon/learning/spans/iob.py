@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from aldaemon.errors import BadRecord, shown
+from aldaemon.errors import BadRecord, short_repr
 from aldaemon.records import Span
 
 # A position before its label, as in B-PER, or after it.
@@ -24,7 +24,7 @@ def spans_of_tags(tags: Sequence[str]) -> list[Span]:
             continue
         if not (parts := _TAG.fullmatch(tag)):
             raise BadRecord(
-                f'tag {index + 1} should be "O" or start with "B-" or "I-", got {shown(tag)}'
+                f'tag {index + 1} should be "O" or start with "B-" or "I-", got {short_repr(tag)}'
             )
         position, label = (parts[1] or parts[4]).upper(), parts[2] or parts[3]
         start = spans.pop().start if label == open_label and position in "IMEL" else index

@@ -1,6 +1,6 @@
 """Tasks: how each kind of label is checked, encoded, scored and decoded."""
 
-from aldaemon.config import Recipe
+from aldaemon.config.settings import Recipe
 from aldaemon.learning.tasks.multi_label import MultiLabel
 from aldaemon.learning.tasks.single_label import SingleLabel
 from aldaemon.learning.tasks.spans import Spans

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from aldaemon.errors import BadRecord, shown
+from aldaemon.errors import BadRecord, short_repr
 from aldaemon.learning.arrays import Flags, Floats
 from aldaemon.learning.metrics import kappa, micro_f1, plurality
 from aldaemon.learning.tasks.task import Prediction
@@ -28,7 +28,7 @@ class SingleLabel:
             raise BadRecord('a single-label project needs "label"')
         if len(set(annotation.labels)) != 1:
             raise BadRecord(
-                f"a single-label project needs one label, got {shown(annotation.labels)}"
+                f"a single-label project needs one label, got {short_repr(annotation.labels)}"
             )
         return annotation.labels[0]
 

@@ -1,0 +1,137 @@
+"""Finding a sentence model: in a folder, in the hub's local cache, or on the hub."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import combinations
+from pathlib import Path
+
+from aldaemon.config.features import Features
+from aldaemon.encoders.files import (
+    NEEDS,
+    SETTINGS,
+    TOKENIZER,
+    WEIGHTS,
+    EncoderFiles,
+    choose,
+    held_in,
+)
+from aldaemon.errors import AldaemonError, short_repr
+from aldaemon.system.disk import write_file
+
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+_HUB_SECONDS = 10
+_WAYS_ON = (
+    'Under [features], set encoder to a folder that holds a sentence model, or set kind = "words" '
+    "to do without one (it takes more labels)."
+)
+
+
+def locate(features: Features, root: Path, digest: str | None = None) -> EncoderFiles:
+    """Find `features.encoder`. The network is used only for what is not on this machine.
+
+    `digest` picks among the cached versions, for a model that was saved with no revision.
+    """
+    name = features.encoder
+    folder = root / Path(name).expanduser()
+    if folder.is_dir():
+        if names := choose(held_in(folder)):
+            return EncoderFiles(folder, names)
+        raise AldaemonError(f"features.encoder: the folder {folder} should hold {NEEDS}")
+    if not _HUB_NAME.fullmatch(name):
+        raise AldaemonError(
+            f'features.encoder: should be a folder or a hub name such as "{Features().encoder}", '
+            f"got {short_repr(name)}, and there is no folder {folder}"
+        )
+    if digest and not features.files:
+        for files in cached_versions(features, root):
+            if files.digest == digest:
+                return files
+    try:
+        return _from_hub(features)
+    except AldaemonError:
+        raise
+    except Exception as error:  # the hub's client raises its HTTP library's errors too
+        if files_at_hand := _cached(features):
+            return files_at_hand
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+        which = short_repr(name) + (
+            f" at revision {features.revision}" if features.revision else ""
+        )
+        raise AldaemonError(
+            f"The sentence model {which} is not on this machine and could not be downloaded "
+            f"({cause}). Check the name, the network and that $HF_HOME can be written to, and run "
+            f"again. Or: {_WAYS_ON}"
+        ) from error
+
+
+def needs_download(features: Features, root: Path) -> bool:
+    return _is_on_hub(features, root) and _cached(features) is None
+
+
+def cached_versions(features: Features, root: Path) -> Iterator[EncoderFiles]:
+    """Each model that the cache's files can make, as it may have held fewer of them earlier."""
+    if not _is_on_hub(features, root):
+        return
+    from huggingface_hub import constants
+
+    repository = Path(constants.HF_HUB_CACHE, f"models--{features.encoder.replace('/', '--')}")
+    snapshots = {folder: held_in(folder) for folder in sorted(repository.glob("snapshots/*"))}
+    for count in range(len(SETTINGS) + 1):
+        for folder, held in snapshots.items():
+            for absent in combinations([name for name in SETTINGS if name in held], count):
+                for weights in (name for name in WEIGHTS if name in held):
+                    if names := choose(held.difference(absent, WEIGHTS) | {weights}):
+                        yield EncoderFiles(folder, names, folder.name)
+
+
+def _is_on_hub(features: Features, root: Path) -> bool:
+    name = features.encoder
+    return not (root / Path(name).expanduser()).is_dir() and bool(_HUB_NAME.fullmatch(name))
+
+
+def _snapshot(features: Features) -> Path | None:
+    """The cache's folder for the revision. It holds only the files that some program asked for."""
+    from huggingface_hub import try_to_load_from_cache
+
+    tokenizer = try_to_load_from_cache(features.encoder, TOKENIZER, revision=features.revision)
+    return Path(tokenizer).parent if isinstance(tokenizer, str) else None
+
+
+def _cached(features: Features) -> EncoderFiles | None:
+    if folder := _snapshot(features):
+        held = held_in(folder)
+        if (names := choose(features.files or held)) and held.issuperset(names):
+            return EncoderFiles(folder, names, folder.name)
+    return None
+
+
+def _from_hub(features: Features) -> EncoderFiles:
+    from huggingface_hub import hf_hub_download
+
+    name, folder = features.encoder, _snapshot(features)
+    names = choose(features.files or _listed(name, folder.name if folder else features.revision))
+    if not names:
+        what = "features.files:" if features.files else f"features.encoder: {short_repr(name)}"
+        raise AldaemonError(f"{what} should hold {NEEDS}. {_WAYS_ON}")
+    folder = folder or Path(hf_hub_download(name, TOKENIZER, revision=features.revision)).parent
+    # The weights come last, so that a download that was cut short never passes for a whole one.
+    for file in reversed(names):
+        if not (folder / file).is_file():
+            hf_hub_download(name, file, revision=folder.name)
+    return EncoderFiles(folder, names, folder.name)
+
+
+def _listed(name: str, revision: str | None) -> list[str]:
+    """The model's files on the hub. A commit's never change, so they are asked for only once."""
+    from huggingface_hub import constants, model_info
+
+    notes = Path(constants.HF_ASSETS_CACHE, "aldaemon", name.replace("/", "--"))
+    with suppress(OSError):
+        return (notes / f"{revision}.txt").read_text(encoding="utf-8").splitlines()
+    info = model_info(name, revision=revision, timeout=_HUB_SECONDS)
+    listed = [file.rfilename for file in info.siblings or ()]
+    with suppress(OSError):
+        notes.mkdir(parents=True, exist_ok=True)
+        write_file(notes / f"{info.sha}.txt", "\n".join(listed).encode())
+    return listed

@@ -1,0 +1,1 @@
+"""From bytes to records: CSV, JSON, Excel, Parquet, CoNLL and RIS."""

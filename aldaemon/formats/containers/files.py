@@ -1,0 +1,62 @@
+"""Records from a file of any kind."""
+
+from collections.abc import Iterable
+from typing import IO
+
+from aldaemon.errors import BadRecord
+from aldaemon.formats.containers.conll import conll_records
+from aldaemon.formats.containers.json_records import document_records, line_records
+from aldaemon.formats.containers.names import Header
+from aldaemon.formats.containers.sources import (
+    Kind,
+    Records,
+    check_line,
+    lines_of,
+    opened_text,
+    rejection,
+)
+from aldaemon.formats.containers.tables import table_records
+
+
+def file_records(
+    stream: IO[bytes], kind: Kind, header: Header, encoding: str, settled: bool = True
+) -> Records:
+    """Raises BadFile where the file as a whole, or the rest of it, cannot be read."""
+    if kind == "xlsx":
+        from aldaemon.formats.containers.workbooks import workbook_records
+
+        yield from workbook_records(stream, header)
+    elif kind == "parquet":
+        from aldaemon.formats.containers.parquet import parquet_records
+
+        yield from parquet_records(stream)
+    else:
+        with opened_text(stream, None if kind in ("json", "jsonl") else encoding) as text:
+            lines = lines_of(text, settled)
+            if kind == "json":
+                yield from document_records(text)
+            elif kind == "jsonl":
+                yield from line_records(lines)
+            elif kind == "conll":
+                yield from conll_records(lines, encoding, settled, header.needed)
+            elif kind == "ris":
+                from aldaemon.formats.containers.ris import ris_records
+
+                yield from ris_records(lines, encoding)
+            elif kind == "txt":
+                yield from _text_records(lines, encoding)
+            else:
+                yield from table_records(
+                    lines, "," if kind == "csv" else "\t", header, encoding, settled
+                )
+
+
+def _text_records(lines: Iterable[str], encoding: str) -> Records:
+    for number, line in enumerate(lines, 1):
+        try:
+            check_line(line, encoding)
+        except BadRecord as error:
+            yield rejection(number, error, line)
+        else:
+            if not line.isspace():
+                yield number, {"text": line.rstrip("\r\n")}

@@ -1,0 +1,161 @@
+"""From a file's name and bytes to its kind and its lines, within the limits on size."""
+
+import codecs
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, Literal, TypeAlias
+
+import msgspec
+
+from aldaemon.config import limits
+from aldaemon.errors import AldaemonError, BadRecord
+from aldaemon.records import Rejection
+
+Kind: TypeAlias = Literal[
+    "jsonl", "json", "csv", "tsv", "xlsx", "parquet", "conll", "brat", "txt", "ris", "folder"
+]
+Record: TypeAlias = dict[str, Any]
+Records: TypeAlias = Iterator[tuple[int, Record] | Rejection]
+
+KINDS: dict[str, Kind] = {
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "json",
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+    ".xlsx": "xlsx",
+    ".parquet": "parquet",
+    ".conll": "conll",
+    ".iob": "conll",
+    ".bio": "conll",
+    **dict.fromkeys((".conllu", ".conllup", ".iob2", ".bmes", ".bioes", ".bilou"), "conll"),
+    ".ris": "ris",
+    ".ann": "brat",
+    ".txt": "txt",
+}
+# Kinds whose values are cells: lists and numbers are spelt as text, and empty means absent.
+TABLES = ("csv", "tsv", "xlsx")
+KEPT_RECORD_LENGTH = 64 * 1024
+# The body of a Label Studio webhook holds its project's secret.
+_WEBHOOK_TOKEN = re.compile(r'("token":\s*")[^"]*')
+
+# Bytes that cannot be decoded become a lone surrogate, so that they spoil one record alone.
+UNDECODABLE = "\udcff"
+codecs.register_error(
+    "aldaemon.mark",
+    lambda error: (UNDECODABLE, error.end if isinstance(error, UnicodeDecodeError) else 0),
+)
+
+
+class BadFile(AldaemonError):
+    """A file cannot be used, or not past this point. The caller adds the file's name."""
+
+
+def is_packed(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def kind_of(path: Path) -> Kind | None:
+    kind = KINDS.get(Path(path.stem if is_packed(path) else path.name).suffix.lower())
+    return None if is_packed(path) and kind in ("xlsx", "parquet", "brat") else kind
+
+
+def in_mebibytes(size: int) -> str:
+    return f"{size // limits.MEBIBYTE:,} MiB"
+
+
+TOO_LONG = f"the record is larger than the limit of {in_mebibytes(limits.MAX_RECORD_BYTES)}"
+
+
+def rejection(line: int, cause: object, record: object = "") -> Rejection:
+    """Refuse a record, keeping its text in a form that any log or database takes."""
+    text = record if isinstance(record, str) else msgspec.json.encode(record).decode()
+    kept = text[:KEPT_RECORD_LENGTH].rstrip("\r\n")
+    if '"action"' in kept:
+        kept = _WEBHOOK_TOKEN.sub(r"\1hidden", kept)
+    return Rejection(line, storable(str(cause)), storable(kept))
+
+
+def storable(text: str) -> str:
+    """Replace the surrogates that stand for undecodable bytes, in a line or in a file's name."""
+    return text.encode(errors="replace").decode()
+
+
+def unpacked_limit(packed_size: int) -> int:
+    return max(limits.UNPACKED_ALLOWANCE, limits.MAX_UNPACK_RATIO * packed_size)
+
+
+def too_large_unpacked(limit: int) -> BadFile:
+    return BadFile(f"the file unpacks to more than its limit of {in_mebibytes(limit)}")
+
+
+class _Unpacker(io.RawIOBase):
+    def __init__(self, packed: IO[bytes], limit: int) -> None:
+        self._source = gzip.GzipFile(fileobj=packed)
+        self._limit = limit
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            size = self._source.readinto(buffer)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise BadFile(f"not a whole gzip file: {error}") from None
+        if self._source.tell() > self._limit:
+            raise too_large_unpacked(self._limit)
+        return size
+
+
+def unpacked(packed: IO[bytes], limit: int) -> IO[bytes]:
+    return io.BufferedReader(_Unpacker(packed, limit), 256 * 1024)
+
+
+def wrong_encoding(encoding: str | None) -> str:
+    if encoding is None:
+        return "not UTF-8 text; save it as UTF-8 (files.encoding does not apply to JSON)"
+    name = "UTF-8" if encoding == "utf-8-sig" else encoding
+    return (
+        f"not {name} text; save the file as UTF-8, or set files.encoding "
+        'to its encoding, such as "cp1252" or "utf-16"'
+    )
+
+
+@contextmanager
+def opened_text(stream: IO[bytes], encoding: str | None) -> Iterator[IO[str]]:
+    """Decode a stream, leaving line ends as they are. No encoding means JSON's: UTF-8."""
+    buffered = io.BufferedReader(stream)  # type: ignore[type-var]
+    start = buffered.peek(3)
+    # Our own CSV batches are marked as UTF-8, and must read back whatever the setting says.
+    codec = "utf-8-sig" if encoding is None or start.startswith(codecs.BOM_UTF8) else encoding
+    if codec == "utf-8-sig" and start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise BadFile(wrong_encoding(encoding))
+    try:
+        with io.TextIOWrapper(buffered, codec, errors="aldaemon.mark", newline="") as text:
+            yield text
+    except UnicodeError:
+        raise BadFile(wrong_encoding(encoding)) from None
+
+
+def lines_of(text: IO[str], settled: bool = True) -> Iterator[str]:
+    """Yield each line with its end. One that is too long is cut just past the limit."""
+    read, limit = text.readline, limits.MAX_RECORD_BYTES
+    while line := read(limit + 1):
+        last = line
+        while len(last) > limit and last[-1] not in "\r\n":
+            last = read(limit + 1)
+        if settled or last.endswith(("\n", "\r")):
+            yield line
+
+
+def check_line(line: str, encoding: str | None) -> None:
+    if len(line) > limits.MAX_RECORD_BYTES:
+        raise BadRecord(TOO_LONG)
+    if UNDECODABLE in line:
+        raise BadRecord(wrong_encoding(encoding))

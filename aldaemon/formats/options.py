@@ -1,0 +1,38 @@
+"""What a reader must know about the project that a file belongs to."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from aldaemon.config.files import Columns, Files
+from aldaemon.config.settings import Recipe, Settings
+from aldaemon.records import Annotation, Item, TaskName
+
+
+class KnownItems(Protocol):
+    """The project's items, for a file whose meaning depends on what the pool holds."""
+
+    def with_id(self, item_id: str) -> Item | None: ...
+
+    def with_content(self, annotation: Annotation) -> list[Item]:
+        """The items whose text, tokens or vector this annotation carries."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    task: TaskName
+    labels: tuple[str, ...] | None = None
+    columns: Columns = field(default_factory=Columns)
+    files: Files = field(default_factory=Files)
+    # The features are made from text, so a record's `vector` is just another field.
+    ignore_vectors: bool = False
+    known: KnownItems | None = None
+
+    @classmethod
+    def of(cls, settings: Settings) -> "ReadOptions":
+        return cls.of_recipe(settings, settings.columns, settings.files)
+
+    @classmethod
+    def of_recipe(cls, recipe: Recipe, columns: Columns, files: Files) -> "ReadOptions":
+        labels = tuple(recipe.labels) if recipe.labels else None
+        ignore_vectors = recipe.features.kind not in (None, "vectors")
+        return cls(recipe.task, labels, columns, files, ignore_vectors)

@@ -1,0 +1,1 @@
+"""Choosing the items to label next."""

@@ -1,0 +1,1 @@
+"""The confidence curve, and the rules that decide from it when to stop."""

@@ -1,0 +1,34 @@
+"""Whether the models in a project's folder have learnt from the labels that it holds now."""
+
+from aldaemon.artifacts.checksum import stated_checksum
+from aldaemon.config.project import Project
+from aldaemon.ledger import Ledger, statistics
+from aldaemon.system.locking import is_locked
+
+
+def why_behind(project: Project, ledger: Ledger, which: str = "last") -> str | None:
+    """A sentence for the user, or None if the model is up to date or there is none."""
+    loop, path = ledger.history.loop(), project.model(which)
+    if not path.exists():
+        return None
+    if which == "peak":
+        # It lacks the later labels by design.
+        if not statistics.revised(ledger.db, loop.peak_seq, loop.peak_seq).items:
+            return None
+        return (
+            "The peak model is behind the labels: some that it learnt from have since been "
+            "corrected or retracted. It is never trained again, so use the last model."
+        )
+    delivered = loop.delivered
+    if (
+        delivered
+        and delivered.checksum == stated_checksum(path)
+        and not statistics.has_more_to_learn(ledger.db, delivered.seq)
+    ):
+        return None
+    way_out = (
+        "The daemon will train it again shortly."
+        if is_locked(project.lock)
+        else "Start the daemon with `aldaemon run` to have it trained again."
+    )
+    return f"The model is behind the labels that the project holds now. {way_out}"

@@ -1,0 +1,85 @@
+"""Who may read from the HTTP listener."""
+
+import hmac
+import ipaddress
+import socket
+from base64 import b64decode
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from aldaemon.config.secrets import find_secret
+from aldaemon.config.service import Http
+from aldaemon.errors import ConfigError, short_repr
+
+_SHORTEST_TOKEN = 16
+
+
+@dataclass(frozen=True)
+class Access:
+    family: socket.AddressFamily
+    address: Any
+    host: str
+    token: bytes | None = field(repr=False)
+
+    @classmethod
+    def of(cls, http: Http, root: Path) -> Self:
+        """Raises ConfigError for settings that would leave the project open to the network."""
+        try:
+            found = socket.getaddrinfo(http.host, http.port, type=socket.SOCK_STREAM)
+        except (OSError, UnicodeError):
+            raise ConfigError(
+                f'http.host should be an address such as "127.0.0.1", got {short_repr(http.host)}'
+            ) from None
+        family, *_, address = found[0]
+        token = _find_token(http, root)
+        if token is None and not _is_loopback(str(address[0])):
+            raise ConfigError(
+                f"http.host {short_repr(http.host)} reaches beyond this machine, so it needs a token: "
+                f"set ${http.token_env}, http.token_file or the systemd credential http-token"
+            )
+        return cls(family, address, http.host, token)
+
+    def is_own_name(self, host_header: str) -> bool:
+        """A web page can point its own name at 127.0.0.1, but its requests still bear that name."""
+        try:
+            name = urlsplit(f"//{host_header}").hostname or ""
+        except ValueError:
+            return False
+        return name in ("localhost", self.host.lower()) or _is_loopback(name)
+
+    def has_token(self, authorization: str) -> bool:
+        """As a bearer token, or from a browser as the password of any user."""
+        scheme, _, credentials = authorization.strip().partition(" ")
+        given = credentials.strip().encode("latin-1", errors="replace")
+        if scheme.lower() == "basic":
+            try:
+                given = b64decode(given, validate=True).partition(b":")[2]
+            except ValueError:
+                return False
+        elif scheme.lower() != "bearer":
+            return False
+        return self.token is not None and hmac.compare_digest(given, self.token)
+
+
+def _find_token(http: Http, root: Path) -> bytes | None:
+    file = root / http.token_file if http.token_file else None
+    token = find_secret(variable=http.token_env, credential="http-token", file=file)
+    if token is None:
+        if file:
+            raise ConfigError(f"http.token_file: {file} is empty")
+        return None
+    if len(token) < _SHORTEST_TOKEN or not all("!" <= character <= "~" for character in token):
+        raise ConfigError(
+            f"the HTTP token should be one word of {_SHORTEST_TOKEN} or more ASCII characters; "
+            "make one with `openssl rand -hex 24`"
+        )
+    return token.encode()
+
+
+def _is_loopback(address: str) -> bool:
+    try:
+        return ipaddress.ip_address(address).is_loopback
+    except ValueError:
+        return False

@@ -1,0 +1,104 @@
+"""The one way in for annotations, whatever their source."""
+
+import math
+import time
+from collections.abc import Sequence
+from hashlib import blake2b
+
+import structlog
+from msgspec.structs import replace
+
+from aldaemon.ledger.labels import Answer
+from aldaemon.records import Rejection
+from aldaemon.service.context import Context
+from aldaemon.service.intake.rejections import RejectionReporter
+
+log = structlog.get_logger()
+
+_TICK = 1e-6  # seconds
+_CLOCKS_MAY_DIFFER = 2.0  # seconds
+
+
+class Arrival:
+    """Dates the records of one file or stream entry, in their order."""
+
+    def __init__(self, written: float, at: float, received: float = math.inf) -> None:
+        self.written, self.at, self._received = written, at, received + _CLOCKS_MAY_DIFFER
+
+    def date(self, result: Answer | Rejection) -> None:
+        # Some records are stored later than their neighbours, so only its time keeps each in place.
+        result.arrived = self.at = self.at + _TICK
+        if isinstance(result, Answer):
+            result.received = self._received
+
+
+class Intake:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.refusals = RejectionReporter(context)
+        self.last_arrival = time.monotonic()
+        self._now = context.ledger.db.fact("last_arrival", float) or 0.0
+        self._arrival = Arrival(0, 0)
+
+    def now(self) -> float:
+        """The time, which never runs backwards, even if the clock does."""
+        self._now = max(time.time(), max(self._now, self._arrival.at) + _TICK)
+        return self._now
+
+    def arrival(self, written: float | None = None, received: float = math.inf) -> Arrival:
+        """For a file or entry with these times, if the clock can be believed."""
+        now = self.now()
+        if now > time.time() + 0.01:  # it was set back
+            written, received = None, math.inf
+        written = now if written is None else min(written, now)
+        at = max(written, self._arrival.at) if self._arrival.written <= written else written
+        self._arrival = Arrival(written, at, received)
+        return self._arrival
+
+    def accept(self, source: str, answers: Sequence[Answer]) -> None:
+        """Record answers inside the caller's transaction, and log them once it commits."""
+        self.record(source, answers)
+        self.announce(source, len(answers))
+
+    def record(self, source: str, answers: Sequence[Answer]) -> None:
+        now = self.now()
+        if not source.startswith("tool"):  # a tool's inbox passes on only changes
+            answers = self._without_repeats(answers)
+        answers = _despite_a_fast_clock(answers, now)
+        if answers:
+            self.context.ledger.labels.record(answers, source, now, self.context.task.vote)
+            self.last_arrival = time.monotonic()
+        self.context.keep_alive()
+
+    def announce(self, source: str, count: int) -> None:
+        if count:
+            self.context.ledger.db.after_commit(
+                lambda: log.info("annotations_stored", source=source, count=count)
+            )
+
+    def _without_repeats(self, answers: Sequence[Answer]) -> Sequence[Answer]:
+        """An answer from a fast clock is known by its time, also once that time has come."""
+        dated = {answer.item for answer in answers if answer.at is not None}
+        if not (known := self.context.ledger.labels.stated_ahead(dated)):
+            return answers
+        return [a for a in answers if (a.item, a.annotator, a.kind, a.label, a.at) not in known]
+
+
+def _despite_a_fast_clock(answers: Sequence[Answer], now: float) -> Sequence[Answer]:
+    """Times in the future count as arrival, but still order each other."""
+    places = [at for at, answer in enumerate(answers) if answer.at and answer.is_ahead(now)]
+    ahead, ordered = [answers[at] for at in places], list(answers)
+    for at, answer in zip(places, sorted(ahead, key=lambda one: one.at or 0), strict=True):
+        ordered[at] = replace(answer, arrived=answers[at].arrived)
+    return ordered
+
+
+def split(results: Sequence[Answer | Rejection]) -> tuple[list[Answer], list[Rejection]]:
+    answers = [result for result in results if isinstance(result, Answer)]
+    return answers, [result for result in results if isinstance(result, Rejection)]
+
+
+def answer_digest(answer: Answer) -> bytes:
+    """What an answer says, however its file spelt it."""
+    said = f"{answer.kind}\0{answer.label}\0{answer.at}"
+    return blake2b(said.encode(), digest_size=8).digest()

@@ -1,0 +1,1 @@
+"""Getting jobs done: the queues, the workers and the private Redis server."""

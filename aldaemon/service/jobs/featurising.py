@@ -1,0 +1,151 @@
+"""Getting the pool featurised, once, and knowing when it is."""
+
+import time
+from collections.abc import Iterator
+
+import structlog
+from msgspec import Struct
+
+from aldaemon.artifacts.manifests import (
+    SHARD_SIZES,
+    Setup,
+    Shard,
+    bundle_items,
+    fingerprint,
+    shard_ranges,
+)
+from aldaemon.config.limits import MEBIBYTE
+from aldaemon.config.settings import Recipe
+from aldaemon.learning.plan import SPACE_SAMPLE_ITEMS
+from aldaemon.service.context import Context
+from aldaemon.service.jobs.dispatcher import Job
+
+log = structlog.get_logger()
+
+_SHARD_BYTES = 16 * MEBIBYTE
+_SECONDS_AT_ONCE = 0.1
+
+
+class _Space(Struct):
+    """All that is needed to fit the same feature space again."""
+
+    settings: str
+    rows: int
+    largest_shard: int
+
+
+def space_settings(recipe: Recipe) -> dict[str, object]:
+    """The feature settings that bear on the features; descriptions only steer a cold start."""
+    unused = set() if recipe.features.uses_embeddings else {"encoder", "prefix", "max_tokens"}
+    return recipe.features.model_dump(exclude_none=True, exclude={"descriptions", *unused})
+
+
+class Featurising:
+    """The features of the pool as it was when this was made."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, self._store = context, context.store
+        ledger = context.ledger
+        self.rows = ledger.items.row_count()
+        space = self._settled_space()
+        self._largest_shard = space.largest_shard
+        identity = ledger.db.fact("identity", str)
+
+        def key(start: int, stop: int) -> str:
+            # Rows are numbered anew after a restore from backup, so their numbers name nothing.
+            return fingerprint(identity, start, ledger.items.bodies(stop - 1, stop))
+
+        self.setup = Setup(
+            context.settings.recipe().model_dump(),
+            context.encoder,
+            f"space-{fingerprint(space.settings, key(0, space.rows))}",
+            space.rows,
+            [
+                Shard(start, stop, f"items-{start}-{stop}-{key(start, stop)}")
+                for start, stop in shard_ranges(self.rows, space.largest_shard)
+            ],
+        )
+        self.name = f"setup-{fingerprint(self.setup)}"
+        self._started = time.monotonic()
+        self.look_again()
+
+    @property
+    def is_ready(self) -> bool:
+        return not self._missing and self._has_space
+
+    def look_again(self) -> None:
+        """Take stock afresh: a worker may have found a file damaged, and removed it."""
+        self._missing = {
+            number: shard
+            for number, shard in enumerate(self.setup.shards)
+            if self.setup.features(shard) not in self._store
+        }
+        self._has_space = self.setup.space in self._store
+        self._written: set[str] = set()
+
+    def rows_done(self, progress: dict[str, int]) -> int:
+        return self.rows - sum(
+            shard.stop - shard.start - progress.get(self.setup.features(shard), 0)
+            for shard in self._missing.values()
+        )
+
+    def names(self) -> set[str]:
+        shards = self.setup.shards
+        features = map(self.setup.features, shards)
+        return {self.name, self.setup.space, *features, *(shard.items for shard in shards)}
+
+    def may_reuse_embeddings_from(self) -> int:
+        """The first row whose shard may yet be made, or made again as the pool grows."""
+        tail = self.rows - self.rows % self._largest_shard
+        return min([tail, *(shard.start for shard in self._missing.values())])
+
+    def jobs(self) -> list[Job]:
+        """Write what workers need, and return the jobs that can run now."""
+        if self.name not in self._written:
+            self._store.write(self.name, self.setup)
+            self._written.add(self.name)
+        if self.is_ready:
+            return []
+        self._has_space = self.setup.space in self._store
+        for number, shard in list(self._missing.items()):
+            if self.setup.features(shard) in self._store:
+                del self._missing[number]
+        if self.is_ready:
+            seconds = round(time.monotonic() - self._started, 3)
+            log.info("features_ready", count=self.rows, seconds=seconds)
+            self._context.wake()
+        return list(self._runnable())
+
+    def _runnable(self) -> Iterator[Job]:
+        deadline = time.monotonic() + _SECONDS_AT_ONCE
+        needed = self._missing if self._has_space else dict(enumerate(self.setup.shards))
+        for number, shard in needed.items():
+            if shard.items not in self._written and shard.items not in self._store:
+                if time.monotonic() > deadline:
+                    self._context.wake()
+                    return
+                bodies = self._context.ledger.items.bodies(shard.start, shard.stop)
+                self._store.write(shard.items, bundle_items(bodies))
+            self._written.add(shard.items)
+            if self._has_space:
+                yield Job("featurise", self.setup.features(shard), self.name, number, True)
+        if not self._has_space:
+            yield Job("fit_space", self.setup.space, self.name, background=True)
+
+    def _settled_space(self) -> _Space:
+        context, ledger = self._context, self._context.ledger
+        recipe = context.settings
+        settings = fingerprint(recipe.task, recipe.seed, space_settings(recipe), context.encoder)
+        space = ledger.db.fact("space", _Space)
+        outgrown = space and space.rows < SPACE_SAMPLE_ITEMS and self.rows > 2 * space.rows
+        if space and space.settings == settings and not outgrown:
+            return space
+        sample = ledger.items.at_rows(range(0, self.rows, max(1, self.rows // 200)))
+        mean_bytes = sum(len(stored.body) for stored in sample) / len(sample)
+        fitting = (size for size in SHARD_SIZES if size * mean_bytes <= _SHARD_BYTES)
+        space = _Space(settings, self.rows, next(fitting, SHARD_SIZES[-1]))
+        with ledger.history.changing_loop() as loop:
+            ledger.db.set_fact("space", space)
+            if outgrown:
+                context.start_era(loop, "the items more than doubled, so features are fitted anew")
+        return space

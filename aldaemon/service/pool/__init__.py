@@ -1,0 +1,1 @@
+"""Importing items, and setting the confidence set and the audit sample aside."""

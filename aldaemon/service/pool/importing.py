@@ -1,0 +1,148 @@
+"""Reading files of items into the ledger, a little at a time, so that the daemon stays awake."""
+
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TypeAlias
+
+import msgspec
+import structlog
+
+from aldaemon.config.limits import MEBIBYTE
+from aldaemon.errors import AldaemonError, BadRecord, short_repr
+from aldaemon.formats.pools import fitting_reading, read_pool
+from aldaemon.identity import stable_id
+from aldaemon.records import Item, Rejection
+from aldaemon.service.intake.matching import check_shape
+from aldaemon.service.intake.storing import Intake
+from aldaemon.service.pool.revision import PoolRevision
+
+log = structlog.get_logger()
+
+_FEWEST_SECONDS, _MOST_SECONDS = 2.0, 15.0
+_CHUNK_BYTES = 48 * MEBIBYTE
+_SHOWN_CHARACTERS = 2000
+
+_Entry: TypeAlias = tuple[int, Item] | Rejection
+
+
+class PoolImport:
+    """One file's import. If it is cut short, doing it again finishes it."""
+
+    def __init__(
+        self,
+        intake: Intake,
+        path: Path,
+        source: str,
+        *,
+        in_pool: bool = True,
+        revision: PoolRevision | None = None,
+    ) -> None:
+        self._revision = revision
+        self._intake, self._context = intake, intake.context
+        self._ledger = self._context.ledger
+        self._path, self._source, self._in_pool = path, source, in_pool
+        self._chunks = _light_chunks(self._entries())
+        self._refused: set[bytes] = set()
+        self._started = time.monotonic()
+        self._like = (
+            self._ledger.items.at_rows([0])[0].item if self._ledger.items.row_count() else None
+        )
+        self.read = self.added = 0
+        self.rows: set[int] = set()  # of a file that is not for the pool
+
+    def advance(self) -> bool:
+        """Go on inside the caller's transaction, and tell whether the file is finished."""
+        # Each commit rewrites much of the index, so a long import commits ever more rarely.
+        now = time.monotonic()
+        deadline = now + min(max((now - self._started) / 2, _FEWEST_SECONDS), _MOST_SECONDS)
+        if not self.read:
+            self._ledger.ambiguous_ids.start_reading(self._source)
+        for chunk in self._chunks:
+            self._store(chunk)
+            self._context.keep_alive()
+            if time.monotonic() > deadline:
+                return False
+        if self._revision:
+            self._refused |= self._intake.refusals.add(self._source, self._revision.finish())
+        self._ledger.rejections.clear(self._source, keep=self._refused)
+        seconds = round(time.monotonic() - self._started, 3)
+        self._ledger.db.after_commit(
+            lambda: log.info(
+                "items_read", source=self._source, count=self.read, new=self.added, seconds=seconds
+            )
+        )
+        return True
+
+    def _entries(self) -> Iterator[_Entry]:
+        try:
+            reading = self._context.reading
+            if self._path != self._context.project.root / self._context.settings.pool:
+                reading = fitting_reading(self._path, reading)
+            yield from read_pool(self._path, reading)
+        except AldaemonError as error:
+            if not (self._in_pool or self._ledger.history.loop().round):
+                raise
+            yield Rejection(0, str(error))
+
+    def _store(self, chunk: list[_Entry]) -> None:
+        lines, items, rejections = [], [], []
+        for entry in chunk:
+            if isinstance(entry, Rejection):
+                rejections.append(entry)
+                continue
+            line, item = entry
+            self._like = self._like or item
+            try:
+                check_shape(item, self._like)
+            except BadRecord as error:
+                rejections.append(_refusal(line, item, str(error)))
+            else:
+                lines.append(line)
+                items.append(item)
+        if self._revision:
+            self._revision.before_storing(lines, items)
+        added = self._ledger.items.add(items, in_pool=self._in_pool)
+        if self._revision:
+            self._revision.after_storing(lines, items, added)
+        self.read, self.added = self.read + len(items), self.added + added.rows
+        clashing = [items[position] for position in added.clashes]
+        if self._in_pool:
+            self._ledger.ambiguous_ids.note_repeated((item.id for item in clashing), self._source)
+            for position, item in zip(added.clashes, clashing, strict=True):
+                cause = (
+                    f"the id {short_repr(item.id)} keeps the text that it first came with; give this "
+                    "one another id, or start a new project"
+                )
+                rejections.append(_refusal(lines[position], item, cause))
+        else:
+            # Such a file is often numbered from 1, as the pool is.
+            for item in clashing:
+                item.id = stable_id(item)
+            self._ledger.items.add(clashing, in_pool=False)
+            self.rows.update(
+                one.row for one in self._ledger.items.by_id(i.id for i in items).values()
+            )
+        self._refused |= self._intake.refusals.add(self._source, rejections)
+
+
+def _light_chunks(entries: Iterable[_Entry]) -> Iterator[list[_Entry]]:
+    """As many at a time as take a fixed amount of memory, whatever the items' size."""
+    chunk: list[_Entry] = []
+    weight = 0
+    for entry in entries:
+        chunk.append(entry)
+        if isinstance(entry, Rejection):
+            weight += 1000 + 2 * len(entry.record)
+        else:
+            item = entry[1]
+            weight += 1000 + 3 * len(item.text or "") + 80 * len(item.vector or item.tokens or ())
+            weight += 4 * len(msgspec.json.encode(item.extra)) if item.extra else 0
+        if weight > _CHUNK_BYTES:
+            yield chunk
+            chunk, weight = [], 0
+    yield chunk
+
+
+def _refusal(line: int, item: Item, cause: str) -> Rejection:
+    return Rejection(line, cause, msgspec.json.encode(item.record()).decode()[:_SHOWN_CHARACTERS])

@@ -1,0 +1,1 @@
+"""Scheduling, planning and committing rounds, and delivering their events."""

@@ -1,0 +1,1 @@
+"""Atomic writes, locks, logs and messages to systemd."""

@@ -1,0 +1,33 @@
+"""What only a running daemon knows. It writes this down, so that `status` need not ask it."""
+
+import msgspec
+from msgspec import Struct
+
+from aldaemon.config.project import Project
+from aldaemon.system.locking import is_locked
+
+
+class WorkerState(Struct):
+    name: str
+    pid: int | None  # for the daemon's own workers
+
+
+class RuntimeStatus(Struct):
+    pid: int
+    redis_url: str  # without secrets
+    activity: str  # "starting", "importing", "featurising", "training" or "waiting"
+    workers: list[WorkerState] = []
+    problems: dict[str, str] = {}
+    items_read: int | None = None  # of the file that is being imported
+    featurised: tuple[int, int] | None = None  # done, and of how many
+    connector: dict[str, object] | None = None
+
+
+def read_runtime_status(project: Project) -> RuntimeStatus | None:
+    """None unless a daemon is running."""
+    if not is_locked(project.lock):
+        return None
+    try:
+        return msgspec.json.decode(project.live.read_bytes(), type=RuntimeStatus)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return RuntimeStatus(0, "", "starting")

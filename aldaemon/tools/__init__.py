@@ -1,0 +1,1 @@
+"""Annotation tools: their exports and their live projects. Each tool has a folder."""

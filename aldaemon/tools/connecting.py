@@ -1,0 +1,95 @@
+"""Live annotation tools. The daemon drives `link.Link`; these calls serve `init` and `doctor`."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+
+from aldaemon.config.connector import Connector
+from aldaemon.config.settings import Settings
+from aldaemon.formats.options import ReadOptions
+from aldaemon.records import Item, Rejection, TaskName
+from aldaemon.tools import payloads
+from aldaemon.tools.fields import lack_explained, lacking, outgoing
+from aldaemon.tools.protocol import Access, Tool, ToolError, ToolProject, Wanted, id_of_text
+
+__all__ = ["ToolProject", "check_pool", "connect", "describe", "existing_items"]
+
+_ITEM_FIELDS = ("id", "text", "tokens", "pos", "vector")
+_ITEMS_CHECKED = 10_000
+
+
+def connect(
+    connector: Connector,
+    root: Path,
+    wanted: Wanted,
+    pause: Callable[[ToolError, int], bool] | None = None,
+) -> Tool:
+    """Find the token and prepare a client. Nothing is sent yet."""
+    from aldaemon.tools.argilla.client import Argilla
+    from aldaemon.tools.doccano.client import Doccano
+    from aldaemon.tools.http import find_token
+    from aldaemon.tools.label_studio.client import LabelStudio
+
+    access = Access(find_token(connector, root), pause)
+    match connector.kind:
+        case "label-studio":
+            return LabelStudio(connector, access, wanted)
+        case "doccano":
+            return Doccano(connector, access, wanted)
+        case "argilla":
+            return Argilla(connector, access, wanted)
+
+
+def describe(
+    connector: Connector,
+    root: Path,
+    task: TaskName | None = None,
+    labels: Sequence[str] | None = None,
+) -> ToolProject:
+    """What the tool's project asks of annotators. With `task`, it must suit that task."""
+    with closing(connect(connector, root, Wanted(task, tuple(labels or ()) or None))) as tool:
+        return tool.open()
+
+
+def check_pool(settings: Settings, root: Path) -> None:
+    """Refuse a pool that lacks a field without which the tool takes no item."""
+    from aldaemon.formats.pools import read_pool
+
+    if settings.connector is None:
+        return
+    shows = describe(settings.connector, root, settings.task, settings.labels).shows
+    found: dict[str, object] = {}
+    for entry in islice(read_pool(root / settings.pool, ReadOptions.of(settings)), _ITEMS_CHECKED):
+        if not isinstance(entry, Rejection):
+            found |= outgoing(entry[1], shows, settings.columns)
+        if not lacking(found, shows):
+            return
+    if names := lacking(found, shows):
+        raise ToolError(lack_explained(names, settings.pool))
+
+
+def existing_items(
+    connector: Connector, root: Path, task: TaskName | None = None
+) -> Iterator[Item]:
+    """The items that are in the tool already, each once, with the tool's other fields."""
+    with closing(connect(connector, root, Wanted(task))) as tool:
+        tool.open()
+        cards = tool.read(everything=True).cards
+    by_id: dict[str, dict[str, Item]] = defaultdict(dict)
+    for card in cards:
+        if card.text and card.text.strip():
+            extra = {
+                f"tool_{name}" if name in _ITEM_FIELDS else name: value
+                for name, value in card.fields.items()
+            }
+            item = Item(card.item, card.text, extra=extra | {"tool_task": card.key})
+            by_id[card.item].setdefault(id_of_text(card.text), item)
+    items: dict[str, Item] = {}
+    for by_text in by_id.values():
+        for text_id, item in by_text.items():
+            if len(by_text) > 1:  # what several texts share is no id, whatever its name
+                item.extra[f"tool_{payloads.ITEM_ID}"], item.id = item.id, text_id
+            items.setdefault(item.id, item)
+    yield from items.values()

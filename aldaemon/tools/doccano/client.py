@@ -1,0 +1,194 @@
+"""doccano: text classification and sequence labelling projects."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+import structlog
+from msgspec import Struct
+
+from aldaemon.config.connector import Connector
+from aldaemon.formats.containers.names import set_aside
+from aldaemon.formats.fields.offsets import to_utf16
+from aldaemon.records import Span, TaskName
+from aldaemon.tools import payloads
+from aldaemon.tools.doccano.changes import Assignment, Example, PerUserReader, Reader, SharedReader
+from aldaemon.tools.http import Api
+from aldaemon.tools.notice import in_markdown
+from aldaemon.tools.protocol import (
+    Access,
+    Changes,
+    OutgoingTask,
+    Question,
+    RejectedRecord,
+    RemoteTask,
+    ToolError,
+    ToolProject,
+    Wanted,
+    choose_question,
+    identity_of,
+)
+
+log = structlog.get_logger()
+
+# In doccano's exports, metadata of these names would overwrite the example's own columns.
+_TAKEN = ("id", "data", "text", "label", "categories", "entities", "relations", "Comments")
+
+
+class _Project(Struct):
+    name: str
+    project_type: str
+    resourcetype: str
+    collaborative_annotation: bool
+    single_class_classification: bool = False
+    guideline: str = ""
+    description: str = ""
+    created_at: datetime | None = None
+
+
+class _Member(Struct):
+    user: int
+    rolename: str
+
+
+class _LabelType(Struct):
+    id: int
+    text: str
+
+
+class Doccano:
+    parcels_per_send = 1
+
+    def __init__(self, connector: Connector, access: Access, wanted: Wanted) -> None:
+        self._api = Api("doccano", connector, access)
+        self._api.headers["Authorization"] = f"Token {access.token}"
+        self._path = f"/v1/projects/{connector.project}"
+        self._connector, self._wanted = connector, wanted
+        self._suggest = connector.suggestions
+        self._reader: Reader | None = None
+        self._identity: str | None = None
+
+    def close(self) -> None:
+        self._api.close()
+
+    def open(self) -> ToolProject:
+        project = self._project = self._api.get(self._path, _Project)
+        task: TaskName
+        if project.project_type == "SequenceLabeling":
+            task, types, self._labels_path = "spans", "span-types", "spans"
+        elif project.project_type == "DocumentClassification":
+            task = "single-label" if project.single_class_classification else "multi-label"
+            types, self._labels_path = "category-types", "categories"
+        else:
+            raise ToolError(
+                "the doccano project should be for text classification or sequence labelling"
+            )
+        found = self._api.get(f"{self._path}/{types}", list[_LabelType])
+        self._label_ids = {each.text: each.id for each in found}
+        asked = Question(self._labels_path, task, list(self._label_ids))
+        question = choose_question([asked], None, self._wanted)
+        kind = SharedReader if project.collaborative_annotation else PerUserReader
+        identity = identity_of(self._connector, project.created_at)
+        self._members: list[_Member] | None = None
+        if not isinstance(self._reader, kind) or identity != self._identity:
+            self._identity = identity
+            self._reader = kind(self._api, self._path, question.task)
+            if self._suggest and kind is PerUserReader:
+                log.warning("tool_suggestions_off", cause="the project does not share annotations")
+        return ToolProject(question.task, question.labels, project.name, identity)
+
+    def read(self, everything: bool) -> Changes:
+        assert self._reader is not None
+        return self._reader.read(everything)
+
+    def send(self, parcels: Sequence[OutgoingTask], crowded: bool) -> list[RemoteTask]:
+        (parcel,) = parcels
+        meta = {
+            set_aside(name, parcel.fields) if name in _TAKEN else name: value
+            for name, value in parcel.fields.items()
+        } | {payloads.ITEM_ID: parcel.item.id}
+        if parcel.review is not None:
+            meta[payloads.REVIEW_ROUND] = parcel.review
+        body = {"text": parcel.item.display_text, "meta": meta, "score": _score(parcel)}
+        example = self._api.call("POST", f"{self._path}/examples", Example, body)
+        self._add_suggestion(example, parcel)
+        # Last, so that after any failure the reader finds the example and reports it as new.
+        assert self._reader is not None
+        self._reader.sent(example)
+        return [example.card()]
+
+    def promote(self, card: RemoteTask, parcel: OutgoingTask) -> None:
+        path = f"{self._path}/examples/{card.key}"
+        example = self._api.call("PATCH", path, Example, {"score": _score(parcel)})
+        assert self._reader is not None
+        self._reader.sent(example)
+        if example.is_confirmed or not (parcel.classes or parcel.spans):
+            return
+        if not self._api.get(f"{path}/{self._labels_path}", list[Any]):  # nobody has begun on it
+            self._add_suggestion(example, parcel)
+
+    def arrange(self, notice: str | None, crowded: bool, waiting: Collection[str]) -> None:
+        assert self._reader is not None
+        for example in self._reader.examples(waiting):
+            self._assign(example)
+        if self._texts_to_change(notice):
+            self.open()  # someone may have edited them since we last looked
+            change = self._texts_to_change(notice) | {"resourcetype": self._project.resourcetype}
+            self._project = self._api.call("PATCH", self._path, _Project, change)
+
+    def _assign(self, example: Example) -> None:
+        """From 1.8.5, only admins see an example that is not assigned to them."""
+        if example.assignments is None:
+            return
+        if self._members is None:
+            self._members = self._api.get(f"{self._path}/members", list[_Member])
+        holders = {each.assignee_id for each in example.assignments}
+        is_ours = isinstance(example.meta, dict) and payloads.ITEM_ID in example.meta
+        if not is_ours and any(member.user in holders for member in self._members):
+            return  # an admin has shared out the work
+        for user in {m.user for m in self._members if m.rolename != "project_admin"} - holders:
+            body = {"example": example.id, "assignee": user}
+            with suppress(RejectedRecord):  # it has been assigned or deleted just now
+                self._api.request("POST", f"{self._path}/assignments", body)
+            example.assignments.append(Assignment(user))
+
+    def _texts_to_change(self, notice: str | None) -> dict[str, str]:
+        """The guideline is behind a button. The description shows in the list of projects."""
+        texts = {"guideline": self._project.guideline, "description": self._project.description}
+        wanted = {name: in_markdown(text, notice) for name, text in texts.items()}
+        if not wanted["description"]:
+            del wanted["description"]  # doccano refuses an empty one
+        return {name: text for name, text in wanted.items() if text != texts[name]}
+
+    def _add_suggestion(self, example: Example, parcel: OutgoingTask) -> None:
+        """Never tried again later: added to a confirmed example, it would pass for an answer."""
+        if not self._project.collaborative_annotation:
+            return  # only our own user would see it
+        labels = [{"label": self._label_ids[name]} for name in parcel.classes or ()]
+        labels += [
+            {"label": self._label_ids[s.label], "start_offset": s.start, "end_offset": s.end}
+            for s in _as_stored(parcel, example.text or "")
+        ]
+        path = f"{self._path}/examples/{example.id}/{self._labels_path}"
+        for label in labels:
+            with suppress(RejectedRecord):  # such as a span that overlaps another
+                self._api.request_once("POST", path, label)
+
+
+def _score(parcel: OutgoingTask) -> float:
+    """Below zero, so that "Lowest score first" puts it before examples that we did not choose."""
+    return parcel.order - 1
+
+
+def _as_stored(parcel: OutgoingTask, stored: str) -> list[Span]:
+    """doccano strips a text's outer white space, and its editor counts UTF-16 units."""
+    text = parcel.item.display_text
+    if not parcel.spans or stored.strip() != text.strip():
+        return []
+    shift = (len(stored) - len(stored.lstrip())) - (len(text) - len(text.lstrip()))
+    moved = [
+        Span(max(span.start + shift, 0), min(span.end + shift, len(stored)), span.label)
+        for span in parcel.spans
+    ]
+    return to_utf16(stored, [span for span in moved if span.start < span.end])

@@ -1,0 +1,64 @@
+"""Which of an item's fields go out to a tool. Its other fields may be private."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from aldaemon.config.files import Columns
+from aldaemon.errors import short_repr
+from aldaemon.formats.containers.names import find_field
+from aldaemon.records import Item
+
+
+def value_at(data: object, path: str) -> Any:
+    """The field of that name, or else the nested one that its dots lead to, or else None."""
+    if not isinstance(data, Mapping):
+        return None
+    first, dot, rest = path.partition(".")
+    return data.get(path, value_at(data.get(first), rest) if dot else None)
+
+
+def without(data: Mapping[str, Any], path: str) -> dict[str, Any]:
+    first, _, rest = path.partition(".")
+    kept = {name: value for name, value in data.items() if name != path}
+    if isinstance(kept.get(first), Mapping):
+        kept[first] = without(kept[first], rest)
+    return kept
+
+
+def nested(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn the dots in the names into nesting."""
+    data: dict[str, Any] = {}
+    for path, value in fields.items():
+        first, dot, rest = path.partition(".")
+        if dot:
+            beside = data[first] if isinstance(data.get(first), dict) else {}
+            value = nested({**beside, rest: value})
+        data[first] = value
+    return data
+
+
+def outgoing(item: Item, shows: Mapping[str, bool], columns: Columns) -> dict[str, Any]:
+    """Those that the tool's page shows and those in `columns.show`, as far as the item has them."""
+    record = item.record()
+    if columns.id:
+        record.setdefault(columns.id, item.id)
+    if len(columns.texts) == 1:
+        record.setdefault(columns.texts[0], item.display_text)
+    fields = {}
+    for name in (*shows, *columns.show):
+        column = name if name in record else find_field(record, name)
+        value = record[column] if column else value_at(record, name)
+        if column or value is not None:
+            fields[name] = "" if value is None else value  # an empty cell
+    return fields
+
+
+def lacking(fields: Mapping[str, Any], shows: Mapping[str, bool]) -> list[str]:
+    return [name for name, needed in shows.items() if needed and name not in fields]
+
+
+def lack_explained(names: list[str], holder: str) -> str:
+    return (
+        f"the tool's page shows {short_repr(names)}, which {holder} lacks: take the field off the page, "
+        "or start with a pool that has that column and does not join it into the text"
+    )

@@ -1,0 +1,216 @@
+"""Label Studio, Community edition."""
+
+import html
+import re
+import time
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+import structlog
+from msgspec import Struct
+
+from aldaemon.config.connector import Connector
+from aldaemon.formats.options import ReadOptions
+from aldaemon.tools import payloads
+from aldaemon.tools.fields import nested, value_at, without
+from aldaemon.tools.label_studio import results as label_studio
+from aldaemon.tools.label_studio.api import LabelStudioApi, Task
+from aldaemon.tools.label_studio.page import Control, Page
+from aldaemon.tools.notice import HEADING
+from aldaemon.tools.protocol import (
+    Access,
+    Changes,
+    OutgoingTask,
+    RejectedRecord,
+    RemoteTask,
+    ToolProject,
+    Wanted,
+    choose_question,
+    id_of_text,
+    identity_of,
+)
+
+log = structlog.get_logger()
+
+# Annotators see only the predictions of one version, so ours never changes.
+MODEL_VERSION = "aldaemon"
+_BY_SCORE = "Uncertainty sampling"
+# A change may be committed a little after the time that it bears.
+_OVERLAP = timedelta(seconds=5)
+# The class keeps the project's own choice of whether instructions open by themselves.
+_NOTICE = re.compile(r'<div class="aldaemon-stop-(shown|hidden)">.*?</div>', re.DOTALL)
+
+
+class _Project(Struct):
+    label_config: str
+    parsed_label_config: dict[str, Control]
+    title: str | None = None
+    created_at: datetime | None = None
+    model_version: str | None = None
+    sampling: str | None = None
+    expert_instruction: str | None = None
+    show_instruction: bool = False
+
+
+class _Imported(Struct):
+    task_ids: list[int] = []
+
+
+class LabelStudio:
+    parcels_per_send = 100
+
+    def __init__(self, connector: Connector, access: Access, wanted: Wanted) -> None:
+        self._api = LabelStudioApi(connector, access)
+        self._path = f"/api/projects/{connector.project}"
+        self._connector, self._wanted = connector, wanted
+        self._times: dict[int, datetime | None] = {}  # when each task changed, as last read
+        self._newest: datetime | None = None
+        self._quiet_from = 0.0  # reads that start after this have seen all up to `_newest`
+        self._settled = False
+        self._predicted = False
+
+    def close(self) -> None:
+        self._api.close()
+
+    def open(self) -> ToolProject:
+        project = self._project = self._api.get(f"{self._path}/", _Project)
+        page = Page(project.label_config, project.parsed_label_config, self._wanted.labels)
+        question = choose_question(page.questions(), self._connector.question, self._wanted)
+        self._question, self._control = question, project.parsed_label_config[question.name]
+        self._text_field = self._control.inputs[0].value
+        self._paths = page.choice_paths(question.name)
+        self._shows = page.other_fields(question.name)
+        self._reading = ReadOptions(question.task, self._wanted.labels)
+        identity = identity_of(self._connector, project.created_at)
+        return ToolProject(
+            question.task, question.labels, project.title or "", identity, self._shows
+        )
+
+    def read(self, everything: bool) -> Changes:
+        started, head = time.monotonic(), self._api.newest()
+        newest, before = head.tasks[0].updated_at if head.tasks else None, self._newest
+        times = self._times
+        # Time runs backwards when the tool is restored from a backup.
+        if everything or not before or not newest or newest < before:
+            everything, times, tasks = True, {}, self._api.tasks(since=None)
+        elif newest != before or not self._settled:
+            tasks = self._changed(self._api.times(before - _OVERLAP))
+        else:
+            tasks = []
+        times = times | {task.id: task.updated_at for task in tasks} if tasks else times
+        miscounted = not everything and len(times) != head.total
+        if miscounted:
+            present = self._api.times(since=None)
+            missed = self._changed({key: present[key] for key in present.keys() - times.keys()})
+            times = {key: at for key, at in times.items() if key in present}
+            times |= {task.id: task.updated_at for task in missed}
+            tasks += missed
+        cards = [self._card(task) for task in tasks]
+        if newest != before:
+            self._quiet_from = time.monotonic() + _OVERLAP.total_seconds()
+        self._times, self._newest, self._settled = times, newest, started > self._quiet_from
+        return Changes(cards, set(map(str, times)) if everything or miscounted else None)
+
+    def _changed(self, times: Mapping[int, datetime]) -> list[Task]:
+        unseen = [at for key, at in times.items() if self._times.get(key) != at]
+        return self._api.tasks(since=min(unseen)) if unseen else []
+
+    def send(self, parcels: Sequence[OutgoingTask], crowded: bool) -> list[RemoteTask]:
+        by_score = crowded or self._project.sampling == _BY_SCORE
+        tasks = [self._task(parcel, by_score) for parcel in parcels]
+        query = {"return_task_ids": "true"}
+        made = self._api.call("POST", f"{self._path}/import", _Imported, tasks, query).task_ids
+        if len(made) != len(parcels):
+            return []  # an import that runs in the background; a later read finds its tasks
+        self._times |= dict.fromkeys(made)
+        self._predicted |= any(task["predictions"] for task in tasks)
+        return [
+            parcel.card(key, queued=bool(task["predictions"]))
+            for parcel, key, task in zip(parcels, made, tasks, strict=True)
+        ]
+
+    def promote(self, card: RemoteTask, parcel: OutgoingTask) -> None:
+        prediction = self._prediction(parcel.fitted_to(card), parcel.order)
+        self._api.request("POST", "/api/predictions/", prediction | {"task": int(card.key)})
+        self._predicted = True
+
+    def arrange(self, notice: str | None, crowded: bool, waiting: Collection[str]) -> None:
+        if not self._settings_to_change(notice, crowded):
+            return
+        self.open()  # someone may have edited the instructions since we last looked
+        if change := self._settings_to_change(notice, crowded):
+            try:
+                self._api.request("PATCH", f"{self._path}/", change)
+            except RejectedRecord:
+                self._predicted = False  # our version is refused once its predictions are deleted
+                raise
+            log.info("tool_project_changed", settings=sorted(change))
+            self.open()
+
+    def _settings_to_change(self, notice: str | None, crowded: bool) -> dict[str, Any]:
+        project = self._project
+        wanted: dict[str, Any] = {}
+        if self._predicted and project.model_version != MODEL_VERSION:
+            wanted["model_version"] = MODEL_VERSION
+        if self._predicted and crowded and project.sampling != _BY_SCORE:
+            wanted["sampling"] = _BY_SCORE
+        instructions = project.expert_instruction or ""
+        found = _NOTICE.search(instructions)
+        own = _NOTICE.sub("", instructions)
+        shown = found[1] == "shown" if found else project.show_instruction
+        if notice is None and found:
+            wanted |= {"expert_instruction": own, "show_instruction": shown}
+        elif notice is not None and not (found and notice in html.unescape(found[0])):
+            block = (
+                f'<div class="aldaemon-stop-{"shown" if shown else "hidden"}">'
+                f"<h2>{HEADING}</h2><p>{html.escape(notice)}</p><hr></div>"
+            )
+            wanted |= {"expert_instruction": block + own, "show_instruction": True}
+        return wanted
+
+    def _card(self, task: Task) -> RemoteTask:
+        fields = without(task.data, self._text_field)
+        # A task that was uploaded as plain text keeps it under this name.
+        plain = fields.pop("$undefined$", None)
+        text = value_at(task.data, self._text_field) or plain
+        text = text if isinstance(text, str) else None
+        item = payloads.item_id(fields) or id_of_text(text or f"task {task.id}")
+        review = fields.pop(payloads.REVIEW_ROUND, None)
+        fields.pop(payloads.ITEM_ID, None)
+        queued = any(each.model_version == MODEL_VERSION for each in task.predictions)
+        self._predicted |= queued
+        card = RemoteTask(str(task.id), item, text, review if type(review) is int else None, queued)
+        card.fields = fields
+        data = {"text": text, payloads.ITEM_ID: item}
+        for work in task.annotations:
+            card.add(label_studio.answer, data, work, self._reading, self._question.name)
+        card.note_shown({name: value_at(task.data, name) for name in self._shows})
+        return card
+
+    def _task(self, parcel: OutgoingTask, by_score: bool) -> dict[str, Any]:
+        item = parcel.item
+        ours = {self._text_field: item.display_text, payloads.ITEM_ID: item.id}
+        data = nested({**without(parcel.fields, self._text_field), **ours})
+        if parcel.review is not None:
+            data[payloads.REVIEW_ROUND] = parcel.review
+        prediction = self._prediction(parcel, parcel.order if by_score else parcel.confidence)
+        wanted = by_score or prediction["result"]
+        return {"data": data, "predictions": [prediction] if wanted else []}
+
+    def _prediction(self, parcel: OutgoingTask, score: float | None) -> dict[str, Any]:
+        text = parcel.item.display_text
+        values: list[dict[str, Any]] = [
+            {"start": s.start, "end": s.end, "text": text[s.start : s.end], "labels": [s.label]}
+            for s in parcel.spans or ()
+        ]
+        if parcel.classes:
+            chosen = [self._paths.get(name, name) for name in parcel.classes]
+            values = [{self._control.type.lower(): chosen}]
+        common = {
+            "from_name": self._question.name,
+            "to_name": self._control.to_name[0],
+            "type": self._control.type.lower(),
+        }
+        result = [{"id": f"al{n}", **common, "value": value} for n, value in enumerate(values)]
+        return {"model_version": MODEL_VERSION, "score": score or 0, "result": result}

@@ -1,0 +1,236 @@
+"""What the link needs from an annotation tool, in words that suit all of them."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Any, Protocol, Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from aldaemon.config.connector import Connector
+from aldaemon.errors import AldaemonError, BadRecord, short_repr
+from aldaemon.formats.fields.offsets import in_display_text
+from aldaemon.identity import stable_id
+from aldaemon.records import Annotation, Item, Offer, Span, TaskName
+
+
+class ToolError(AldaemonError):
+    """The tool cannot be used just now. The message is fit for `status` and holds no secret."""
+
+    def __init__(self, message: str, *, wait: float = 0, in_doubt: bool = False) -> None:
+        super().__init__(message)
+        self.wait = wait  # seconds, if the tool asked to be left alone
+        self.in_doubt = in_doubt  # the request may yet take effect
+
+
+class TransientToolError(ToolError):
+    """The tool is down, slow or overloaded, and the same request may well succeed later."""
+
+
+class RateLimited(TransientToolError):
+    """The tool has not acted on the request."""
+
+
+class RejectedRecord(ToolError):
+    """The tool is well, and will not take what was sent."""
+
+
+class NotFound(ToolError):
+    """The tool has no such project, task or page."""
+
+
+class Access(Struct):
+    token: str
+    # Told of each passing failure, and how many came before it. It waits and returns True to have
+    # the request made again, so that a long read goes on from where it was.
+    pause: Callable[[ToolError, int], bool] | None = None
+
+    def __repr__(self) -> str:
+        return "Access()"
+
+
+class Wanted(Struct, frozen=True):
+    """What the project is about, as far as its settings say."""
+
+    task: TaskName | None = None
+    labels: tuple[str, ...] | None = None
+
+
+class ToolProject(Struct, frozen=True):
+    task: TaskName
+    labels: list[str]
+    title: str
+    identity: str  # the same at any address, and another for a new project of the same name
+    # The fields that its page shows beside the text, and whether the tool insists on each.
+    shows: dict[str, bool] = {}
+
+    def labels_beyond(self, declared: Collection[str] | None) -> list[str]:
+        ours = {name.casefold() for name in declared or self.labels}
+        return [name for name in self.labels if name.casefold() not in ours]
+
+
+class Connection(Struct, frozen=True):
+    """The tool project that answers come from."""
+
+    name: str
+    address: str
+    noted: frozenset[str]  # the items that had had an answer there before this start
+
+
+class Question(Struct, frozen=True):
+    """One thing that a tool's project asks about each item."""
+
+    name: str
+    task: TaskName
+    labels: list[str]
+    flaw: str | None = None  # why it cannot be used, and the way out
+
+
+class Makers(Struct):
+    """The accounts behind an answer that several people share."""
+
+    confirmer: int
+    parts: dict[str, int]  # each of its labels or spans, and who added it
+
+    def among(self, accounts: Collection[int]) -> "Makers | None":
+        """What the tool leaves of it once all other accounts are deleted."""
+        parts = {part: maker for part, maker in self.parts.items() if maker in accounts}
+        return Makers(self.confirmer, parts) if self.confirmer in accounts else None
+
+
+class RemoteTask(Struct, omit_defaults=True):
+    """A Label Studio task, a doccano example or an Argilla record."""
+
+    key: str  # the tool's own id
+    item: str
+    text: str | None
+    review: int | None = None  # the round in which it was sent to be looked at again
+    queued: bool = False  # it has its place in our order
+    annotations: list[Annotation] = []
+    problems: list[str] = []
+    fields: dict[str, Any] = {}
+    gone: bool = False
+    makers: Makers | None = None
+
+    @property
+    def answered(self) -> bool:
+        return bool(self.annotations or self.problems)
+
+    def add(self, read: Callable[..., Annotation | None], *arguments: object) -> None:
+        """Take one answer, or note why it cannot be used."""
+        try:
+            if found := read(*arguments):
+                self.annotations.append(found)
+        except BadRecord as error:
+            self.problems.append(str(error))
+
+    def note_shown(self, fields: dict[str, Any]) -> None:
+        """Say with each answer what else its annotator saw."""
+        for each in self.annotations:
+            each.extra = {name: value for name, value in fields.items() if value not in (None, "")}
+
+
+class Changes(Struct):
+    cards: list[RemoteTask]  # new or changed ones; others do no harm
+    present: Collection[str] | None = None  # all keys in the tool, if they may have become fewer
+    # The annotators who still belong to the project, if the tool hides the answers of the others.
+    members: Collection[str] | None = None
+    accounts: Collection[int] = ()  # all that the tool has, if its cards name their makers
+
+
+class OutgoingTask(Struct):
+    """An offer, as a tool takes it."""
+
+    item: Item
+    review: int | None
+    order: float  # lower goes first; between 0 and 1, and close to 0
+    classes: list[str] | None = None
+    spans: list[Span] | None = None  # in code points of the item's display text
+    confidence: float | None = None
+    fields: dict[str, Any] = {}  # those that may go out beside the id and the text
+
+    @classmethod
+    def of(cls, offer: Offer, place: float, project: ToolProject, suggest: bool) -> Self:
+        """`place` is the share of the offers that are better than this one."""
+        parcel = cls(offer.item, review_round(offer), (offer.round + place) / 1e6)
+        if not suggest or offer.suggestion is None:
+            return parcel
+        parts = [offer.suggestion] if isinstance(offer.suggestion, str) else offer.suggestion
+        parcel.confidence = offer.confidence
+        # An annotator could not choose, or undo, a label that the tool's project lacks.
+        if project.task == "spans":
+            spans = [p for p in parts if isinstance(p, Span) and p.label in project.labels]
+            plain = [Span(span.start, span.end, span.label) for span in spans]  # no levels
+            parcel.spans = in_display_text(offer.item, plain)
+        else:
+            parcel.classes = [p for p in parts if isinstance(p, str) and p in project.labels]
+        return parcel
+
+    def bare(self) -> "OutgoingTask":
+        return OutgoingTask(self.item, self.review, self.order, fields=self.fields)
+
+    def fitted_to(self, card: RemoteTask) -> "OutgoingTask":
+        """Without spans whose offsets count another form of the text than the card holds."""
+        return self.bare() if self.spans and card.text != self.item.display_text else self
+
+    def card(self, key: object, queued: bool = True) -> RemoteTask:
+        return RemoteTask(str(key), self.item.id, self.item.display_text, self.review, queued)
+
+
+class Tool(Protocol):
+    """Every call may raise ToolError, and may then be made again."""
+
+    parcels_per_send: int
+
+    def open(self) -> ToolProject:
+        """Read the project's settings. Comes before the other calls, and again now and then."""
+
+    def read(self, everything: bool) -> Changes:
+        """What has changed since the last read that succeeded."""
+
+    def send(self, parcels: Sequence[OutgoingTask], crowded: bool) -> list[RemoteTask]:
+        """Make a card for each parcel. `crowded`: cards that we did not choose are waiting too."""
+
+    def promote(self, card: RemoteTask, parcel: OutgoingTask) -> None:
+        """Put a card that is in the tool already before those that we did not choose."""
+
+    def arrange(self, notice: str | None, crowded: bool, waiting: Collection[str]) -> None:
+        """Make the project show the `waiting` cards, our suggestions, our order and any notice."""
+
+    def close(self) -> None: ...
+
+
+def review_round(offer: Offer) -> int | None:
+    return offer.round if offer.purpose == "review" else None
+
+
+def id_of_text(text: str) -> str:
+    return stable_id(Annotation(text=text))
+
+
+def identity_of(connector: Connector, created: datetime | None) -> str:
+    """Every server has a project 1, but no two were made in the same microsecond."""
+    return (
+        f"{connector.project} {created.astimezone(UTC).isoformat() if created else connector.url}"
+    )
+
+
+def choose_question(questions: Iterable[Question], name: str | None, wanted: Wanted) -> Question:
+    """The one question that holds our labels. Its task is the wanted one, if there is one."""
+    task, usable = wanted.task, {each.name: each for each in questions}
+    fitting = [each for each in usable.values() if name in (None, each.name)]
+    # Questions may be added to a project that is under way. Ours is the one that has our labels.
+    ours = {label.casefold() for label in wanted.labels or ()}
+    fitting = [e for e in fitting if ours.intersection(map(str.casefold, e.labels))] or fitting
+    exact = [each for each in fitting if task in (None, each.task)]
+    if not exact and task == "single-label":  # annotators can keep to one of several choices
+        exact = [each for each in fitting if each.task == "multi-label"]
+    if len(exact) == 1:
+        if exact[0].flaw:
+            raise ToolError(exact[0].flaw)
+        return replace(exact[0], task=task or exact[0].task)
+    asks = ", ".join(f"{short_repr(each.name)} ({each.task})" for each in usable.values())
+    if exact:
+        raise ToolError(f"the tool's project asks several things: set connector.question ({asks})")
+    missed = f"{task or 'text labelling'} question{f' named {short_repr(name)}' if name else ''}"
+    raise ToolError(f"the tool's project has no {missed}; it has {asks or 'none that we can use'}")

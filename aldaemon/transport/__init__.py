@@ -1,0 +1,1 @@
+"""Redis: connecting to it, checking it, and the keys and messages that go through it."""
