@@ -20,7 +20,7 @@ class Labelled(Struct):
 class RoundRequest(Struct):
     round: int
     training: Labelled
-    withheld: list[int]  # rows that may not be picked, besides the confidence set
+    withheld: list[int]  # rows that may not be picked; some come twice, or in `confidence_rows` too
     confidence_rows: list[int]
     wanted: int  # in the unit of `Selection.batch`
     most_items: int | None = None  # what the budget still allows

@@ -68,7 +68,7 @@ def choose(trained: Trained, corpus: Corpus, request: RoundRequest, best: Shortl
         chosen = varied_batch(trained, block, request, len(chosen))
     elif diversifies(recipe) and 0 < len(chosen) < len(block) <= 2 * _LARGEST_SPREAD:
         # In a small pool the whole shortlist would reach items that the model is sure of.
-        free = len(corpus) - len(request.withheld) - len(request.confidence_rows)
+        free = len(corpus) - len({*request.withheld, *request.confidence_rows})
         reach = max(free // _CHOICE, 2 * len(chosen))
         chosen = _spread(recipe, block.matrix, best.priority, len(chosen), reach)
     suggestions, confidences = trained.suggest(block.take(chosen))
