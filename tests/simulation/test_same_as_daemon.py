@@ -15,7 +15,7 @@ from sklearn.datasets import load_digits
 
 from aldaemon import load_model
 from aldaemon.config.stopping import Stopping
-from aldaemon.learning.stopping import decide
+from aldaemon.learning.stopping.rule import decide
 from aldaemon.simulation import load_runs
 from tests.support.service import command, write_jsonl
 from tests.support.texts import corpus
