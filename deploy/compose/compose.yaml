@@ -1,4 +1,4 @@
-# One project behind Label Studio. Run ./make-secrets.sh first; docs/deployment.md has the steps.
+# One project behind Label Studio. Run ./make-secrets.sh first; docs/production.md has the steps.
 name: aldaemon
 
 x-aldaemon: &aldaemon

@@ -1,4 +1,5 @@
-# Example alerts. They expect a scrape job named "aldaemon"; docs/monitoring.md lists the metrics.
+# Example alerts. They expect a scrape job named "aldaemon".
+# docs/reference/monitoring.md lists the metrics.
 groups:
   - name: aldaemon
     rules:

@@ -26,7 +26,8 @@ def test_the_alerts_are_valid_and_fire():
 
 
 def test_the_alerts_use_documented_metrics():
-    documented = re.findall(r"`(aldaemon_\w+)`", (CHECKOUT / "docs/monitoring.md").read_text())
+    reference = (CHECKOUT / "docs/reference/monitoring.md").read_text()
+    documented = re.findall(r"`(aldaemon_\w+)`", reference)
     assert set() < set(re.findall(r"aldaemon_\w+", ALERTS.read_text())) <= set(documented)
 
 

@@ -1,44 +1,86 @@
-"""The manual stays in step with the product."""
+"""The manual's links work, and its reference agrees with the code."""
 
 import re
+import tomllib
 from pathlib import Path
 from typing import get_args
 
 import pytest
+from pydantic import BaseModel
 
 from aldaemon.cli import main
-from aldaemon.config.section import Section
 from aldaemon.config.settings import Settings
 
 ROOT = Path(__file__).parents[2]
-PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").rglob("*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+CODE_BLOCK = re.compile(r"```.*?```", re.DOTALL)
 
 
-def setting_names():
-    for name, field in Settings.model_fields.items():
-        options = (field.annotation, *get_args(field.annotation))
-        tables = [one for one in options if isinstance(one, type) and issubclass(one, Section)]
-        yield from [f"{name}.{key}" for key in tables[0].model_fields] if tables else [name]
+def read(path):
+    return path.read_text(encoding="utf-8")
 
 
-def test_every_setting_is_documented():
-    page = (ROOT / "docs" / "configuration.md").read_text(encoding="utf-8")
+def defaults_in_code(section=Settings, prefix=""):
+    for name, field in section.model_fields.items():
+        types = (field.annotation, *get_args(field.annotation))
+        if tables := [one for one in types if isinstance(one, type) and issubclass(one, BaseModel)]:
+            yield from defaults_in_code(tables[0], f"{name}.")
+        elif field.is_required():
+            yield prefix + name, "required"
+        else:
+            yield prefix + name, field.get_default(call_default_factory=True)
 
-    assert [name for name in setting_names() if f"`{name}`" not in page] == []
+
+def defaults_in_reference():
+    page = read(ROOT / "docs/reference/settings.md")
+    for name, default in re.findall(r"^\| `([\w.]+)` \| (.*?) \|", page, re.MULTILINE):
+        if default.startswith("`"):
+            yield name, tomllib.loads(f"value = {default.strip('`')}")["value"]
+        else:
+            yield name, {"required": "required", "unset": None}[default]
 
 
-def test_every_command_is_documented():
-    page = (ROOT / "docs" / "getting-started.md").read_text(encoding="utf-8")
-
-    assert [name for name in main.commands if f"`{name} " not in page] == []
+def test_the_reference_has_exactly_the_settings_and_defaults_of_the_code():
+    assert dict(defaults_in_reference()) == dict(defaults_in_code())
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.S)
-    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
-        target = page.parent / file if file else page
-        assert target.exists(), file
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), flags=re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+def test_every_command_is_documented_and_every_documented_option_exists():
+    manual = "\n".join(map(read, PAGES)).replace("\\\n", " ")
+    for name, command in main.commands.items():
+        uses = re.findall(rf"\baldaemon {name}\b([^`\n]*)", manual)
+        options = {"--help", *(option for param in command.params for option in param.opts)}
+
+        assert uses, name
+        assert set(re.findall(r" (--?[a-z][\w-]*)", " ".join(uses))) <= options
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", CODE_BLOCK.sub("", read(page)), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    """The file and anchor of each link or image, apart from those to other sites."""
+    prose = re.sub(r"`[^`\n]*`", "", CODE_BLOCK.sub("", read(page)))
+    for file, anchor in re.findall(r'(?:\]\(|src=")(?!https?:)([^)"#]*)#?([^)"]*)', prose):
+        yield (page.parent / file).resolve() if file else page, anchor
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_every_link_and_anchor_exists(page):
+    for target, anchor in links(page):
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+def test_every_page_and_image_is_linked_to():
+    linked = {target for page in PAGES for target, _ in links(page)}
+
+    assert {*ROOT.glob("docs/**/*.md"), *ROOT.glob("docs/**/*.png")} - linked == set()
+
+
+def test_pages_named_in_code_and_deployment_files_exist():
+    patterns = ["aldaemon/**/*.py", "benchmarks/**/*.py", "deploy/**/*.*", "systemd/*"]
+    for path in (path for pattern in patterns for path in ROOT.glob(pattern)):
+        for page in re.findall(r"docs/[\w/-]+\.md", read(path)):
+            assert (ROOT / page).exists(), path

@@ -1,4 +1,4 @@
-"""The log's form, and that docs/logs.md lists just the events and fields that the source has."""
+"""The log's form, and that the manual lists just the events and fields that the source has."""
 
 import ast
 import json
@@ -51,7 +51,7 @@ def _keys_of(name, tree):
 
 
 def documented_events():
-    manual = (ROOT / "docs" / "logs.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/reference/monitoring.md").read_text(encoding="utf-8")
     rows = re.findall(rf"^\| `(\w+)` \| ({'|'.join(LEVELS)}) \|(.*?)\|", manual, re.MULTILINE)
     return {(event, level): set(re.findall(r"`(\w+)`", fields)) for event, level, fields in rows}
 

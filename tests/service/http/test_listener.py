@@ -17,7 +17,7 @@ from tests.support.service import command
 from tests.support.texts import corpus
 
 TOKEN = "a-token-of-good-length"
-MANUAL = Path(__file__).parents[3] / "docs" / "monitoring.md"
+MANUAL = Path(__file__).parents[3] / "docs/reference/monitoring.md"
 
 
 def free_port():
