@@ -229,7 +229,7 @@ def _is_another(owner: Owner, project: Project) -> bool:
             # It has not run yet, unless this folder only holds its settings for a tool or a worker.
             return project.state.exists() and Project(owner.folder).ledger.exists()
         with Ledger(project.ledger) as ledger:
-            return ledger.db.fact("identity", str) != owner.identity
+            return ledger.facts.identity != owner.identity
     return False
 
 

@@ -47,7 +47,7 @@ def export(
         if project.ledger.exists():
             with Ledger(project.ledger) as ledger:
                 # A start that was refused leaves a ledger with no task, and no labels.
-                task: Any = ledger.db.fact("task", str)
+                task: Any = ledger.facts.task
                 if task and history:
                     write_history(ledger.labels.whole_history(), task, out)
                 elif task:
@@ -59,7 +59,7 @@ def _is_for_a_restored_copy(project: Project, output: Path) -> bool:
 
     def identity(one: Project) -> str | None:
         with Ledger(one.ledger) as ledger:
-            return ledger.db.fact("identity", str)
+            return ledger.facts.identity
 
     for folder in output.resolve().parents:
         other = Project(folder.parent)

@@ -20,7 +20,7 @@ from aldaemon.config.template import commented_config
 from aldaemon.demo.script import Script, digits, from_corpus
 from aldaemon.demo.stage import annotate, remove_streams, running_daemon
 from aldaemon.errors import AldaemonError
-from aldaemon.ledger import Ledger, statistics
+from aldaemon.ledger import Ledger
 from aldaemon.reporting.status import Status
 from aldaemon.reporting.terminal import printable
 from aldaemon.reporting.text_curve import sparkline
@@ -84,7 +84,7 @@ def _progress(status: Status) -> Text:
 def _summary(project: Project, script: Script, status: Status) -> list[str]:
     assert status.stop is not None
     with Ledger(project.ledger) as ledger:
-        pool, saved, _ = statistics.pool_counts(ledger.db)
+        pool, saved, _ = ledger.statistics.pool_counts()
     lines = [
         "",
         sparkline([point.confidence for point in status.history], 60),

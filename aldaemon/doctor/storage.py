@@ -102,7 +102,7 @@ def check_ledger(project: Project) -> Iterator[Finding]:
         return
     try:
         with Ledger(project.ledger) as ledger:
-            verdict = ledger.db.value("PRAGMA integrity_check(1)")
+            verdict = ledger.damage()
             labelled, rejected = ledger.labels.count(), ledger.rejections.count()
     except AldaemonError as error:
         unreadable = isinstance(error.__context__, sqlite3.Error)
@@ -111,7 +111,7 @@ def check_ledger(project: Project) -> Iterator[Finding]:
         return
     except sqlite3.DatabaseError as error:
         verdict = str(error)
-    if verdict != "ok":
+    if verdict:
         yield Finding("fault", f"{project.ledger} is damaged: {verdict.splitlines()[-1]}", _RESTORE)
         return
     yield Finding("ok", f"intact, format {len(MIGRATIONS)}, {counted(labelled, 'label')}")

@@ -1,5 +1,7 @@
 """The ledger: the one durable truth about a project. Only the daemon writes it."""
 
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 from typing import Self
 
@@ -7,13 +9,15 @@ from aldaemon.errors import AldaemonError
 from aldaemon.ledger.ambiguous_ids import AmbiguousIds
 from aldaemon.ledger.database import Database
 from aldaemon.ledger.events import Events
-from aldaemon.ledger.history import History
+from aldaemon.ledger.facts import Facts
 from aldaemon.ledger.items import Items
 from aldaemon.ledger.labels import Labels
 from aldaemon.ledger.outstanding import Outstanding
 from aldaemon.ledger.pool_answers import PoolAnswers
+from aldaemon.ledger.progress import Progress
 from aldaemon.ledger.rejections import Rejections
 from aldaemon.ledger.sources import Sources
+from aldaemon.ledger.statistics import Statistics
 from aldaemon.system.disk import replacing
 
 
@@ -25,30 +29,47 @@ class Ledger:
             # Made aside, so that a reader never meets a ledger without its tables.
             with replacing(path) as draft:
                 Database(draft, writable=True).close()
-        self.db = Database(path, writable=writable)
-        self.items = Items(self.db)
-        self.labels = Labels(self.db)
-        self.outstanding = Outstanding(self.db)
-        self.history = History(self.db)
-        self.events = Events(self.db)
-        self.sources = Sources(self.db)
-        self.rejections = Rejections(self.db)
-        self.ambiguous_ids = AmbiguousIds(self.db)
-        self.pool_answers = PoolAnswers(self.db)
-        if self.db.can_write and (items := self.db.fact("items_to_resolve", list[int])):
+        self._db = Database(path, writable=writable)
+        self.transaction, self.after_commit = self._db.transaction, self._db.after_commit
+        self.items = Items(self._db)
+        self.labels = Labels(self._db)
+        self.outstanding = Outstanding(self._db)
+        self.progress = Progress(self._db)
+        self.facts = Facts(self._db)
+        self.statistics = Statistics(self._db)
+        self.events = Events(self._db)
+        self.sources = Sources(self._db)
+        self.rejections = Rejections(self._db)
+        self.ambiguous_ids = AmbiguousIds(self._db)
+        self.pool_answers = PoolAnswers(self._db)
+        if self._db.can_write and (items := self._db.fact("items_to_resolve", list[int])):
             self._finish_migration(items)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.db.close()
+        self._db.close()
+
+    def damage(self) -> str | None:
+        """The first fault that a check of the whole file finds."""
+        verdict: str = self._db.value("PRAGMA integrity_check(1)")
+        return None if verdict == "ok" else verdict
+
+    def copy_to(self, path: Path) -> None:
+        """Copy the file as this reader sees it, in the format that it has on disk."""
+        with closing(sqlite3.connect(path)) as copy:
+            self._db.file.backup(copy)
+            (verdict,) = copy.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            raise AldaemonError(f"{self._db.path} is damaged, so it was not copied: {verdict}")
+        path.chmod(0o600)
 
     def _finish_migration(self, items: list[int]) -> None:
         from aldaemon.config.settings import Recipe
         from aldaemon.learning.tasks import task_for
 
-        with self.db.transaction():
-            recipe = Recipe.model_validate({"task": self.db.fact("task", str)})
+        with self._db.transaction():
+            recipe = Recipe.model_validate({"task": self.facts.task})
             self.labels.resolve_again(items, task_for(recipe).vote)
-            self.db.forget_fact("items_to_resolve")
+            self._db.set_fact("items_to_resolve", None)

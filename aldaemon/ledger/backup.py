@@ -3,10 +3,9 @@
 import os
 import re
 import shutil
-import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,12 +15,11 @@ from aldaemon.config.loading import load_settings
 from aldaemon.config.project import Project
 from aldaemon.errors import AldaemonError, ConfigError
 from aldaemon.ledger import Ledger
-from aldaemon.ledger.history import ProjectState
+from aldaemon.ledger.progress import ProjectState
 from aldaemon.system.disk import sync
 
 _BATCH_FILE = re.compile(r"batch-(\d+)\.\w+")
 _SYNCS_AT_ONCE = 32
-_FACTS_OF_READ_FILES = {"pool": "pool_file", "confidence_set": "confidence_file"}
 
 
 @dataclass
@@ -66,7 +64,7 @@ class _Copying:
             ledger = None
             if self._project.ledger.exists():
                 ledger = stack.enter_context(Ledger(self._project.ledger))
-            loop = ledger.history.loop() if ledger else ProjectState()
+            loop = ledger.progress.state() if ledger else ProjectState()
             self._copy_models(loop)
             self._copy_batches(loop)
             self._copy_folder(self._project.labelled)
@@ -74,20 +72,12 @@ class _Copying:
             self._copy_named_files(ledger)
             if ledger:
                 self._drop_done_requests(ledger)
-                self._copy_ledger(ledger)
+                ledger.copy_to(self._copy.ledger)
                 self._backup.round, self._backup.labelled = loop.round, ledger.labels.count()
         return self._backup
 
-    def _copy_ledger(self, ledger: Ledger) -> None:
-        with closing(sqlite3.connect(self._copy.ledger)) as copy:
-            ledger.db.file.backup(copy)
-            (verdict,) = copy.execute("PRAGMA quick_check(1)").fetchone()
-        if verdict != "ok":
-            raise AldaemonError(f"{self._project.ledger} is damaged, so was not copied: {verdict}")
-        self._copy.ledger.chmod(0o600)
-
     def _drop_done_requests(self, ledger: Ledger) -> None:
-        last_done = ledger.db.fact("last_request", str) or ""
+        last_done = ledger.facts.last_request or ""
         for path in list(self._copy.requests.iterdir()):
             if path.name <= last_done and not (self._project.requests / path.name).exists():
                 path.unlink()
@@ -132,8 +122,10 @@ class _Copying:
             if not path.exists():
                 continue
             if not path.is_relative_to(self._project.root):
-                fact = _FACTS_OF_READ_FILES.get(key)
-                is_in_ledger = ledger and fact and ledger.db.fact(fact, str)
+                is_in_ledger = ledger and (
+                    (key == "pool" and ledger.facts.pool_version)
+                    or (key == "confidence_set" and ledger.facts.confidence_file)
+                )
                 advice = "the ledger holds its items" if is_in_ledger else "keep a copy of it too"
                 self._backup.left_out.append(f"{path} ({key}) is outside the project; {advice}")
                 continue

@@ -149,10 +149,11 @@ class Database:
         return None if stored is None else msgspec.json.decode(stored, type=shape)
 
     def set_fact(self, name: str, value: object) -> None:
-        self.execute("REPLACE INTO facts VALUES (?, ?)", name, msgspec.json.encode(value))
-
-    def forget_fact(self, name: str) -> None:
-        self.execute("DELETE FROM facts WHERE name = ?", name)
+        """None deletes it."""
+        if value is None:
+            self.execute("DELETE FROM facts WHERE name = ?", name)
+        else:
+            self.execute("REPLACE INTO facts VALUES (?, ?)", name, msgspec.json.encode(value))
 
 
 def _reading_mode(path: Path) -> str:

@@ -18,7 +18,7 @@ class PoolAnswers:
 
     def clear(self) -> None:
         self._db.execute("DELETE FROM pool_answers")
-        self._db.forget_fact("pool_answers")
+        self._db.set_fact("pool_answers", None)
 
     def add(self, items: Iterable[int], field: str, pool: str) -> None:
         sql = "INSERT OR IGNORE INTO pool_answers VALUES (?)"

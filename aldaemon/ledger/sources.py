@@ -1,7 +1,7 @@
 """What has been read from each source, so that reading it again changes nothing."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import msgspec
 from msgspec import Struct
@@ -11,6 +11,7 @@ from aldaemon.ledger.database import Database
 AnnotationKey: TypeAlias = tuple[int, str]  # an item and an annotator
 
 _REMEMBERED_STREAM_ENTRIES = 100_000
+_FIRST_TOOL_PREFIX = "tool:"
 
 
 class Signature(Struct, frozen=True, array_like=True):
@@ -33,6 +34,13 @@ class Bookmark(Struct):
     settled: bool
     read: Prefix = Prefix()
     resumable: bool = False  # if the file only grows, reading can go on after `read`
+
+
+class ToolSources(NamedTuple):
+    """Each tool project that has given answers has sources of its own, one for each item."""
+
+    prefix: str  # of its sources, before the item's id
+    has_moved: bool  # it was last reached at another address
 
 
 class Sources:
@@ -105,3 +113,26 @@ class Sources:
         forgotten = newest - _REMEMBERED_STREAM_ENTRIES
         self._db.execute("DELETE FROM stream_entries WHERE number <= ?", forgotten)
         return new
+
+    def enter_connection(self, name: str, address: str, noted: Iterable[str]) -> ToolSources:
+        """`noted` are the items that the connection remembers to have had answers for."""
+        addresses = self._db.fact("connections", dict[str, str]) or {}
+        if not addresses:
+            self._adopt_sources(noted)
+        before = addresses.get(name)
+        if before != address:
+            addresses[name] = address
+            self._db.set_fact("connections", addresses)
+        number = list(addresses).index(name) + 1
+        prefix = _FIRST_TOOL_PREFIX if number == 1 else f"tool-{number}:"
+        return ToolSources(prefix, before not in (None, address))
+
+    def _adopt_sources(self, noted: Iterable[str]) -> None:
+        """An older ledger has one set of sources for all its tools, which goes to the first connection.
+
+        What another tool said is not this one's to take back. Its labels stay.
+        """
+        sql = "SELECT DISTINCT source FROM seen WHERE source >= ?1 AND source < ?1 || x'ff'"
+        sources = {source for (source,) in self._db.execute(sql, _FIRST_TOOL_PREFIX)}
+        others = sources.difference(_FIRST_TOOL_PREFIX + item for item in noted)
+        self._db.execute_many("DELETE FROM seen WHERE source = ?", zip(others))

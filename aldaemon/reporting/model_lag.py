@@ -2,18 +2,18 @@
 
 from aldaemon.artifacts.checksum import stated_checksum
 from aldaemon.config.project import Project
-from aldaemon.ledger import Ledger, statistics
+from aldaemon.ledger import Ledger
 from aldaemon.system.locking import is_locked
 
 
 def why_behind(project: Project, ledger: Ledger, which: str = "last") -> str | None:
     """A sentence for the user, or None if the model is up to date or there is none."""
-    loop, path = ledger.history.loop(), project.model(which)
+    loop, path = ledger.progress.state(), project.model(which)
     if not path.exists():
         return None
     if which == "peak":
         # It lacks the later labels by design.
-        if not statistics.revised(ledger.db, loop.peak_seq, loop.peak_seq).items:
+        if not ledger.statistics.revised(loop.peak_seq, loop.peak_seq).items:
             return None
         return (
             "The peak model is behind the labels: some that it learnt from have since been "
@@ -23,7 +23,7 @@ def why_behind(project: Project, ledger: Ledger, which: str = "last") -> str | N
     if (
         delivered
         and delivered.checksum == stated_checksum(path)
-        and not statistics.has_more_to_learn(ledger.db, delivered.seq)
+        and not ledger.statistics.has_more_to_learn(delivered.seq)
     ):
         return None
     way_out = (

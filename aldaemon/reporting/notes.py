@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from aldaemon.config.limits import FEWEST_CONFIDENCE_ITEMS
 from aldaemon.config.project import Project
-from aldaemon.ledger import Ledger, statistics
-from aldaemon.ledger.history import MANY_LABELS, RAN_OUT, ProjectState
+from aldaemon.ledger import Ledger
+from aldaemon.ledger.progress import MANY_LABELS, RAN_OUT, ProjectState
 from aldaemon.reporting.stray_answers import files_with_stray_answers
 
 _NO_RULE = "Only the budget or the end of the pool can stop this project."
@@ -40,13 +40,13 @@ def notes(
 
 def _on_the_stop(ledger: Ledger, loop: ProjectState, reason: str, labelled: int) -> Iterator[str]:
     if reason == "pool_exhausted":
-        if left := statistics.pool_counts(ledger.db).set_aside_unanswered:
+        if left := ledger.statistics.pool_counts().set_aside_unanswered:
             yield (
                 f"The confidence set is never sent out, so {left:,} of the pool's items have no "
                 "label. `aldaemon predict` gives the model's labels for them."
             )
     elif reason not in RAN_OUT:
-        revised = statistics.revised(ledger.db, loop.round_seq, loop.round_seq).items
+        revised = ledger.statistics.revised(loop.round_seq, loop.round_seq).items
         if revised and revised >= MANY_LABELS * labelled:
             yield (
                 f"Since the stop, {revised:,} of the labels that it rests on have been corrected "

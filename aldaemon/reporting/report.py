@@ -10,7 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from msgspec import Struct
 
 from aldaemon.config.project import Project
-from aldaemon.ledger import Ledger, statistics
+from aldaemon.ledger import Ledger
+from aldaemon.ledger.statistics import PoolCounts, Work
 from aldaemon.ledger.voting import decode_label
 from aldaemon.reporting import charts, wording
 from aldaemon.reporting.agreement import Agreement, agreement
@@ -26,10 +27,10 @@ _LAST_ROUNDS = 6
 class Counts(Struct):
     classes: dict[str, int]
     empty: int
-    annotators: list[statistics.Work]
+    annotators: list[Work]
     agreement: Agreement | None
     agreement_is_sampled: bool
-    pool: statistics.PoolCounts
+    pool: PoolCounts
 
 
 class Step(NamedTuple):
@@ -54,23 +55,23 @@ def report_html(project: Project) -> str:
 
 
 def _count(ledger: Ledger, status: Status) -> Counts:
-    db = ledger.db
-    classes = statistics.label_counts(db)
+    statistics = ledger.statistics
+    classes = statistics.label_counts()
     for name in status.recipe.get("labels") or ():
         classes.setdefault(name, 0)
-    annotators = statistics.work_by_annotator(db)
-    shared = statistics.shared_items(db, _MOST_SHARED_ITEMS) if len(annotators) > 1 else []
+    annotators = statistics.work_by_annotator()
+    shared = statistics.shared_items(_MOST_SHARED_ITEMS) if len(annotators) > 1 else []
     answers = (
         {who: decode_label(label) for who, label in current.labels.items()}
         for current in ledger.labels.current(shared).values()
     )
     return Counts(
         classes,
-        statistics.empty_labels(db),
+        statistics.empty_labels(),
         annotators,
         agreement(answers),
         len(shared) == _MOST_SHARED_ITEMS,
-        statistics.pool_counts(db),
+        statistics.pool_counts(),
     )
 
 

@@ -18,7 +18,7 @@ from aldaemon.learning.stopping.curve import (
     steadiness,
 )
 from aldaemon.ledger import Ledger
-from aldaemon.ledger.history import ProjectState
+from aldaemon.ledger.progress import ProjectState
 from aldaemon.reporting.model_lag import why_behind
 from aldaemon.reporting.notes import notes
 from aldaemon.system.runtime_status import RuntimeStatus, read_runtime_status
@@ -87,16 +87,16 @@ class Status(Struct, kw_only=True):
 def read_status(project: Project) -> Status:
     if project.ledger.exists():
         with Ledger(project.ledger) as ledger:
-            if ledger.db.fact("name", str):
+            if ledger.facts.name:
                 return status_of(project, ledger)
     return _with_daemon(Status(project=_configured_name(project)), project)
 
 
 def status_of(project: Project, ledger: Ledger) -> Status:
-    loop, points = ledger.history.loop(), ledger.history.points()
+    loop, points = ledger.progress.state(), ledger.progress.points()
     history = _curve(points, loop)
     status = Status(
-        project=ledger.db.fact("name", str) or "",
+        project=ledger.facts.name or "",
         state="stopped" if loop.stop else "seeding" if loop.seeding else "learning",
         round=loop.round,
         labelled=ledger.labels.count(),
@@ -107,7 +107,7 @@ def status_of(project: Project, ledger: Ledger) -> Status:
         undelivered_events=max(ledger.events.last_seq() - ledger.events.delivered("stream"), 0),
         pool=ledger.items.pool_size(),
         confidence_set=len(ledger.items.reserved("confidence")),
-        last_annotation_at=ledger.db.fact("last_arrival", float),
+        last_annotation_at=ledger.facts.last_arrival,
         oldest_outstanding_at=ledger.outstanding.oldest_sent(),
         falls=loop.falls,
         peak_round=loop.peak_round,
@@ -116,7 +116,7 @@ def status_of(project: Project, ledger: Ledger) -> Status:
         stop=loop.stop,
         audit=loop.audit,
         rejections=[one._asdict() for one in ledger.rejections.newest(_REJECTIONS_SHOWN)],
-        recipe=ledger.db.fact("recipe", dict[str, Any]) or {},
+        recipe=ledger.facts.recipe or {},
     )
     if history and history[-1].era == loop.era:
         status.kappa, status.expected_gain = points[-1].evidence.kappa, points[-1].evidence.change

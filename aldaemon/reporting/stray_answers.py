@@ -15,7 +15,7 @@ import msgspec
 from aldaemon.config.limits import MAX_ANNOTATION_FILE_BYTES
 from aldaemon.config.project import Project
 from aldaemon.errors import AldaemonError, BadRecord
-from aldaemon.ledger import Ledger, statistics
+from aldaemon.ledger import Ledger
 from aldaemon.records import Annotation
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def _round_of(name: str) -> int:
 def _as_sent(ledger: Ledger, rounds: set[int]) -> dict[int, bytes]:
     """The JSONL files of these batches as they were written, as far as events are kept."""
     files = {}
-    for body in statistics.latest_batch_events(ledger.db) if rounds else ():
+    for body in ledger.statistics.latest_batch_events() if rounds else ():
         batch = msgspec.json.decode(body, type=_Batch)
         if batch.round in rounds:
             files[batch.round] = msgspec.json.Encoder().encode_lines(batch.items)
@@ -124,6 +124,6 @@ def _is_stored(ledger: Ledger, settings: "Settings", annotation: Annotation) -> 
             said = "skip" if annotation.skip else "retract"
             if not (annotation.skip or annotation.retract):
                 said = msgspec.json.encode(task_for(settings).check(annotation, item)).decode()
-            if said.casefold() in map(str.casefold, statistics.answers_given(ledger.db, item.id)):
+            if said.casefold() in map(str.casefold, ledger.statistics.answers_given(item.id)):
                 return True
     return False

@@ -12,8 +12,8 @@ from aldaemon.config.settings import Settings
 from aldaemon.formats.options import ReadOptions
 from aldaemon.learning.tasks import Task, task_for
 from aldaemon.ledger import Ledger
-from aldaemon.ledger.history import ProjectState
 from aldaemon.ledger.labels import Amount
+from aldaemon.ledger.progress import ProjectState
 from aldaemon.service.problems import Problems
 from aldaemon.transport.keys import Keys
 
@@ -53,4 +53,4 @@ class Context:
     def start_era(self, loop: ProjectState, cause: str) -> None:
         loop.start_era(cause)
         if loop.round:
-            self.ledger.db.after_commit(lambda: log.info("curve_restarted", cause=cause))
+            self.ledger.after_commit(lambda: log.info("curve_restarted", cause=cause))

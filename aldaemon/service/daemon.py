@@ -102,7 +102,7 @@ class Daemon:
         problems = "; ".join(
             f"{part}: {cause}" for part, cause in self._context.problems.causes.items()
         )
-        loop = self._context.ledger.history.loop()
+        loop = self._context.ledger.progress.state()
         return problems or f"round {loop.round}, {'stopped' if loop.stop else self._activity()}"
 
     def _attempt(self, part: str, step: Callable[[], None], *, needs_redis: bool = False) -> None:
@@ -138,7 +138,7 @@ class Daemon:
 
     def _tend_rejections(self) -> None:
         if self._must_retry:
-            with self._context.ledger.db.transaction():
+            with self._context.ledger.transaction():
                 for inbox in self._inboxes.values():
                     inbox.retry_rejected()
             self._must_retry = False

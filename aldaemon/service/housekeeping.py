@@ -29,7 +29,7 @@ class Housekeeping:
 
     def link_models(self) -> None:
         context = self._context
-        loop = context.ledger.history.loop()
+        loop = context.ledger.progress.state()
         for which in ("last", "peak"):
             name, final = loop.models.get(which), loop.stop is not None
             if name and self._linked.get(which) != (name, final) and name in context.store:
@@ -55,7 +55,7 @@ class Housekeeping:
                 shutil.copyfileobj(artifact, file)
 
     def sweep(self, rounds: Rounds) -> None:
-        loop, features = self._context.ledger.history.loop(), rounds.features
+        loop, features = self._context.ledger.progress.state(), rounds.features
         running = [rounds.running[0].order_name] if rounds.running else []
         running += [rounds.refits.running.name] if rounds.refits.running else []
         state = (loop.round, features.name, features.may_reuse_embeddings_from())

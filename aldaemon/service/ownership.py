@@ -73,7 +73,7 @@ class Ownership:
         with suppress(*FAILURES):
             if not other.ledger.samefile(self._project.ledger):
                 with Ledger(other.ledger) as ledger:
-                    same_name = ledger.db.fact("name", str) == self._settings.name
+                    same_name = ledger.facts.name == self._settings.name
                     return same_name and _identity(ledger) == self._ours.identity
         return False
 
@@ -117,7 +117,7 @@ class Ownership:
 
 
 def _identity(ledger: Ledger | None) -> str:
-    return (ledger.db.fact("identity", str) if ledger else None) or ""
+    return (ledger.facts.identity if ledger else None) or ""
 
 
 class _Sent(msgspec.Struct):

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
-
 from aldaemon.artifacts.manifests import fingerprint
 from aldaemon.config.loading import load_settings
 from aldaemon.config.model import DEFAULTS
@@ -12,6 +10,7 @@ from aldaemon.config.settings import Recipe, Settings
 from aldaemon.encoders.locate import cached_versions, locate
 from aldaemon.learning.defaults import built_in_values, model_defaults
 from aldaemon.ledger import Ledger
+from aldaemon.ledger.facts import PinnedEncoder
 
 ENCODER_IN_BASIS = "the embedding model"
 
@@ -36,19 +35,13 @@ _FIRST_BUILT_IN_VALUES = {
 }
 
 
-class _Encoder(Struct):
-    asked: str  # a fingerprint of the settings that named it
-    revision: str
-    files: list[str]
-
-
 def load_pinned(config: Path, ledger: Ledger | None) -> Settings:
     """The file's settings, over the defaults that held when the project first ran."""
-    defaults = ledger.db.fact("defaults", dict[str, Any]) if ledger else None
+    defaults = ledger.facts.defaults if ledger else None
     kinds = defaults["model"].pop("kinds", _FIRST_MODEL_DEFAULTS) if defaults else {}
     settings = load_settings(config, defaults)
     settings = settings.pinning("model", model_defaults(settings, DEFAULTS | kinds))
-    encoder = ledger.db.fact("encoder", _Encoder) if ledger else None
+    encoder = ledger.facts.encoder if ledger else None
     if encoder and encoder.asked == _asked(settings):
         return settings.pinning("features", {"revision": encoder.revision, "files": encoder.files})
     return settings
@@ -60,15 +53,15 @@ def pin_encoder(root: Path, settings: Settings, ledger: Ledger) -> tuple[Setting
     if not features.uses_embeddings:
         return settings, None
     files = None
-    used = (ledger.db.fact("basis", dict[str, str]) or {}).get(ENCODER_IN_BASIS)
+    used = (ledger.facts.setting_fingerprints or {}).get(ENCODER_IN_BASIS)
     if used and not (features.revision or features.files):
         versions = cached_versions(features, root)
         files = next((one for one in versions if fingerprint(one.digest) == used), None)
     files = files or locate(features, root)
     if files.revision:
-        encoder = _Encoder(_asked(settings), files.revision, list(files.names))
-        with ledger.db.transaction():
-            ledger.db.set_fact("encoder", encoder)
+        encoder = PinnedEncoder(_asked(settings), files.revision, list(files.names))
+        with ledger.transaction():
+            ledger.facts.encoder = encoder
         settings = settings.pinning(
             "features", {"revision": files.revision, "files": encoder.files}
         )
@@ -79,13 +72,13 @@ def pin_defaults(settings: Settings, ledger: Ledger) -> None:
     defaults = Recipe(task=settings.task).model_dump(exclude_none=True, exclude={"task"})
     defaults["features"]["kind"] = settings.features.kind
     defaults["model"]["kinds"] = DEFAULTS
-    ledger.db.set_fact("defaults", defaults)
+    ledger.facts.defaults = defaults
 
 
 def note_built_in_values(ledger: Ledger) -> list[str]:
     """Record the values that no setting reaches, and say which of them this release changed."""
-    before = ledger.db.fact("built_in", dict[str, Any]) or _FIRST_BUILT_IN_VALUES
-    ledger.db.set_fact("built_in", now := built_in_values())
+    before = ledger.facts.built_in_values or _FIRST_BUILT_IN_VALUES
+    ledger.facts.built_in_values = now = built_in_values()
     return [
         f"aldaemon's built-in {name} (from {before[name]} to {value})"
         for name, value in now.items()

@@ -28,7 +28,7 @@ from aldaemon.service.pinning import (
 def project_settings(project: Project, ledger: Ledger | None) -> Settings:
     """The settings as the daemon uses them, if they fit what the ledger holds."""
     settings = load_pinned(project.config, ledger)
-    recorded = ledger.db.fact("task", str) if ledger and ledger.labels.last_seq() else None
+    recorded = ledger.facts.task if ledger and ledger.labels.last_seq() else None
     if recorded not in (None, settings.task):
         raise ConfigError(
             f'{project.config}: task should be "{recorded}", as it was for the labels that this '
@@ -63,20 +63,20 @@ def record_settings(context: Context) -> None:
         ENCODER_IN_BASIS: context.encoder,
     }
     basis = {key: fingerprint(value) for key, value in learning.items()}
-    with ledger.history.changing_loop() as loop:
-        before = ledger.db.fact("basis", dict[str, str])
+    with ledger.progress.changing_loop() as loop:
+        before = ledger.facts.setting_fingerprints
         upgraded = note_built_in_values(ledger)
         if before is None:
-            ledger.db.set_fact("identity", secrets.token_hex(8))
+            ledger.facts.identity = secrets.token_hex(8)
         elif changed := [key for key in basis if basis[key] != before.get(key)] + upgraded:
             context.start_era(loop, f"{', '.join(changed)} changed")
             loop.round_wanted = True
         if not loop.round:
             pin_defaults(settings, ledger)
-        ledger.db.set_fact("basis", basis)
-        ledger.db.set_fact("task", settings.task)
-        ledger.db.set_fact("name", settings.name)
-        ledger.db.set_fact("recipe", settings.recipe().model_dump())
+        ledger.facts.setting_fingerprints = basis
+        ledger.facts.task = settings.task
+        ledger.facts.name = settings.name
+        ledger.facts.recipe = settings.recipe().model_dump()
 
 
 def _check_labels_in_use(project: Project, settings: Settings, ledger: Ledger) -> None:

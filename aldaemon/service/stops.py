@@ -7,7 +7,7 @@ import structlog
 
 from aldaemon.learning.stopping.criteria import EXPLANATIONS
 from aldaemon.learning.stopping.curve import Point, current_era
-from aldaemon.ledger.history import RAN_OUT, ProjectState
+from aldaemon.ledger.progress import RAN_OUT, ProjectState
 from aldaemon.service.context import Context
 
 log = structlog.get_logger()
@@ -67,10 +67,10 @@ def stop(context: Context, loop: ProjectState, reason: str, evidence: dict[str, 
         key: loop.stop[key]
         for key in ("reason", "round", "labelled", "peak_round", "falls", "message")
     }
-    context.ledger.db.after_commit(lambda: log.info("stop", **logged))
+    context.ledger.after_commit(lambda: log.info("stop", **logged))
 
 
 def lift_stop(context: Context, loop: ProjectState, cause: str) -> None:
     loop.stop, loop.round_wanted = None, True
     context.ledger.events.emit("resumed", {"round": loop.round, "cause": cause})
-    context.ledger.db.after_commit(lambda: log.info("resumed", cause=cause))
+    context.ledger.after_commit(lambda: log.info("resumed", cause=cause))

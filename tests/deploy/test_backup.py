@@ -101,7 +101,7 @@ def test_a_backup_holds_one_moment_though_the_daemon_goes_on(make_desk, tmp_path
     copy_models = backup._Copying._copy_models
 
     def open_after_two_requests(path):
-        desk.ledger.db.set_fact("last_request", done[-1].name)
+        desk.ledger.facts.last_request = done[-1].name
         for request in done:
             request.unlink()
         return Ledger(path)

@@ -37,7 +37,7 @@ def free_space(monkeypatch):
 def test_a_sound_project_passes_and_is_left_as_it_was(make_service, tmp_path):
     fresh, used = make_service(ITEMS), Made(tmp_path / "used")
     shutil.copy(fresh.folder / "pool.jsonl", used.folder)
-    used.ledger.db.connection.close()
+    used.ledger._db.connection.close()
 
     def files():
         return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
@@ -136,7 +136,7 @@ def test_it_checks_the_folders_and_the_disk(make_service, free_space, monkeypatc
 @pytest.mark.parametrize("offset", [0, 100, 4096 * 4])
 def test_a_damaged_ledger_is_a_fault_and_the_other_checks_still_run(tmp_path, offset):
     made = Made(tmp_path)
-    made.ledger.db.connection.close()
+    made.ledger._db.connection.close()
     with made.project.ledger.open("r+b") as file:
         file.seek(offset)
         file.write(b"\xff" * 8000)
@@ -174,7 +174,7 @@ def test_it_asks_the_tool_and_changes_nothing_there(make_service, mock_desk, mon
 
 def test_it_repeats_each_note_of_status(tmp_path):
     made = Made(tmp_path, confidence_set=8)
-    with made.ledger.history.changing_loop() as loop:
+    with made.ledger.progress.changing_loop() as loop:
         loop.round = 1
     notes = read_status(made.project).notes
 

@@ -118,8 +118,8 @@ def test_a_project_that_recorded_no_version_keeps_the_files_that_it_used(hub, ma
     fetch_as_another_library()
     used = locate(Features(**FEATURES, files=[TOKENIZER, SAFETENSORS]), Path())
     desk = make_desk(corpus(5)[0], features=FEATURES)
-    basis = desk.ledger.db.fact("basis", dict)
-    desk.ledger.db.set_fact("basis", basis | {ENCODER_IN_BASIS: fingerprint(used.digest)})
+    basis = desk.ledger.facts.setting_fingerprints
+    desk.ledger.facts.setting_fingerprints = basis | {ENCODER_IN_BASIS: fingerprint(used.digest)}
     assert locate(Features(**FEATURES), Path()) != used  # another project fills the cache
 
     settings, digest = pin_encoder(desk.project.root, desk.context.settings, desk.ledger)

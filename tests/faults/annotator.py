@@ -96,7 +96,7 @@ class Annotator:
     def _read_ledger(self):
         sql = "SELECT seq, id, label FROM annotations JOIN items USING (item) WHERE seq > ?"
         with Ledger(self._service.project.ledger) as ledger:
-            for seq, item, label in sorted(ledger.db.execute(sql, self._stored_seq)):
+            for seq, item, label in sorted(ledger._db.execute(sql, self._stored_seq)):
                 self._stored_seq = seq
                 self.stored[item].append(json.loads(label))
 

@@ -162,7 +162,7 @@ class Story:
         self._attach()
 
     def _attach(self):
-        self.desk.ledger.db.execute("PRAGMA synchronous = OFF")
+        self.desk.ledger._db.execute("PRAGMA synchronous = OFF")
         self.workers = PretendWorkers(self.desk.context)
         self.rounds = Rounds(self.desk.intake, self.workers)
 
@@ -245,7 +245,7 @@ def test_labels_follow_what_people_said(tmp_path, monkeypatch, seeds):
                 story.steps.append(step := story.random.choice(STEPS))
                 getattr(story, step)()
                 story.check()
-                stops += step == "run_a_round" and bool(story.desk.ledger.history.loop().stop)
+                stops += step == "run_a_round" and bool(story.desk.ledger.progress.state().stop)
             while story.delayed:
                 story.let_a_late_answer_arrive()
             story.restart()

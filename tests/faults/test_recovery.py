@@ -29,7 +29,7 @@ def desk(make_desk, monkeypatch):
 
 
 def emit(desk, count):
-    with desk.ledger.db.transaction():
+    with desk.ledger.transaction():
         for _ in range(count):
             desk.ledger.events.emit("resumed", {})
 
@@ -154,7 +154,7 @@ def test_a_crash_after_a_delivery_repeats_no_event_under_a_new_number(desk, make
     redis = make_redis().client
     emit(desk, 25)
     StreamOutbox(desk.context, redis).step()
-    with desk.ledger.db.transaction():
+    with desk.ledger.transaction():
         desk.ledger.events.mark_delivered("stream", 0)
 
     outbox = StreamOutbox(desk.context, redis)
@@ -167,11 +167,11 @@ def test_a_crash_after_a_delivery_repeats_no_event_under_a_new_number(desk, make
 def test_a_flood_that_lasts_hours_makes_few_events(desk, monkeypatch):
     clock = SimpleNamespace(now=time.monotonic(), time=time.time, monotonic=lambda: clock.now)
     monkeypatch.setattr("aldaemon.service.intake.rejections.time", clock)
-    desk.ledger.db.execute("PRAGMA synchronous = OFF")
+    desk.ledger._db.execute("PRAGMA synchronous = OFF")
 
     for second in range(2 * 3600):
         clock.now += 1
-        with desk.ledger.db.transaction():
+        with desk.ledger.transaction():
             desk.intake.refusals.add("stream", [Rejection(second, "bad")])
         desk.intake.refusals.summarise()
 
@@ -182,7 +182,7 @@ def test_files_of_a_ledger_that_is_gone_are_taken_out_of_batches(desk):
     batches = desk.project.batches
     for name in ("stop.json", "batch-000001.jsonl", "batch-000002.jsonl", "batch-000002.xlsx"):
         (batches / name).touch()
-    with desk.ledger.history.changing_loop() as loop:
+    with desk.ledger.progress.changing_loop() as loop:
         loop.round = 1
 
     FolderOutbox(desk.context).step()
@@ -198,7 +198,7 @@ def test_a_stopped_projects_model_outlives_damage_to_one_file(desk, damaged):
     whole = store.path("round-1-model").read_bytes()
     housekeeping = Housekeeping(desk.context)
     for stop in (None, {"reason": "budget"}):
-        with desk.ledger.history.changing_loop() as loop:
+        with desk.ledger.progress.changing_loop() as loop:
             loop.models["last"], loop.stop = "round-1-model", stop
         housekeeping.link_models()
 

@@ -145,10 +145,10 @@ class Project(RuleBasedStateMachine):
                 if text not in self.model.outstanding
             ]
             self._say([(item, "", "ab"[number % 2]) for number, item in enumerate(rest)], "stream")
-            with self.desk.ledger.history.changing_loop() as loop:
+            with self.desk.ledger.progress.changing_loop() as loop:
                 loop.round_wanted = True
             self._turn()
-        self.desk.ledger.db.execute("UPDATE outstanding SET sent = sent - 86400")
+        self.desk.ledger._db.execute("UPDATE outstanding SET sent = sent - 86400")
         self._turn()
         self.finish_round(0)
 
@@ -161,7 +161,7 @@ class Project(RuleBasedStateMachine):
         CommandHandler(self.desk.intake, self.desk.pool).step()
         while self.desk.pool.has_backlog:
             self.desk.pool.step()
-        with self.desk.ledger.db.transaction():
+        with self.desk.ledger.transaction():
             self.desk.stream.retry_rejected()
             self.desk.folder.retry_rejected()
         self.desk.look()
@@ -198,10 +198,10 @@ class Project(RuleBasedStateMachine):
         assert self.desk.labels() == self.model.labels()
         assert self._outstanding() == self.model.outstanding
         assert not self.model.outstanding & self.model.answered()
-        assert bool(self.desk.ledger.history.loop().stop) == self.model.stopped
+        assert bool(self.desk.ledger.progress.state().stop) == self.model.stopped
 
     def _attach(self):
-        self.desk.ledger.db.execute("PRAGMA synchronous = OFF")
+        self.desk.ledger._db.execute("PRAGMA synchronous = OFF")
         self.workers = PretendWorkers(self.desk.context)
         self.rounds = Rounds(self.desk.intake, self.workers)
 
@@ -211,10 +211,10 @@ class Project(RuleBasedStateMachine):
             refused = action == sqlite3.SQLITE_TRANSACTION and first == "COMMIT"
             return sqlite3.SQLITE_DENY if refused else sqlite3.SQLITE_OK
 
-        self.desk.ledger.db.connection.set_authorizer(refuse_commits)
+        self.desk.ledger._db.connection.set_authorizer(refuse_commits)
         with suppress(sqlite3.DatabaseError):
             yield
-        self.desk.ledger.db.connection.set_authorizer(None)
+        self.desk.ledger._db.connection.set_authorizer(None)
 
     def _say(self, said, route):
         """The first try meets a full disk."""
@@ -250,19 +250,19 @@ class Project(RuleBasedStateMachine):
     def _turn(self, silence=1):
         ledger, was_running = self.desk.ledger, self.rounds.running
         sql = "SELECT row FROM outstanding WHERE sent < unixepoch() - 80000"
-        expired = ledger.items.at_rows([row for (row,) in ledger.db.execute(sql)])
+        expired = ledger.items.at_rows([row for (row,) in ledger._db.execute(sql)])
         self.desk.intake.last_arrival -= silence
         self.rounds.collect()
         for _ in range(3):  # the space, the features, the round
             self.rounds.advance(importing=False, backlog=False)
-        if not ledger.db.value(sql.replace("row", "count(*)", 1)):
+        if not ledger._db.value(sql.replace("row", "count(*)", 1)):
             self.model.outstanding -= {stored.item.text for stored in expired}
         if self.rounds.running is not was_running:
             self.planned_with = set(self.ever_labelled)
         self._follow_events()
 
     def _follow_events(self):
-        points = self.desk.ledger.history.points()
+        points = self.desk.ledger.progress.points()
         for point in points[self.points :]:
             assert 2 * len(self.planned_with - self.counted) >= BATCH, "a round counted twice"
             self.counted = self.planned_with

@@ -159,7 +159,7 @@ class Trial(ExitStack):
     def _check_rounds(self):
         status, batches = self.service.status(), self.annotator.events_of("batch")
         with Ledger(self.service.project.ledger) as ledger:
-            assert ledger.db.value("PRAGMA integrity_check") == "ok"
+            assert ledger._db.value("PRAGMA integrity_check") == "ok"
             assert ledger.events.last_seq() == len(self.annotator.events)
         for numbered in (status["history"], batches, self.service.logs("round")):
             assert all(one["round"] < later["round"] for one, later in pairwise(numbered))

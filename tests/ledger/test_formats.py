@@ -64,14 +64,14 @@ def test_only_the_daemon_migrates_and_only_once(desk, next_release):
     next_release(GOOD)
     before = contents(desk.project.ledger)
     with Ledger(desk.project.ledger) as reader:
-        assert reader.db.value("SELECT note FROM annotations") == "moved"
+        assert reader._db.value("SELECT note FROM annotations") == "moved"
     assert contents(desk.project.ledger) == before
 
     desk.open()
     desk.restart()
 
     assert desk.labels() == {"item-0": "bug"}
-    assert desk.ledger.db.value("SELECT note FROM annotations") == "moved"
+    assert desk.ledger._db.value("SELECT note FROM annotations") == "moved"
     assert contents(desk.project.ledger)[0] == FORMAT + 1
     assert desk.files.export() == {"item-0": "bug"}
 

@@ -33,13 +33,13 @@ class Made:
         values |= {"features": {"kind": "words"}, **settings}
         self.project.config.write_text(commented_config(values), encoding="utf-8")
         self.ledger = ledger = Ledger(self.project.ledger, writable=True)
-        ledger.db.execute("PRAGMA synchronous = OFF")
+        ledger._db.execute("PRAGMA synchronous = OFF")
         self.context = Context(
             self.project, Settings(**values), ledger, None, Problems(), lambda: 0, lambda: 0
         )
         record_settings(self.context)
         items = [Item(str(n), f"text {n}") for n in range(pool + confidence_set)]
-        with ledger.db.transaction():
+        with ledger.transaction():
             ledger.items.add(items, in_pool=True)
             ledger.items.reserve(range(pool, pool + confidence_set), "confidence")
 
@@ -52,49 +52,49 @@ class Made:
             else Answer(item.number, row, 1, who, "label", msgspec.json.encode(said).decode(), None)
             for item, (row, who, said) in zip(stored, answers, strict=True)
         ]
-        with self.ledger.db.transaction():
+        with self.ledger.transaction():
             self.ledger.labels.record(records, "stream", time.time(), self.context.task.vote)
         return self
 
     def send(self, rows):
         batch = [(one, Offer(one.item, 1), 1) for one in self.ledger.items.at_rows(rows)]
-        with self.ledger.db.transaction():
+        with self.ledger.transaction():
             self.ledger.outstanding.send(batch, time.time() - 3 * 3600)
         return self
 
     def rounds(self, confidences, **evidence):
-        with self.ledger.history.changing_loop() as loop:
-            points = list(self.ledger.history.points())
+        with self.ledger.progress.changing_loop() as loop:
+            points = list(self.ledger.progress.points())
             for confidence in confidences:
                 loop.round, loop.seeding = loop.round + 1, False
                 size = 10 * loop.round
                 points.append(
                     Point(loop.round, size, size, loop.era, Evidence(confidence, **evidence))
                 )
-                self.ledger.history.add_point(points[-1], b"", loop.round)
+                self.ledger.progress.add_point(points[-1], b"", loop.round)
             verdict = decide(points, self.context.settings.stopping)
             loop.falls, loop.peak_round = verdict.falls, verdict.peak_round
         return self
 
     def restart(self, cause):
-        with self.ledger.history.changing_loop() as loop:
+        with self.ledger.progress.changing_loop() as loop:
             loop.start_era(cause)
         return self
 
     def change(self, **fields):
-        with self.ledger.history.changing_loop() as loop:
+        with self.ledger.progress.changing_loop() as loop:
             for name, value in fields.items():
                 setattr(loop, name, value)
         return self
 
     def stop(self, reason):
-        with self.ledger.history.changing_loop() as loop:
-            evidence = evidence_of(self.context, loop, self.ledger.history.points())
+        with self.ledger.progress.changing_loop() as loop:
+            evidence = evidence_of(self.context, loop, self.ledger.progress.points())
             stop(self.context, loop, reason, evidence)
         return self
 
     def reject(self, source, line, cause):
-        with self.ledger.db.transaction():
+        with self.ledger.transaction():
             self.ledger.rejections.add(source, Rejection(line, cause), time.time())
         return self
 

@@ -29,7 +29,7 @@ def send_batch(make_desk, monkeypatch):
             {"id": f"i{n}", "text": f"Ada met Bo {n} times", **(extra or {})} for n in range(3)
         ]
         desk = make_desk(items, files={"batch_formats": ["csv", "xlsx"]}, **settings)
-        with desk.ledger.history.changing_loop() as loop:
+        with desk.ledger.progress.changing_loop() as loop:
             loop.round = 1
             stored = desk.ledger.items.at_rows(range(3))
             publish_batch(desk.context, 1, [(one, Offer(one.item, 1)) for one in stored])

@@ -56,7 +56,7 @@ def claim(desk, server):
 
 
 def send_batch(desk, server, items):
-    with desk.ledger.db.transaction():
+    with desk.ledger.transaction():
         desk.ledger.events.emit("batch", {"round": 1, "items": items})
     StreamOutbox(desk.context, server.client).step()
 

@@ -19,13 +19,13 @@ def begin(request, make_desk):
 
     def make(**settings):
         desk = make_desk(corpus(10)[0], **settings)
-        with desk.ledger.history.changing_loop() as loop:
+        with desk.ledger.progress.changing_loop() as loop:
             loop.round = 1
             if request.param == "the first release":
-                recorded = desk.ledger.db.fact("defaults", dict)
+                recorded = desk.ledger.facts.defaults
                 del recorded["model"]["kinds"]
-                desk.ledger.db.set_fact("defaults", recorded)
-                desk.ledger.db.forget_fact("built_in")
+                desk.ledger.facts.defaults = recorded
+                desk.ledger.facts.built_in_values = None
         return desk
 
     return make
@@ -49,7 +49,7 @@ def test_the_model_keeps_its_defaults_and_its_era(begin, monkeypatch, settings, 
     desk.restart()
 
     model = desk.context.settings.recipe().model
-    assert ((model.c, model.loss), desk.ledger.history.loop().era) == (expected, 0)
+    assert ((model.c, model.loss), desk.ledger.progress.state().era) == (expected, 0)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_a_changed_built_in_value_starts_one_era(begin, monkeypatch, module, nam
     desk.restart()
     desk.restart()
 
-    loop = desk.ledger.history.loop()
+    loop = desk.ledger.progress.state()
     assert (loop.era, words in loop.era_cause) == (1, True)
 
 

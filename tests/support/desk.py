@@ -44,7 +44,7 @@ class Desk:
             self.pool.step()
         self.stream, self.folder = StreamIntake(self.intake), FolderInbox(self.intake)
         self._closing.callback(self.folder.close)
-        with self.ledger.db.transaction():
+        with self.ledger.transaction():
             self.stream.retry_rejected()
             self.folder.retry_rejected()
 

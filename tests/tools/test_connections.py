@@ -23,8 +23,8 @@ def answered(desk, connected):
 def as_an_older_release_left_it(project, desk):
     """Its ledger names no connection, and its note names only the kind and the project."""
     project.inbox.close()
-    with project.intake.ledger.db.transaction():
-        project.intake.ledger.db.forget_fact("connections")
+    with project.intake.ledger.transaction():
+        project.intake.ledger._db.set_fact("connections", None)
     note = project.intake.project.tool_answers
     (cards,) = json.loads(note.read_bytes()).values()
     note.write_text(json.dumps({f"{desk.kind} {desk.project}": cards}))

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from aldaemon.ledger.history import ProjectState
+from aldaemon.ledger.progress import ProjectState
 from aldaemon.records import Offer, Rejection
 from aldaemon.service.commands.requests import Add, Resume, Review, waiting
 from aldaemon.service.intake.storing import Intake
@@ -36,15 +36,15 @@ class CommandHandler:
                 self._add(path, request)
                 return
             # A crash between the commit and the deletion must not act on it twice.
-            if self._ledger.db.fact("last_request", str) != path.name:
-                with self._ledger.history.changing_loop() as loop:
+            if self._ledger.facts.last_request != path.name:
+                with self._ledger.progress.changing_loop() as loop:
                     self._act(loop, request)
-                    self._ledger.db.set_fact("last_request", path.name)
+                    self._ledger.facts.last_request = path.name
             path.unlink()
 
     def _set_aside(self, path: Path) -> None:
         refusal = Rejection(0, "cannot be understood; run the command that left it again")
-        with self._ledger.db.transaction():
+        with self._ledger.transaction():
             self._refusals.add(f"state/requests/{path.name}", [refusal])
         path.rename(path.with_suffix(".refused"))
 

@@ -115,7 +115,7 @@ class FileRepeats:
         if len(self._read) > 1 and not (self._appended or must_wait):
             self._ledger.sources.note_version(self._version)
         if ignored:
-            self._ledger.db.after_commit(
+            self._ledger.after_commit(
                 lambda: log.info("repeats_ignored", source=self._source, count=ignored)
             )
         verdicts.new.sort(key=lambda answer: answer.line)

@@ -65,7 +65,7 @@ class FolderInbox:
             return
         deadline = time.monotonic() + _SECONDS_AT_ONCE
         done: dict[str, Bookmark | None] = {}
-        with self._ledger.db.transaction():
+        with self._ledger.transaction():
             self._matcher = Matcher(self._context)
             for path in sorted(self._due, key=lambda path: (self._due[path].modified_ns, path)):
                 done[path] = self._read(path)
@@ -129,7 +129,7 @@ class FolderInbox:
         root = self._context.project.root
         counting = {source for source in faulty if not is_ignored_quietly(root / source)}
         if faulty and (gone := faulty - counting.intersection(map(self._source, present))):
-            with self._ledger.db.transaction():
+            with self._ledger.transaction():
                 for source in gone:
                     self._ledger.rejections.clear(source)
 

@@ -9,7 +9,7 @@ from itertools import takewhile
 from aldaemon.config.limits import MAX_LABELS
 from aldaemon.errors import BadRecord, short_repr
 from aldaemon.identity import shared_start
-from aldaemon.ledger import Ledger, statistics
+from aldaemon.ledger import Ledger
 from aldaemon.records import Annotation
 from aldaemon.tools.label_studio.results import PATH_JOINER
 
@@ -89,7 +89,7 @@ class LabelSpelling:
 
     @cached_property
     def _held(self) -> Counter[str]:
-        counts = statistics.label_counts(self._ledger.db)
+        counts = self._ledger.statistics.label_counts()
         return Counter({name.casefold(): count for name, count in counts.items()})
 
     @cached_property

@@ -45,7 +45,7 @@ class RejectionReporter:
     def count(self, source: str, number: int) -> None:
         """Have the next summary tell of this many more, if the caller's transaction commits."""
         if number:
-            self._ledger.db.after_commit(lambda: self._unannounced.update({source: number}))
+            self._ledger.after_commit(lambda: self._unannounced.update({source: number}))
 
     def summarise(self) -> None:
         """Ever more rarely while a flood lasts, or it would push batches off the stream."""
@@ -54,7 +54,7 @@ class RejectionReporter:
             return
         count, source = self._unannounced.total(), self._unannounced.most_common(1)[0][0]
         cause = f"{count} more records were rejected; `aldaemon status --rejected` lists them"
-        with self._ledger.db.transaction():
+        with self._ledger.transaction():
             fields = {"source": source, "line": 0, "record": "", "cause": cause, "count": count}
             self._ledger.events.emit("rejected", fields)
         log.warning("records_rejected", source=source, count=count)
@@ -79,6 +79,6 @@ class RejectionReporter:
         self._ledger.events.emit(
             "rejected", {"source": source, "line": line, "cause": cause, "record": record}
         )
-        self._ledger.db.after_commit(
+        self._ledger.after_commit(
             lambda: log.warning("record_rejected", source=source, line=line, cause=cause)
         )

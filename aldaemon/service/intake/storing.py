@@ -37,7 +37,7 @@ class Intake:
         self.context = context
         self.refusals = RejectionReporter(context)
         self.last_arrival = time.monotonic()
-        self._now = context.ledger.db.fact("last_arrival", float) or 0.0
+        self._now = context.ledger.facts.last_arrival or 0.0
         self._arrival = Arrival(0, 0)
 
     def now(self) -> float:
@@ -72,7 +72,7 @@ class Intake:
 
     def announce(self, source: str, count: int) -> None:
         if count:
-            self.context.ledger.db.after_commit(
+            self.context.ledger.after_commit(
                 lambda: log.info("annotations_stored", source=source, count=count)
             )
 

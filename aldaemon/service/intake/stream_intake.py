@@ -23,12 +23,12 @@ class StreamIntake:
         self._intake, self._context = intake, intake.context
         self._ledger = self._context.ledger
         # Whatever waits in the stream was sent after this.
-        self._read_until = self._ledger.db.fact("last_arrival", float) or 0.0
+        self._read_until = self._ledger.facts.last_arrival or 0.0
 
     def store(self, entries: Entries, *, waiting_since: float | None = None) -> None:
         """Entries that waited for the daemon count from when Redis took them, as files do."""
         digests = [_digest(entry_id, payload) for entry_id, payload in entries]
-        with self._ledger.db.transaction():
+        with self._ledger.transaction():
             new = self._ledger.sources.new_stream_entries(digests)
             records = (
                 (entry_id, record)

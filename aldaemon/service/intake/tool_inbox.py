@@ -5,7 +5,6 @@ from itertools import groupby
 
 import structlog
 
-from aldaemon.ledger.connections import enter_connection
 from aldaemon.ledger.labels import Answer
 from aldaemon.ledger.sources import AnnotationKey
 from aldaemon.records import Annotation, Rejection
@@ -39,12 +38,12 @@ class ToolInbox:
         self._context.problems.set("annotation tool", health.problem)
         self._unstored += self.link.news()
         if self._unstored:
-            with self._ledger.db.transaction():
+            with self._ledger.transaction():
                 matcher = Matcher(self._context, prefer_text=True)
                 count = 0
                 for tool, snapshots in groupby(self._unstored, lambda each: each.connection):
-                    prefix, has_moved = enter_connection(
-                        self._ledger.db, tool.name, tool.address, tool.noted
+                    prefix, has_moved = self._ledger.sources.enter_connection(
+                        tool.name, tool.address, tool.noted
                     )
                     for snapshot in snapshots:
                         count += self._store(matcher, prefix + snapshot.id, snapshot, has_moved)
@@ -54,7 +53,7 @@ class ToolInbox:
 
     def tell(self) -> None:
         """Pass on what is outstanding, and the stop, if either may have changed."""
-        loop = self._ledger.history.loop()
+        loop = self._ledger.progress.state()
         notice = loop.stop["message"] if loop.stop else None
         state = (loop.round, self._ledger.outstanding.count(), notice)
         if state != self._told:
@@ -106,7 +105,7 @@ class ToolInbox:
         retractions = []
         for item, annotator in gone:
             if snapshot.members is not None and annotator not in snapshot.members:
-                self._ledger.db.after_commit(partial(self._report_leaving, annotator))
+                self._ledger.after_commit(partial(self._report_leaving, annotator))
             elif item in found:
                 # Timed as the answer that it takes back, so that it undoes nothing said since.
                 at = self._ledger.labels.latest_time(item, annotator, source)

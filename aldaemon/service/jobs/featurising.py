@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 
 import structlog
-from msgspec import Struct
 
 from aldaemon.artifacts.manifests import (
     SHARD_SIZES,
@@ -17,6 +16,7 @@ from aldaemon.artifacts.manifests import (
 from aldaemon.config.limits import MEBIBYTE
 from aldaemon.config.settings import Recipe
 from aldaemon.learning.plan import SPACE_SAMPLE_ITEMS
+from aldaemon.ledger.facts import FittedSpace
 from aldaemon.service.context import Context
 from aldaemon.service.jobs.dispatcher import Job
 
@@ -24,14 +24,6 @@ log = structlog.get_logger()
 
 _SHARD_BYTES = 16 * MEBIBYTE
 _SECONDS_AT_ONCE = 0.1
-
-
-class _Space(Struct):
-    """All that is needed to fit the same feature space again."""
-
-    settings: str
-    rows: int
-    largest_shard: int
 
 
 def space_settings(recipe: Recipe) -> dict[str, object]:
@@ -49,7 +41,7 @@ class Featurising:
         self.rows = ledger.items.row_count()
         space = self._settled_space()
         self._largest_shard = space.largest_shard
-        identity = ledger.db.fact("identity", str)
+        identity = ledger.facts.identity
 
         def key(start: int, stop: int) -> str:
             # Rows are numbered anew after a restore from backup, so their numbers name nothing.
@@ -132,20 +124,20 @@ class Featurising:
         if not self._has_space:
             yield Job("fit_space", self.setup.space, self.name, background=True)
 
-    def _settled_space(self) -> _Space:
+    def _settled_space(self) -> FittedSpace:
         context, ledger = self._context, self._context.ledger
         recipe = context.settings
         settings = fingerprint(recipe.task, recipe.seed, space_settings(recipe), context.encoder)
-        space = ledger.db.fact("space", _Space)
+        space = ledger.facts.feature_space
         outgrown = space and space.rows < SPACE_SAMPLE_ITEMS and self.rows > 2 * space.rows
         if space and space.settings == settings and not outgrown:
             return space
         sample = ledger.items.at_rows(range(0, self.rows, max(1, self.rows // 200)))
         mean_bytes = sum(len(stored.body) for stored in sample) / len(sample)
         fitting = (size for size in SHARD_SIZES if size * mean_bytes <= _SHARD_BYTES)
-        space = _Space(settings, self.rows, next(fitting, SHARD_SIZES[-1]))
-        with ledger.history.changing_loop() as loop:
-            ledger.db.set_fact("space", space)
+        space = FittedSpace(settings, self.rows, next(fitting, SHARD_SIZES[-1]))
+        with ledger.progress.changing_loop() as loop:
+            ledger.facts.feature_space = space
             if outgrown:
                 context.start_era(loop, "the items more than doubled, so features are fitted anew")
         return space

@@ -38,12 +38,12 @@ def reserve_from_file(context: Context, rows: Collection[int]) -> None:
             "name another file, or leave the setting out"
         )
     count = len(chosen)
-    ledger.db.after_commit(lambda: log.info("confidence_set_drawn", count=count))
+    ledger.after_commit(lambda: log.info("confidence_set_drawn", count=count))
 
 
 def fill_holdouts(context: Context) -> None:
     """Call once the labels that were waiting have been read, and after the pool has grown."""
-    with context.ledger.db.transaction():
+    with context.ledger.transaction():
         if context.settings.confidence_set is None:
             _fill_confidence_set(context)
         _fill_audit(context)
@@ -53,7 +53,7 @@ def _fill_confidence_set(context: Context) -> None:
     """A large addition to the pool gets its share, or the stop would not speak for it."""
     ledger = context.ledger
     held = ledger.items.reserved("confidence")
-    rows = range(ledger.db.fact("drawn_from_rows", int) or 0, ledger.items.row_count())
+    rows = range(ledger.facts.rows_drawn_from or 0, ledger.items.row_count())
     taken = {row for row in ledger.items.withheld() if row in rows}
     free = len(rows) - len(taken)
     if free // CONFIDENCE_SHARE < FEWEST_CONFIDENCE_ITEMS:
@@ -61,10 +61,10 @@ def _fill_confidence_set(context: Context) -> None:
     fair_share = MOST_CONFIDENCE_ITEMS * free // rows.stop if held else MOST_CONFIDENCE_ITEMS
     count = min(free // CONFIDENCE_SHARE, fair_share)
     ledger.items.reserve(draw(rows, taken, count, context.settings.seed, 1), "confidence")
-    ledger.db.set_fact("drawn_from_rows", rows.stop)
-    with ledger.history.changing_loop() as loop:
+    ledger.facts.rows_drawn_from = rows.stop
+    with ledger.progress.changing_loop() as loop:
         context.start_era(loop, "the confidence set changed")
-    ledger.db.after_commit(lambda: log.info("confidence_set_drawn", count=len(held) + count))
+    ledger.after_commit(lambda: log.info("confidence_set_drawn", count=len(held) + count))
 
 
 def _fill_audit(context: Context) -> None:

@@ -67,7 +67,7 @@ class PoolImport:
             self._refused |= self._intake.refusals.add(self._source, self._revision.finish())
         self._ledger.rejections.clear(self._source, keep=self._refused)
         seconds = round(time.monotonic() - self._started, 3)
-        self._ledger.db.after_commit(
+        self._ledger.after_commit(
             lambda: log.info(
                 "items_read", source=self._source, count=self.read, new=self.added, seconds=seconds
             )
@@ -81,7 +81,7 @@ class PoolImport:
                 reading = fitting_reading(self._path, reading)
             yield from read_pool(self._path, reading)
         except AldaemonError as error:
-            if not (self._in_pool or self._ledger.history.loop().round):
+            if not (self._in_pool or self._ledger.progress.state().round):
                 raise
             yield Rejection(0, str(error))
 

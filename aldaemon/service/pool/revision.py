@@ -3,13 +3,13 @@
 from pathlib import Path
 
 import numpy as np
-from msgspec import Struct
 
 from aldaemon.artifacts.manifests import fingerprint
 from aldaemon.config.settings import Settings
 from aldaemon.formats.containers.sources import is_packed, kind_of
 from aldaemon.formats.pool_answers import answer_field
 from aldaemon.identity import is_exactly_the_same, letters, looks_the_same, stable_id
+from aldaemon.ledger.facts import PoolRow
 from aldaemon.ledger.items import Added, Stored
 from aldaemon.records import Item, Rejection
 from aldaemon.service.context import Context
@@ -19,11 +19,6 @@ _ENDS_OF_A_RECORD = {
     **dict.fromkeys(("csv", "tsv", "txt"), (b"\n", b"\r", b"\n\0")),
     "conll": (b"\n\n", b"\n\r\n"),
 }
-
-
-class _LastRow(Struct):
-    line: int
-    id: str
 
 
 def how_read(settings: Settings) -> str:
@@ -36,12 +31,12 @@ class PoolRevision:
     def __init__(self, context: Context, path: Path) -> None:
         self._context, self._ledger, self._path = context, context.ledger, path
         self._size = _size(path)
-        self._unfinished = self._ledger.db.fact("unfinished_pool_row", _LastRow)
+        self._unfinished = self._ledger.facts.unfinished_pool_row
         self._cut: Stored | None = None
-        self._last: _LastRow | None = None
+        self._last: PoolRow | None = None
         # With other settings the same file gives other texts, which is no change of its ids.
         self._how_read = how_read(context.settings)
-        self._is_read_alike = self._ledger.db.fact("pool_read_as", str) in (None, self._how_read)
+        self._is_read_alike = self._ledger.facts.pool_read_as in (None, self._how_read)
         self._is_met = np.zeros(self._ledger.items.last_number() + 1, bool)  # by item
         self._renumbered = self._first_line = self._clashes = 0
         self._ledger.ambiguous_ids.forget_meanings()
@@ -63,7 +58,7 @@ class PoolRevision:
             self._move_answers(self._cut, items[lines.index(self._unfinished.line)])
         if items:
             is_stored = len(items) - 1 not in added.clashes[-1:]
-            self._last = _LastRow(lines[-1], items[-1].id) if is_stored else None
+            self._last = PoolRow(lines[-1], items[-1].id) if is_stored else None
         met = np.delete(np.array(added.numbers, np.int64), added.clashes)
         self._is_met[met[met < len(self._is_met)]] = True
         self._note_answers(items, added)
@@ -73,13 +68,13 @@ class PoolRevision:
         ]
 
     def finish(self) -> list[Rejection]:
-        db = self._ledger.db
+        facts = self._ledger.facts
         if self._last and self._may_be_cut_short():
-            db.set_fact("unfinished_pool_row", self._last)
+            facts.unfinished_pool_row = self._last
         else:
-            db.forget_fact("unfinished_pool_row")
+            facts.unfinished_pool_row = None
         if self._is_read_alike or not self._clashes:
-            db.set_fact("pool_read_as", self._how_read)
+            facts.pool_read_as = self._how_read
         cause = (
             f"{self._renumbered:,} of the file's ids, from this line on, have named other texts "
             "before. The old and the new texts are all in the pool, and go out under ids made from "

@@ -9,7 +9,7 @@ from pathlib import Path
 from aldaemon.artifacts.manifests import fingerprint
 from aldaemon.errors import AldaemonError
 from aldaemon.formats.pools import pool_files
-from aldaemon.ledger.history import ProjectState
+from aldaemon.ledger.progress import ProjectState
 from aldaemon.service.intake.folder_inbox import SETTLE_SECONDS
 from aldaemon.service.intake.storing import Intake
 from aldaemon.service.pool.holdout import reserve_from_file
@@ -62,7 +62,7 @@ class PoolWatcher:
         return time.monotonic() - self._unread_since < _LONGEST_WAIT_SECONDS
 
     def add(self, path: Path, source: str, done: Callable[[], None]) -> None:
-        self._queue.append(_Pending(path, source, lambda _: self._ledger.db.after_commit(done)))
+        self._queue.append(_Pending(path, source, lambda _: self._ledger.after_commit(done)))
 
     def step(self) -> None:
         if not self._queue and time.monotonic() - self._looked > _LOOK_SECONDS:
@@ -73,7 +73,7 @@ class PoolWatcher:
         pending = self._queue[0]
         # Taken out while it runs: after a rollback the file must be read from its start.
         job, self.importing = self.importing, None
-        with self._ledger.history.changing_loop() as loop:
+        with self._ledger.progress.changing_loop() as loop:
             job = job or self._begin(pending)
             had = job.added
             finished = job.advance()
@@ -99,7 +99,7 @@ class PoolWatcher:
 
     def _note_growth(self, loop: ProjectState) -> None:
         # Also before the first round ends, or it might stop on the pool that it was planned for.
-        if loop.round or self._ledger.db.fact("pool_file", str) is not None:
+        if loop.round or self._ledger.facts.pool_version is not None:
             self._context.start_era(loop, "the pool grew")
             loop.round_wanted = True
             # A stop holds for one pool only. The budget is the user's to raise.
@@ -115,7 +115,7 @@ class PoolWatcher:
             spent = time.monotonic() - started
             self._next_look_at_files = started + (_IDLE_FACTOR * spent if self._is_folder else 0)
         version, changed = self._pool_file or (None, 0)
-        if version in (None, self._ledger.db.fact("pool_file", str)):
+        if version in (None, self._ledger.facts.pool_version):
             return None
         return str(version), abs(time.time() - changed)
 
@@ -136,7 +136,7 @@ class PoolWatcher:
             name = self._context.settings.pool
 
             def finish(_: PoolImport) -> None:
-                self._ledger.db.set_fact("pool_file", change[0])
+                self._ledger.facts.pool_version = change[0]
                 self._unread_since = None
 
             path = self._context.project.root / name
@@ -144,17 +144,17 @@ class PoolWatcher:
 
     def _queue_confidence_file(self) -> None:
         name = self._context.settings.confidence_set
-        if name == self._ledger.db.fact("confidence_file", str):
+        if name == self._ledger.facts.confidence_file:
             return
-        with self._ledger.db.transaction():
+        with self._ledger.transaction():
             self._ledger.items.release("confidence")
-            self._ledger.db.forget_fact("confidence_file")
-            self._ledger.db.forget_fact("drawn_from_rows")
+            self._ledger.facts.confidence_file = None
+            self._ledger.facts.rows_drawn_from = None
         if name is None:
             return
 
         def finish(job: PoolImport) -> None:
             reserve_from_file(self._context, job.rows)
-            self._ledger.db.set_fact("confidence_file", name)
+            self._ledger.facts.confidence_file = name
 
         self._queue.append(_Pending(self._context.project.root / name, name, finish, in_pool=False))

@@ -9,7 +9,7 @@ from aldaemon.config.limits import FEWEST_CONFIDENCE_ITEMS
 from aldaemon.learning.plan import Pick, RoundOutcome
 from aldaemon.learning.stopping.curve import Point
 from aldaemon.learning.stopping.rule import Verdict, decide
-from aldaemon.ledger.history import ProjectState
+from aldaemon.ledger.progress import ProjectState
 from aldaemon.records import Offer
 from aldaemon.service.context import Context
 from aldaemon.service.rounds.plan import RoundPlan, budget_left
@@ -22,10 +22,10 @@ log = structlog.get_logger()
 
 def commit_round(context: Context, plan: RoundPlan, outcome: RoundOutcome) -> None:
     ledger = context.ledger
-    with ledger.history.changing_loop() as loop:
+    with ledger.progress.changing_loop() as loop:
         loop.round += 1
         loop.round_seq, loop.round_wanted, loop.seeding = plan.seq, False, not plan.can_learn
-        points, verdict = ledger.history.points(), Verdict()
+        points, verdict = ledger.progress.points(), Verdict()
         _note_model(context, loop, plan, outcome)
         if plan.counts_as_point and outcome.evidence:
             point = Point(loop.round, *plan.training, loop.era, outcome.evidence)
@@ -42,13 +42,13 @@ def commit_round(context: Context, plan: RoundPlan, outcome: RoundOutcome) -> No
             "falls": loop.falls,
             "features": "sample" if plan.sample_rows is not None else "pool",
         }
-        ledger.db.after_commit(
+        ledger.after_commit(
             lambda: log.info("round", **fields, seconds=round(time.monotonic() - plan.started, 4))
         )
         if verdict.settled and not loop.settled:
             loop.settled = evidence_of(context, loop, points)
             ledger.events.emit("settled", loop.settled)
-            ledger.db.after_commit(
+            ledger.after_commit(
                 lambda: log.info("settled", round=loop.round, labelled=plan.training.items)
             )
         if reason := verdict.stop or _ran_out(context, plan):
@@ -60,8 +60,8 @@ def commit_round(context: Context, plan: RoundPlan, outcome: RoundOutcome) -> No
 def would_stop(context: Context, plan: RoundPlan, outcome: RoundOutcome) -> bool:
     """Whether committing this round now would stop the project."""
     if plan.counts_as_point and outcome.evidence:
-        history = context.ledger.history
-        era = plan.era + _changes_classes(history.loop(), outcome)
+        history = context.ledger.progress
+        era = plan.era + _changes_classes(history.state(), outcome)
         point = Point(plan.request.round, *plan.training, era, outcome.evidence)
         if _verdict(context, plan, [*history.points(), point]).stop:
             return True
@@ -109,7 +109,7 @@ def _judge(
         oldest_needed = min(point.round for point in plan.references.values())
     else:
         oldest_needed = 0 if plan.references else loop.round
-    context.ledger.history.add_point(points[-1], decisions, oldest_needed)
+    context.ledger.progress.add_point(points[-1], decisions, oldest_needed)
     loop.point_seq, loop.falls, loop.peak_round = plan.seq, verdict.falls, verdict.peak_round
     loop.models["point"] = model_of(plan.order_name)
     if not verdict.falls:

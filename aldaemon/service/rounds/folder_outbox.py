@@ -48,12 +48,12 @@ class FolderOutbox:
                     if offers := [offer for offer in offers if offer.round == number]:
                         sheet = render_batch(offers, kind, self._context.reading)
                         write_file(self._folder / f"{_batch_name(number)}.{kind}", sheet)
-        with self._context.ledger.db.transaction():
+        with self._context.ledger.transaction():
             self._events.mark_delivered("files", self._written)
 
     def _set_aside_foreign_files(self) -> None:
         """Files from before `state/` was removed or restored would mislead their readers."""
-        loop = self._context.ledger.history.loop()
+        loop = self._context.ledger.progress.state()
         if not loop.stop:
             (self._folder / "stop.json").unlink(missing_ok=True)
         earlier = self._folder / "earlier" / time.strftime("%Y%m%d-%H%M%S")

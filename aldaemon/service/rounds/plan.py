@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from aldaemon.artifacts.manifests import RoundOrder, bundle_items
 from aldaemon.learning.plan import SAMPLE_ITEMS, Labelled, RoundRequest
 from aldaemon.learning.stopping.curve import Point, current_era, is_point, reference_points
-from aldaemon.ledger import statistics
 from aldaemon.ledger.labels import Amount
 from aldaemon.service.context import Context
 from aldaemon.service.jobs.featurising import Featurising
@@ -45,7 +44,7 @@ class RoundPlan:
 
 def plan_round(context: Context) -> RoundPlan:
     ledger, settings = context.ledger, context.settings
-    started, loop = time.monotonic(), ledger.history.loop()
+    started, loop = time.monotonic(), ledger.progress.state()
     training, amount = ledger.labels.training()
     withheld, confidence_rows = ledger.items.withheld(), ledger.items.reserved("confidence")
     free = ledger.items.row_count() - len({*withheld, *confidence_rows})
@@ -66,7 +65,7 @@ def plan_round(context: Context) -> RoundPlan:
     )
     out_of = "budget" if allowed == 0 else None if free or audit_rows else "pool_exhausted"
     can_learn = context.task.can_learn(training.labels)
-    seq, has_all = ledger.labels.last_seq(), not statistics.has_confidence_labels(ledger.db)
+    seq, has_all = ledger.labels.last_seq(), not ledger.statistics.has_confidence_labels()
     plan = RoundPlan(request, seq, loop.era, amount, can_learn, audit_rows, out_of, has_all)
     plan.started = started
     if can_learn and confidence_rows:
@@ -89,7 +88,7 @@ def whole_pool_order(context: Context, plan: RoundPlan, features: Featurising) -
         if parts[-1] and shard.stop - first.start > context.settings.workers.items_per_job:
             parts.append([])
         parts[-1].append(number)
-    previous = context.ledger.history.loop().models.get("point") if plan.counts_as_point else None
+    previous = context.ledger.progress.state().models.get("point") if plan.counts_as_point else None
     return RoundOrder(features.name, plan.request, previous, parts if len(parts) > 1 else [])
 
 
@@ -129,8 +128,8 @@ def _audit_share(
 
 
 def _add_comparisons(context: Context, plan: RoundPlan) -> None:
-    history, request = context.ledger.history, plan.request
-    loop, points = history.loop(), history.points()
+    history, request = context.ledger.progress, plan.request
+    loop, points = history.state(), history.points()
     if points:
         request.tuning = points[-1].evidence.tuning
     fresh, amount = context.ledger.labels.training(since=loop.point_seq)

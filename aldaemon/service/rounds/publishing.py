@@ -28,7 +28,7 @@ def publish_batch(
     fields: dict[str, Any] = {"round": number, "items": items}
     ledger.events.emit("batch", {**fields, "review": True} if review else fields)
     count = len(batch)
-    ledger.db.after_commit(lambda: log.info("batch", round=number, count=count, review=review))
+    ledger.after_commit(lambda: log.info("batch", round=number, count=count, review=review))
 
 
 def _under_clear_ids(

@@ -11,8 +11,7 @@ from dataclasses import dataclass, field
 from aldaemon.artifacts.checksum import stated_checksum
 from aldaemon.artifacts.manifests import RoundOrder, model_of, outcome_of
 from aldaemon.learning.plan import Estimate, RoundOutcome, RoundRequest
-from aldaemon.ledger import statistics
-from aldaemon.ledger.history import Delivered, ProjectState
+from aldaemon.ledger.progress import Delivered, ProjectState
 from aldaemon.service.context import Context
 from aldaemon.service.jobs.dispatcher import Job
 from aldaemon.service.rounds.timing import is_refit_due, rest_after_refit
@@ -49,7 +48,7 @@ class Refits:
         self._rests_until = -math.inf
 
     def is_due(self, silence: float) -> bool:
-        loop, now = self._ledger.history.loop(), time.monotonic()
+        loop, now = self._ledger.progress.state(), time.monotonic()
         if self.running or not self._is_needed(loop):
             return False
         if self._behind is None or self._behind[0] != loop.delivered:
@@ -64,7 +63,7 @@ class Refits:
             self._commit(refit, None, None)
             return
         request = RoundRequest(round_number, labelled, [], [], 0, audit=ledger.labels.audited())
-        if points := ledger.history.points():
+        if points := ledger.progress.points():
             request.tuning = points[-1].evidence.tuning
         self._store.write(refit.name, RoundOrder(setup, request))
         self.running = refit
@@ -100,10 +99,10 @@ class Refits:
             or delivered.era != loop.era  # the settings may have changed
             or ("last" in loop.models and not checksum)  # its artifact was lost
             or delivered.checksum != checksum  # or made anew, by a job that ran twice
-            or statistics.has_more_to_learn(self._ledger.db, delivered.seq)
+            or self._ledger.statistics.has_more_to_learn(delivered.seq)
         )
 
     def _commit(self, refit: Refit, model: str | None, audit: Estimate | None) -> None:
-        with self._ledger.history.changing_loop() as loop:
+        with self._ledger.progress.changing_loop() as loop:
             if not loop.delivered or refit.seq >= loop.delivered.seq:
                 deliver(self._context, loop, model, refit.seq, audit)

@@ -6,7 +6,6 @@ import structlog
 
 from aldaemon.artifacts.manifests import RoundOrder, model_of, outcome_of, shortlist_of
 from aldaemon.learning.plan import RoundOutcome
-from aldaemon.ledger import statistics
 from aldaemon.service.intake.storing import Intake
 from aldaemon.service.jobs.dispatcher import Dispatcher, Job
 from aldaemon.service.jobs.featurising import Featurising
@@ -53,7 +52,7 @@ class Rounds:
         if self.running is None:
             return
         plan, _ = self.running
-        loop, outcome = self._ledger.history.loop(), outcome_of(plan.order_name)
+        loop, outcome = self._ledger.progress.state(), outcome_of(plan.order_name)
         if loop.era != plan.era or loop.round + 1 != plan.request.round:
             self.running = None  # overtaken by `add`, `resume` or a review
         elif outcome in self._store:
@@ -77,7 +76,7 @@ class Rounds:
             if should_start:
                 self._start()
         if not importing and self._should_refit(backlog):
-            self.refits.start(self.features.name, self._ledger.history.loop().round)
+            self.refits.start(self.features.name, self._ledger.progress.state().round)
         background = self.features.jobs()
         refit = self.refits.jobs() if self.features.is_ready else []
         self._dispatcher.require([*self._round_jobs(), *refit, *background])
@@ -102,9 +101,9 @@ class Rounds:
         return True
 
     def _leaves_model_behind(self, plan: RoundPlan) -> bool:
-        delivered = self._ledger.history.loop().delivered
+        delivered = self._ledger.progress.state().delivered
         seq = max(delivered.seq if delivered else 0, plan.seq if plan.delivers else 0)
-        return statistics.has_more_to_learn(self._ledger.db, seq)
+        return self._ledger.statistics.has_more_to_learn(seq)
 
     def _follow_new_rows(self) -> None:
         if self.features.rows != self._ledger.items.row_count():
@@ -129,13 +128,13 @@ class Rounds:
         sent_before = time.time() - settings.rounds.lease_seconds
         if settings.connector or oldest is None or oldest > sent_before:
             return
-        with self._ledger.history.changing_loop() as loop:
+        with self._ledger.progress.changing_loop() as loop:
             count = self._ledger.outstanding.expire(sent_before)
             loop.round_wanted = True
         log.info("leases_ended", count=count)
 
     def _should_start(self, backlog: bool) -> bool:
-        context, loop = self._context, self._ledger.history.loop()
+        context, loop = self._context, self._ledger.progress.state()
         if loop.stop:
             self._due_since = None
             return False
@@ -191,7 +190,7 @@ class Rounds:
         features = self.features
         if self._context.settings.features.uses_embeddings:
             return features.rows - features.rows_done({}) <= _FEW_ROWS_TO_EMBED
-        is_first = not self._ledger.history.loop().round
+        is_first = not self._ledger.progress.state().round
         return features.is_ready or not (
             is_first and features.rows > _MOST_ROWS_BEFORE_A_FIRST_BATCH
         )

@@ -52,7 +52,7 @@ class StreamOutbox:
             )
         if not all(pipeline.execute()):
             return
-        with self._context.ledger.db.transaction():
+        with self._context.ledger.transaction():
             self._events.mark_delivered(
                 "stream", max(events[-1].seq, self._events.delivered("stream"))
             )
@@ -98,7 +98,7 @@ class StreamOutbox:
 
     def _move_past(self, delivered: int, position: int) -> None:
         """The stream is ahead: we crashed before noting a delivery, or a backup was restored."""
-        with self._context.ledger.history.changing_loop() as loop:
+        with self._context.ledger.progress.changing_loop() as loop:
             if position > self._events.last_seq() and not self._context.settings.connector:
                 # What is outstanding here may have been answered to the ledger that was lost.
                 self._context.ledger.outstanding.expire(math.inf)

@@ -80,7 +80,7 @@ def test_the_metrics_are_those_in_the_manual(tmp_path):
 
 def test_health_follows_problems_and_the_main_loop_even_without_a_ledger(tmp_path):
     made, problems, silence = Made(tmp_path, http={"port": free_port()}), {}, [0.0]
-    made.ledger.db.connection.close()
+    made.ledger._db.connection.close()
     made.project.ledger.write_bytes(b"damaged" * 1000)
 
     with serving(made, problems, lambda: silence[0]) as http:

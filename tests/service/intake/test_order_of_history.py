@@ -93,7 +93,7 @@ def test_a_clock_that_is_set_back_voids_no_correction(desk):
         "annotations SET at = at + 3600",
         "facts SET value = CAST(CAST(value + 3600 AS TEXT) AS BLOB) WHERE name = 'last_arrival'",
     ):
-        desk.ledger.db.execute(f"UPDATE {change}")
+        desk.ledger._db.execute(f"UPDATE {change}")
     desk.restart()
     desk.write("fix.csv", table("1b"))
     desk.send({"id": "2", "label": "b"})

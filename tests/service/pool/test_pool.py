@@ -96,11 +96,11 @@ def test_the_task_of_a_project_with_labels_cannot_change(make_desk):
 
 def test_a_running_project_keeps_the_defaults_that_it_began_with(make_desk):
     desk = make_desk(corpus(10)[0], selection={"batch_size": None})
-    with desk.ledger.history.changing_loop() as loop:
+    with desk.ledger.progress.changing_loop() as loop:
         loop.round = 1
-        older = desk.ledger.db.fact("defaults", dict)
+        older = desk.ledger.facts.defaults
         older["selection"]["batch_size"], older["stopping"]["falls"] = 7, 9
-        desk.ledger.db.set_fact("defaults", older)
+        desk.ledger.facts.defaults = older
     desk.files.configure(stopping={"falls": 4})
 
     desk.restart()

@@ -32,7 +32,7 @@ def change(desk, content, mode="w"):
 
 def send_out(desk, *rows):
     batch = [(stored, Offer(stored.item, 1)) for stored in desk.ledger.items.at_rows(rows)]
-    with desk.ledger.db.transaction():
+    with desk.ledger.transaction():
         publish_batch(desk.context, 1, batch)
     return [offer.item for offer in desk.ledger.outstanding.offers()]
 
@@ -99,7 +99,7 @@ def test_items_with_ambiguous_ids_go_out_again_under_ids_that_can_be_answered(on
     desk = on_csv(numbered("abc"))
     send_out(desk, 1)
     change(desk, numbered("xabc"))
-    assert desk.ledger.history.loop().round_wanted
+    assert desk.ledger.progress.state().round_wanted
 
     (item,) = send_out(desk, 1)
     desk.send({"id": item.id, "label": "B"})

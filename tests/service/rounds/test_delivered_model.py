@@ -495,7 +495,7 @@ def test_a_model_catches_up_after_a_restart_and_in_a_backup(start, tmp_path):
 
 def test_a_model_of_which_nothing_is_recorded_is_trained_again(start):
     run = start(stopping={"budget": 20}).answer()
-    with run.desk.ledger.history.changing_loop() as loop:
+    with run.desk.ledger.progress.changing_loop() as loop:
         loop.delivered = None
 
     assert_said_to_be_behind(run)
@@ -528,7 +528,7 @@ def test_only_a_projects_own_model_file_is_compared_with_its_labels(start, tmp_p
 
 def test_a_model_loads_although_the_ledger_cannot_be_read(start):
     run = start().answer(1)
-    run.desk.ledger.db.execute("PRAGMA user_version = 999")
+    run.desk.ledger._db.execute("PRAGMA user_version = 999")
 
     with pytest.warns(ModelBehindWarning, match="may be behind"):
         assert run.model().labelled == 10

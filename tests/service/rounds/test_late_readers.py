@@ -27,7 +27,7 @@ def desk(make_desk, make_redis, tmp_path, monkeypatch):
 
 def deliver(desk):
     events = desk.ledger.events
-    with desk.ledger.db.transaction():
+    with desk.ledger.transaction():
         events.mark_delivered("files", events.last_seq())
     for _ in range(5):
         desk.outbox.step()
@@ -35,13 +35,13 @@ def deliver(desk):
 
 def publish(desk, number, rows):
     batch = [(one, Offer(one.item, number)) for one in desk.ledger.items.at_rows(rows)]
-    with desk.ledger.db.transaction():
+    with desk.ledger.transaction():
         publish_batch(desk.context, number, batch)
     return [stored.item.id for stored, _ in batch]
 
 
 def emit(desk, count, type_="note", **fields):
-    with desk.ledger.db.transaction():
+    with desk.ledger.transaction():
         for _ in range(count):
             desk.ledger.events.emit(type_, fields)
     deliver(desk)
@@ -77,7 +77,7 @@ def test_it_is_told_and_gets_what_is_left_of_the_open_batch(desk):
     desk.send(*({"id": item_id, "label": "bug"} for item_id in ids[1:]))
     emit(desk, 1)
     assert [event.type for event in read(desk)] == ["missed"] + ["note"] * 10
-    assert desk.ledger.db.value("SELECT count(*) FROM events") == 10
+    assert desk.ledger._db.value("SELECT count(*) FROM events") == 10
 
 
 def test_a_plain_reader_can_tell_too(desk):

@@ -17,7 +17,7 @@ def desk(make_desk):
 
 
 def emit(desk, *rounds):
-    with desk.ledger.db.transaction():
+    with desk.ledger.transaction():
         for number in rounds:
             desk.ledger.events.emit("settled", {"round": number})
 
@@ -33,7 +33,7 @@ def deliver(desk):
 def test_a_crash_before_a_delivery_is_noted_repeats_nothing(desk):
     emit(desk, 1, 2)
     deliver(desk)
-    with desk.ledger.db.transaction():
+    with desk.ledger.transaction():
         desk.ledger.events.mark_delivered("stream", 0)
     emit(desk, 3)
 

@@ -59,18 +59,18 @@ class ProjectState(Struct):
         return self.era_causes.get(self.era)
 
 
-class History:
+class Progress:
     def __init__(self, database: Database) -> None:
         self._db = database
         self._points: list[Point] | None = None
 
-    def loop(self) -> ProjectState:
+    def state(self) -> ProjectState:
         return self._db.fact("loop", ProjectState) or ProjectState()
 
     @contextmanager
     def changing_loop(self) -> Iterator[ProjectState]:
         with self._db.transaction():
-            loop = self.loop()
+            loop = self.state()
             yield loop
             self._db.set_fact("loop", loop)
 
