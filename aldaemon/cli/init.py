@@ -11,6 +11,7 @@ import msgspec
 from aldaemon.cli.common import TASKS, set_option
 from aldaemon.cli.requests import POOL, import_labels_option
 from aldaemon.config.project import Project
+from aldaemon.config.tools import connectable
 from aldaemon.errors import AldaemonError
 from aldaemon.system.disk import write_file, writing
 
@@ -31,9 +32,7 @@ from aldaemon.system.disk import write_file, writing
     "--show-column", multiple=True, help="Another column to send out in batches. May be repeated."
 )
 @import_labels_option
-@click.option(
-    "--tool", type=click.Choice(["label-studio", "doccano", "argilla"]), help="Connect to it."
-)
+@click.option("--tool", type=click.Choice(connectable()), help="Connect to it.")
 @click.option("--url", help="The tool's address. Its token comes from ALDAEMON_TOOL_TOKEN.")
 @click.option("--project", "tool_project", help="The project's number or name in the tool.")
 @set_option

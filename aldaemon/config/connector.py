@@ -1,16 +1,17 @@
 """Settings for a live annotation tool."""
 
-from typing import Literal, Self
+from typing import Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
 from aldaemon.config.section import Section
+from aldaemon.config.tools import TOOLS, connectable, one_of
 from aldaemon.errors import short_repr
 
 
 class Connector(Section):
-    kind: Literal["label-studio", "doccano", "argilla"]
+    kind: str
     url: str
     # The number in the project's address. For Argilla, the dataset's name or id.
     project: str | int
@@ -21,6 +22,11 @@ class Connector(Section):
     suggestions: bool = True
     poll_seconds: float = Field(2, gt=0, le=3600)
     timeout_seconds: float = Field(30, gt=0, le=3600)
+
+    @field_validator("kind")
+    @classmethod
+    def _names_a_tool(cls, kind: str) -> str:
+        return one_of(connectable(), kind)
 
     @field_validator("url")
     @classmethod
@@ -38,7 +44,7 @@ class Connector(Section):
 
     @model_validator(mode="after")
     def _names_a_project(self) -> Self:
-        if self.kind != "argilla" and not str(self.project).isdecimal():
+        if TOOLS[self.kind].projects == "by number" and not str(self.project).isdecimal():
             raise ValueError(
                 f"project should be the number in the project's address, got {short_repr(self.project)}"
             )

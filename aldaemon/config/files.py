@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from aldaemon.config.section import Section
+from aldaemon.config.tools import TOOLS, one_of
 from aldaemon.errors import short_repr
 
 
@@ -27,7 +28,7 @@ class Files(Section):
     """What a file cannot say about itself, and the forms in which batches are written."""
 
     # What wrote the annotation files. Absent: each file's own records tell.
-    format: Literal["aldaemon", "label-studio", "doccano", "argilla", "prodigy"] | None = None
+    format: str | None = None
     # The unit of span offsets in doccano and Argilla exports, where emoji make them differ.
     offsets: Literal["code-points", "utf-16"] | None = None
     # True: the user vouches that every row of an export is finished work.
@@ -35,6 +36,11 @@ class Files(Section):
     encoding: str = "utf-8-sig"
     # Forms of each batch to write beside its JSONL file.
     batch_formats: list[Literal["csv", "xlsx"]] = Field(default_factory=list)
+
+    @field_validator("format")
+    @classmethod
+    def _names_a_format(cls, name: str | None) -> str | None:
+        return None if name is None else one_of(["aldaemon", *TOOLS], name)
 
     @field_validator("encoding")
     @classmethod

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from aldaemon.config.tools import TOOLS
 from aldaemon.errors import BadRecord
 from aldaemon.formats.containers.cells import TOO_LONG_MARK, id_cell, labels_cell, safe_cell
 from aldaemon.formats.containers.names import Header, find_field, folded, set_aside
@@ -17,21 +18,6 @@ from aldaemon.formats.fields.offsets import in_display_text
 from aldaemon.formats.fields.span_cells import spans_cell
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Item, Offer, Span
-
-# The fields by which tools' records are known, or that hold their answers.
-_TOOLS_FIELDS = frozenset(
-    (
-        "answer",
-        "accept",
-        "annotations",
-        "completions",
-        "responses",
-        "result",
-        "cats",
-        "entities",
-        "annotation_approver",
-    )
-)
 
 
 def offer_record(offer: Offer, reading: ReadOptions) -> dict[str, Any]:
@@ -82,7 +68,8 @@ def _shown_fields(item: Item, reading: ReadOptions) -> dict[str, Any]:
     """The fields of `columns.show`, under names that cannot be read back as part of an answer."""
     if not reading.columns.show:
         return {}
-    read_back = Header.of_annotations(reading.columns).known | _TOOLS_FIELDS
+    of_tools = (tool.fields for tool in TOOLS.values())
+    read_back = Header.of_annotations(reading.columns).known.union(*of_tools)
     fields = (find_field(item.extra, name, f"pool_{name}") for name in reading.columns.show)
     return {
         set_aside(field, item.extra) if folded(field) in read_back else field: item.extra[field]

@@ -1,10 +1,12 @@
 """What a reader must know about the project that a file belongs to."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 from aldaemon.config.files import Columns, Files
 from aldaemon.config.settings import Recipe, Settings
+from aldaemon.labels import KnownLabels
 from aldaemon.records import Annotation, Item, TaskName
 
 
@@ -26,6 +28,11 @@ class ReadOptions:
     # The features are made from text, so a record's `vector` is just another field.
     ignore_vectors: bool = False
     known: KnownItems | None = None
+
+    @cached_property
+    def declared(self) -> KnownLabels:
+        """Where declared labels differ only in case, a third spelling is read as the last one."""
+        return KnownLabels(reversed(self.labels or ()))
 
     @classmethod
     def of(cls, settings: Settings) -> "ReadOptions":

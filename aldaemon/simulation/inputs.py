@@ -15,6 +15,7 @@ from aldaemon.config.settings import Recipe
 from aldaemon.errors import AldaemonError, BadRecord, short_repr
 from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import guess_task, read_corpus
+from aldaemon.labels import KnownLabels
 from aldaemon.learning.defaults import for_pool
 from aldaemon.learning.tasks import task_for
 from aldaemon.records import Item, Label, Rejection
@@ -63,7 +64,7 @@ class _Reader:
 
     def __init__(self, recipe: Recipe, reading: ReadOptions, warn: Callable[[str], None]) -> None:
         self._task, self._reading, self._warn = task_for(recipe), reading, warn
-        self._spellings = {name.casefold(): name for name in reversed(recipe.labels or ())}
+        self._labels = KnownLabels(recipe.labels or ())
         self._first: Item | None = None
 
     def examples(self, path: Path) -> Examples:
@@ -78,7 +79,7 @@ class _Reader:
                 examples.append((item, self._spelt(self._task.check(annotation, item))))
             except BadRecord as error:
                 faults.append(f"{path}, line {line}: {error}")
-            if len(self._spellings) > MAX_LABELS:
+            if len(self._labels.by_folded_name) > MAX_LABELS:
                 raise AldaemonError(
                     f"{path}, line {line}: over {MAX_LABELS} different labels; "
                     "name the right field with --set columns.label=FIELD"
@@ -99,11 +100,9 @@ class _Reader:
     def _spelt(self, label: Label) -> Label:
         spellings = {}
         for name in self._task.names(label):
-            key = name.casefold()
-            if self._reading.labels and key not in self._spellings:
+            if (known := self._labels.find(name)) is None and self._reading.labels:
                 raise BadRecord(f"{short_repr(name)} is not one of the labels")
-            declared = name in (self._reading.labels or ())
-            spellings[name] = name if declared else self._spellings.setdefault(key, name)
+            spellings[name] = known or self._labels.add(name)
         same = all(name == spelling for name, spelling in spellings.items())
         return label if same else self._task.renamed(label, spellings)
 

@@ -46,7 +46,7 @@ from aldaemon.tools.detection import (
     readable,
     tool_of_file,
 )
-from aldaemon.tools.payloads import Source
+from aldaemon.tools.exports import Source
 
 Entries: TypeAlias = Iterator[tuple[int, Annotation] | Rejection]
 # A file's bytes, or a private copy of them if they are too many to hold.

@@ -10,7 +10,7 @@ from aldaemon.config.connector import Connector
 from aldaemon.config.settings import Settings
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Item, Rejection, TaskName
-from aldaemon.tools import payloads
+from aldaemon.tools.exports import ITEM_ID, tool_module
 from aldaemon.tools.fields import lack_explained, lacking, outgoing
 from aldaemon.tools.protocol import Access, Tool, ToolError, ToolProject, Wanted, id_of_text
 
@@ -27,19 +27,11 @@ def connect(
     pause: Callable[[ToolError, int], bool] | None = None,
 ) -> Tool:
     """Find the token and prepare a client. Nothing is sent yet."""
-    from aldaemon.tools.argilla.client import Argilla
-    from aldaemon.tools.doccano.client import Doccano
     from aldaemon.tools.http import find_token
-    from aldaemon.tools.label_studio.client import LabelStudio
 
     access = Access(find_token(connector, root), pause)
-    match connector.kind:
-        case "label-studio":
-            return LabelStudio(connector, access, wanted)
-        case "doccano":
-            return Doccano(connector, access, wanted)
-        case "argilla":
-            return Argilla(connector, access, wanted)
+    client: Tool = tool_module(connector.kind, "client").Client(connector, access, wanted)
+    return client
 
 
 def describe(
@@ -90,6 +82,6 @@ def existing_items(
     for by_text in by_id.values():
         for text_id, item in by_text.items():
             if len(by_text) > 1:  # what several texts share is no id, whatever its name
-                item.extra[f"tool_{payloads.ITEM_ID}"], item.id = item.id, text_id
+                item.extra[f"tool_{ITEM_ID}"], item.id = item.id, text_id
             items.setdefault(item.id, item)
     yield from items.values()

@@ -7,6 +7,7 @@ from itertools import chain, islice
 import msgspec
 
 from aldaemon.config.limits import MEBIBYTE
+from aldaemon.config.tools import TOOLS
 from aldaemon.errors import BadRecord
 from aldaemon.formats.containers.names import OUR_FIELDS
 from aldaemon.formats.containers.sources import Record, Records
@@ -14,9 +15,7 @@ from aldaemon.formats.fields.answers import AnswerFields
 from aldaemon.formats.fields.layouts import Layouts
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation, Rejection
-from aldaemon.tools.doccano import exports as doccano
-from aldaemon.tools.exports import TOOLS, Tool, tool_of
-from aldaemon.tools.payloads import Source
+from aldaemon.tools.exports import Source, export_format
 
 _FIRST_RECORDS = 500
 
@@ -42,7 +41,15 @@ def readable(entries: Iterable[tuple[int, Record] | Rejection]) -> Iterator[Reco
     return (entry[1] for entry in entries if not isinstance(entry, Rejection))
 
 
-def marked_tool(start: Sequence[Record], cells: bool) -> Tool | None:
+def tool_of(record: Record, cells: bool) -> str | None:
+    """The name of the tool whose marks this record has."""
+    for tool in TOOLS:
+        if export_format(tool).recognises(record, cells):
+            return tool
+    return None
+
+
+def marked_tool(start: Sequence[Record], cells: bool) -> str | None:
     """The tool whose marks at least half of these records have."""
     votes = Counter(tool_of(one, cells) for one in start if not OUR_FIELDS.issuperset(one))
     del votes[None]
@@ -51,35 +58,43 @@ def marked_tool(start: Sequence[Record], cells: bool) -> Tool | None:
 
 def may_be_a_tools(start: Sequence[Record]) -> bool:
     """Whether some part of a JSON file that starts so could pass for a tool's."""
+    formats = list(map(export_format, TOOLS))
     return any(
-        "answer" in record or tool_of(record, False) or doccano.has_bare_layout(record, False)
-        for record in start
+        f.recognises(one, False) or f.resembles(one, False) for one in start for f in formats
     )
 
 
-def tool_of_file(start: Sequence[Record], source: Source, reading: ReadOptions) -> Tool | None:
+def tool_of_file(start: Sequence[Record], source: Source, reading: ReadOptions) -> str | None:
     """None for our own records."""
     if said := reading.files.format:
         # Corrections and filled-in batches, which no tool could have written, are still read.
-        tool = TOOLS.get(said)
-        fits = tool and any(tool.may_have_written(record, source.cells) for record in start)
-        return tool if fits else None
+        fits = said in TOOLS and any(
+            export_format(said).may_have_written(record, source.cells) for record in start
+        )
+        return said if fits else None
     if tool := marked_tool(start, source.cells):
         return tool
-    bare = [record for record in start if doccano.has_bare_layout(record, source.cells)]
-    if 2 * len(bare) > len(start) and doccano.wrote_bare(bare, source, reading):
-        return TOOLS["doccano"]
+    for tool in TOOLS:
+        export = export_format(tool)
+        alike = [record for record in start if export.resembles(record, source.cells)]
+        if 2 * len(alike) > len(start) and export.wrote_unmarked(alike, source, reading):
+            return tool
     return None
 
 
 class ToolReader:
-    def __init__(self, tool: Tool, source: Source, reading: ReadOptions) -> None:
-        self._tool, self._cells, self._reader = tool, source.cells, tool.reader(source, reading)
+    def __init__(self, tool: str, source: Source, reading: ReadOptions) -> None:
+        self._title, self._format, self._cells = (
+            TOOLS[tool].title,
+            export_format(tool),
+            source.cells,
+        )
+        self._reader = self._format.reader(source, reading)
 
     def annotations(self, record: Record) -> list[Annotation]:
-        if not self._tool.may_have_written(record, self._cells):
+        if not self._format.may_have_written(record, self._cells):
             raise BadRecord(
-                f"the records around it are {self._tool.name}'s, and this one is not; "
+                f"the records around it are {self._title}'s, and this one is not; "
                 "give each format a file or a stream entry of its own"
             )
         return list(self._reader.read(record))
@@ -111,7 +126,7 @@ class OwnReader:
         is_ours, answers = self._layouts[tuple(record)]
         if not is_ours and (tool := tool_of(record, self._cells)):
             raise BadRecord(
-                f"this record is {tool.name}'s, unlike those around it or what files.format says; "
+                f"this record is {TOOLS[tool].title}'s, unlike those around it or what files.format says; "
                 'give each format a file of its own, or set files.format = "aldaemon" if it is not'
             )
         if annotation := answers.annotation(record):

@@ -9,10 +9,11 @@ from typing import Any
 from aldaemon.errors import BadRecord, short_repr
 from aldaemon.formats.containers.names import find_field
 from aldaemon.formats.fields.content import ContentFields
+from aldaemon.formats.fields.pool_fields import flattened
 from aldaemon.formats.fields.values import name_of
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation, Item
-from aldaemon.tools import payloads
+from aldaemon.tools.exports import ITEM_ID, item_id_in, other_fields
 
 _SAMPLED = 200
 # Label Studio keeps a task that was uploaded as plain text under this name.
@@ -61,8 +62,8 @@ class ItemFields:
         text = self._content.text_in(dict.fromkeys(self.texts) | fields)
         if text is None and isinstance(fields.get(_UNNAMED), str):
             text = fields[_UNNAMED]
-        extra = payloads.other_fields(fields, self._reading, (*self.texts, _UNNAMED))
-        blank = Annotation(payloads.item_id(fields), text=text, extra=extra)
+        extra = other_fields(fields, self._reading, (*self.texts, _UNNAMED))
+        blank = Annotation(item_id_in(fields), text=text, extra=extra)
         if text is None and (blank.id is None or self._reading.task == "spans"):
             if self.texts:
                 raise BadRecord(f"the text, in {short_repr(self.texts[0])}, is missing or empty")
@@ -100,18 +101,7 @@ class ItemFields:
         return known.with_content(Annotation(text=text)) if known and text.strip() else []
 
     def _is_id(self, name: str) -> bool:
-        return bool(find_field([name], payloads.ITEM_ID, self._reading.columns.id, "id"))
-
-
-def flattened(data: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """The single values, with those of nested objects under names such as `doc.body`."""
-    flat: dict[str, Any] = {}
-    for name, value in data.items():
-        if isinstance(value, dict):
-            flat |= flattened(value, f"{prefix}{name}.")
-        elif not isinstance(value, list):
-            flat[prefix + name] = value
-    return flat
+        return bool(find_field([name], ITEM_ID, self._reading.columns.id, "id"))
 
 
 def _is_address(text: str) -> bool:

@@ -10,6 +10,7 @@ import msgspec
 
 from aldaemon.errors import BadRecord, short_repr
 from aldaemon.formats.containers.json_records import decoded
+from aldaemon.labels import KnownLabels
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,10})")
@@ -98,17 +99,17 @@ def labels_cell(labels: Sequence[str]) -> str:
     return msgspec.json.encode(labels).decode()
 
 
-def _split_at_commas(cell: str, declared: dict[str, str]) -> list[str]:
+def _split_at_commas(cell: str, declared: KnownLabels) -> list[str]:
     """Split at each comma that is not inside a declared label."""
-    whole = sorted((label for label in declared if "," in label), key=len, reverse=True)
+    whole = sorted((one for one in declared.by_folded_name if "," in one), key=len, reverse=True)
     label = "|".join([*map(re.escape, whole), "[^,]*"])
     return re.findall(rf"\s*+({label})\s*+(?:,|$)", cell, re.IGNORECASE)
 
 
-def labels_in_cell(cell: str, declared: dict[str, str]) -> list[Any]:
-    """Split a cell into labels. `declared` is keyed by the project's labels, case-folded."""
+def labels_in_cell(cell: str, declared: KnownLabels) -> list[Any]:
+    """Split a cell into labels."""
     cell = cell.strip()
-    if cell.casefold() in declared:
+    if declared.find(cell) is not None:
         return [cell]
     if cell.casefold() == NO_ANSWER_APPLIES:
         return []

@@ -65,8 +65,7 @@ class AnswerFields:
         self._from_batch = find_field(fields, *BATCH_FIELDS) is not None and not any(
             map(_is_misspelt_answer, fields)
         )
-        self._declared = frozenset(reading.labels or ())
-        self._by_case = {label.casefold(): label for label in reading.labels or ()}
+        self._declared = reading.declared
         self._is_multi_hot = self._task == "multi-label" and self._shows_multi_hot(start)
 
     def _shows_multi_hot(self, start: Sequence[Record]) -> bool:
@@ -169,7 +168,7 @@ class AnswerFields:
         if self._task == "spans":
             self._fill_spans(annotation, field, value)
         elif field == self._table and (table := self._table_in(value)) is not None:
-            needed = self._declared if self._task == "multi-label" else ()
+            needed = self._declared.names if self._task == "multi-label" else ()
             self.fill_answer(annotation, "", multi_hot.labels_by_name(table, sorted(needed)))
         elif self._task == "multi-label":
             annotation.labels = self._labels(value)
@@ -189,7 +188,7 @@ class AnswerFields:
         may_be = self._cells and type(value) is str and value.startswith("[")
         return (
             may_be
-            and value.strip().casefold() not in self._by_case
+            and not self._declared.find(value.strip())
             and cell.list_in_cell(value) is not None
         )
 
@@ -204,14 +203,14 @@ class AnswerFields:
 
     def _split(self, value: Any) -> list[Any]:
         if self._cells and isinstance(value, str):
-            return cell.labels_in_cell(value, self._by_case)
+            return cell.labels_in_cell(value, self._declared)
         return value if isinstance(value, list) else [value]
 
     def _labels(self, value: Any) -> list[str]:
         labels = self._split(value)
         if len(labels) > MAX_LABELS:
             raise BadRecord(f"there are more labels than the limit of {MAX_LABELS:,}")
-        if not self._declared and multi_hot.are_scores(labels, self._cells):
+        if not self._order and multi_hot.are_scores(labels, self._cells):
             raise BadRecord(
                 f"{short_repr(value)} looks like a model's scores, which are no answer; if these "
                 "numbers are labels, declare them in `labels`"
@@ -254,14 +253,14 @@ class AnswerFields:
         if type(value) is str and not self._cells:
             return label_of(value)
         # Cells and JSON's numbers have many spellings of one label: Pos, TRUE, 1.0.
-        if (label := label_of(value)) in self._declared:
+        if (label := label_of(value)) in self._declared.names:
             return label
         if label in cell.SPREADSHEET_ERRORS:
             raise BadRecord(f"the cell holds the error {label} in place of a label")
-        if type(value) is float and repr(value) in self._declared:
+        if type(value) is float and repr(value) in self._declared.names:
             return repr(value)
-        label = self._by_case.get(label.casefold()) or label_of(cell.name_in_cell(label))
-        return label if label in self._declared else self._by_case.get(label.casefold(), label)
+        label = self._declared.find(label) or label_of(cell.name_in_cell(label))
+        return self._declared.find(label) or label
 
     def _name(self, value: Any, field: str) -> str:
         if self._cells and isinstance(value, str):

@@ -1,8 +1,9 @@
 """From a record of a pool to its item."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 from aldaemon.config.limits import MAX_ID_LENGTH
 from aldaemon.errors import BadRecord
@@ -14,7 +15,6 @@ from aldaemon.formats.fields.values import name_of
 from aldaemon.formats.options import ReadOptions
 from aldaemon.identity import content_digest, stable_id
 from aldaemon.records import Item
-from aldaemon.tools.item_fields import flattened
 
 # Such as that of a picture, or of a text that the tool fetches.
 _PATH = re.compile(r"[\w:.-]*/[!-~]*", re.ASCII)
@@ -107,3 +107,14 @@ class PoolFields:
             raise BadRecord(f"no text, tokens or vector (the fields are {listed(record)})")
         for field in used:
             item.extra.pop(field, None)
+
+
+def flattened(data: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """The single values, with those of nested objects under names such as `doc.body`."""
+    flat: dict[str, Any] = {}
+    for name, value in data.items():
+        if isinstance(value, dict):
+            flat |= flattened(value, f"{prefix}{name}.")
+        elif not isinstance(value, list):
+            flat[prefix + name] = value
+    return flat

@@ -6,14 +6,14 @@ import msgspec
 
 from aldaemon.errors import BadRecord, short_repr
 from aldaemon.identity import looks_the_same, prose_fields, stable_id, wording
+from aldaemon.labels import LabelSpelling
 from aldaemon.ledger.items import Stored
 from aldaemon.ledger.labels import Answer
+from aldaemon.ledger.voting import current_labels, decode_label
 from aldaemon.records import Annotation, Item, Label, Rejection
 from aldaemon.service.context import Context
-from aldaemon.service.intake.label_spelling import LabelSpelling
 from aldaemon.service.intake.likeness import is_copy_of
-from aldaemon.service.intake.passes import check_wipes_no_pass
-from aldaemon.tools.prodigy.exports import LABELS_OF_PASS
+from aldaemon.tools.exports import GivenLabel, ReplacementCheck, replacement_checks
 
 
 def check_shape(item: Item, like: Item) -> None:
@@ -32,7 +32,14 @@ class Matcher:
         self._context = context
         self._items = context.ledger.items
         self._prefer_text = prefer_text
-        self._spelling = LabelSpelling(context.ledger, context.settings.labels)
+        ledger = context.ledger
+        self._spelling = LabelSpelling(
+            context.settings.labels,
+            learnt=ledger.labels.names,
+            counts=ledger.statistics.label_counts,
+            on_new=lambda name: ledger.labels.learn_names([name]),
+        )
+        self._replacement_checks = replacement_checks()
         self._first_item = self._items.at_rows([0])[0].item
 
     def match(
@@ -77,9 +84,24 @@ class Matcher:
             annotation.at,
             line,
         )
-        if LABELS_OF_PASS in annotation.extra:
-            check_wipes_no_pass(annotation, answer, self._context)
+        for key, check in self._replacement_checks.items():
+            if key in annotation.extra and label is not None:
+                self._check_replacement(check, annotation, answer)
         return answer
+
+    def _check_replacement(
+        self, check: ReplacementCheck, annotation: Annotation, answer: Answer
+    ) -> None:
+        """Let the tool that wrote an annotation reject it if it would erase earlier work."""
+
+        def names(label: str | None) -> frozenset[str]:
+            return frozenset(self._context.task.names(decode_label(label or "")))
+
+        history = self._context.ledger.labels.histories([answer.item]).get(answer.item, [])
+        if not any(map(answer.repeats, history)):
+            answers = current_labels(history).answers.values()
+            current = [GivenLabel(a.annotator, names(a.label), a.at, a.source) for a in answers]
+            check(annotation, GivenLabel(answer.annotator, names(answer.label), answer.at), current)
 
     def _find(self, annotation: Annotation) -> Stored | None:
         item_id = self._id_of(annotation)

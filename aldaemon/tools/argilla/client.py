@@ -86,7 +86,7 @@ class _Records(Struct):
     total: int = 0
 
 
-class Argilla:
+class Client:
     parcels_per_send = 100
 
     def __init__(self, connector: Connector, access: Access, wanted: Wanted) -> None:

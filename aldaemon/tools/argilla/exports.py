@@ -14,9 +14,8 @@ from aldaemon.formats.fields.offsets import in_code_points
 from aldaemon.formats.fields.values import label_of, time_of
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation, Span
-from aldaemon.tools import payloads
+from aldaemon.tools.exports import ITEM_ID, ExportFormat, Questions, Source, shaped, with_classes
 from aldaemon.tools.item_fields import ItemFields
-from aldaemon.tools.payloads import Questions, Source, shaped
 
 # A record that asks again for an item has the external id "<item id><REVIEW_MARK><round>".
 REVIEW_MARK = "#aldaemon-review-"
@@ -75,7 +74,7 @@ class Reader:
     def read(self, record: Record) -> Iterator[Annotation]:
         for one in _records(record):
             name = item_id(one.id if isinstance(one.responses, dict) else one.external_id)
-            blank = self._fields.blank(one.fields | {payloads.ITEM_ID: name})
+            blank = self._fields.blank(one.fields | {ITEM_ID: name})
             for response in _responses(one):
                 status = response.get("status")
                 if status == _DELETED:
@@ -123,7 +122,7 @@ def answer(
         spans = shaped(value, list[Span], "list of Argilla spans")
         return replace(blank, spans=in_code_points(blank.text or "", spans, reading.files.offsets))
     classes = [label_of(value)] if isinstance(value, str | int) else value
-    return payloads.with_classes(blank, shaped(classes, list[str], "Argilla label"), reading.task)
+    return with_classes(blank, shaped(classes, list[str], "Argilla label"), reading.task)
 
 
 def _is_record(record: Mapping[str, Any]) -> bool:
@@ -179,3 +178,6 @@ def _by_user(by_question: Mapping[str, list[_Value]]) -> list[dict[str, Any]]:
         for each in values:
             users[each.user_id][question] = {"value": each.value}
     return [{"status": "submitted", "user_id": user, "values": users[user]} for user in users]
+
+
+FORMAT = ExportFormat(Reader, recognises, may_have_written)

@@ -16,8 +16,8 @@ from aldaemon.config.files import Files
 from aldaemon.errors import short_repr
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation, TaskName
-from aldaemon.tools import payloads
 from aldaemon.tools.doccano import exports as doccano
+from aldaemon.tools.exports import ITEM_ID, REVIEW_ROUND, item_id_in
 from aldaemon.tools.http import Api
 from aldaemon.tools.protocol import (
     Changes,
@@ -49,9 +49,9 @@ class Example(Struct):
 
     def card(self) -> RemoteTask:
         fields = dict(self.meta) if isinstance(self.meta, dict) else {}
-        item = payloads.item_id(fields) or id_of_text(self.text or f"example {self.id}")
-        fields.pop(payloads.ITEM_ID, None)
-        review = fields.pop(payloads.REVIEW_ROUND, None)
+        item = item_id_in(fields) or id_of_text(self.text or f"example {self.id}")
+        fields.pop(ITEM_ID, None)
+        review = fields.pop(REVIEW_ROUND, None)
         review = review if type(review) is int else None
         return RemoteTask(str(self.id), item, self.text, review, self.score < 0, fields=fields)
 
@@ -338,7 +338,7 @@ def _example_of(row: Mapping[str, Any], same_text: list[Example]) -> int | None:
     fitting = [each for each in same_text if each.exported("id", each.id) == row.get("id")]
     # An export rounds long numbers, so an id from metadata may not come back as it was.
     fitting = fitting or [each for each in same_text if each.exported("id") is not None]
-    for column in (payloads.ITEM_ID, payloads.REVIEW_ROUND):
+    for column in (ITEM_ID, REVIEW_ROUND):
         fitting = [each for each in fitting if each.exported(column) == row.get(column)] or fitting
     if len({each.text for each in fitting}) > 1:
         raise ToolError(

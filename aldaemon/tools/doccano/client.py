@@ -12,8 +12,8 @@ from aldaemon.config.connector import Connector
 from aldaemon.formats.containers.names import set_aside
 from aldaemon.formats.fields.offsets import to_utf16
 from aldaemon.records import Span, TaskName
-from aldaemon.tools import payloads
 from aldaemon.tools.doccano.changes import Assignment, Example, PerUserReader, Reader, SharedReader
+from aldaemon.tools.exports import ITEM_ID, REVIEW_ROUND
 from aldaemon.tools.http import Api
 from aldaemon.tools.notice import in_markdown
 from aldaemon.tools.protocol import (
@@ -57,7 +57,7 @@ class _LabelType(Struct):
     text: str
 
 
-class Doccano:
+class Client:
     parcels_per_send = 1
 
     def __init__(self, connector: Connector, access: Access, wanted: Wanted) -> None:
@@ -107,9 +107,9 @@ class Doccano:
         meta = {
             set_aside(name, parcel.fields) if name in _TAKEN else name: value
             for name, value in parcel.fields.items()
-        } | {payloads.ITEM_ID: parcel.item.id}
+        } | {ITEM_ID: parcel.item.id}
         if parcel.review is not None:
-            meta[payloads.REVIEW_ROUND] = parcel.review
+            meta[REVIEW_ROUND] = parcel.review
         body = {"text": parcel.item.display_text, "meta": meta, "score": _score(parcel)}
         example = self._api.call("POST", f"{self._path}/examples", Example, body)
         self._add_suggestion(example, parcel)
@@ -144,7 +144,7 @@ class Doccano:
         if self._members is None:
             self._members = self._api.get(f"{self._path}/members", list[_Member])
         holders = {each.assignee_id for each in example.assignments}
-        is_ours = isinstance(example.meta, dict) and payloads.ITEM_ID in example.meta
+        is_ours = isinstance(example.meta, dict) and ITEM_ID in example.meta
         if not is_ours and any(member.user in holders for member in self._members):
             return  # an admin has shared out the work
         for user in {m.user for m in self._members if m.rolename != "project_admin"} - holders:

@@ -15,20 +15,29 @@ from aldaemon.formats.containers.cells import list_in_cell, name_in_cell
 from aldaemon.formats.containers.names import ANNOTATION_FIELDS, ANSWERS, BATCH_FIELDS
 from aldaemon.formats.containers.sources import Record
 from aldaemon.formats.fields.offsets import in_code_points
+from aldaemon.formats.fields.pool_fields import flattened
 from aldaemon.formats.fields.values import label_of, name_of, span_of, text_of, time_of
 from aldaemon.formats.options import KnownItems, ReadOptions
 from aldaemon.identity import stable_id
 from aldaemon.records import Annotation, Span
-from aldaemon.tools import payloads
-from aldaemon.tools.item_fields import flattened
-from aldaemon.tools.payloads import Gathering, Source, shaped
+from aldaemon.tools.exports import (
+    ITEM_ID,
+    ExportFormat,
+    Gathering,
+    Source,
+    item_id_in,
+    other_fields,
+    shaped,
+    with_classes,
+    with_column_names,
+)
 
 # The name of a shared project's export. Other projects give one file for each user.
 EVERYONE = "all"
 _APPROVER = "annotation_approver"
 _ANSWERS = frozenset(("label", "labels", "entities", "cats", "annotations"))
 _FIELDS = _ANSWERS | {
-    *("id", "text", "data", payloads.ITEM_ID, "Comments", "comment_count", _APPROVER),
+    *("id", "text", "data", ITEM_ID, "Comments", "comment_count", _APPROVER),
     *("user", "username", "created_at", "updated_at", "start_offset", "end_offset"),
 }
 _ONLY_OURS = frozenset((*ANNOTATION_FIELDS, *BATCH_FIELDS)) - _FIELDS
@@ -201,10 +210,10 @@ class Reader:
         own = own.strip() if isinstance(own, str) and not _is_number(own) else None
         user = name_of(record.get("username"), "username")
         blank = Annotation(
-            payloads.item_id(fields) or own or None,
+            item_id_in(fields) or own or None,
             text=text,
             annotator=annotator(user) if user else self._annotator,
-            extra=payloads.other_fields(fields, self._reading, _FIELDS),
+            extra=other_fields(fields, self._reading, _FIELDS),
         )
         if own and own != blank.id:
             blank.extra["id"] = own
@@ -222,7 +231,7 @@ class Reader:
     def _filled(self, blank: Annotation, found: list[Any]) -> Annotation:
         if self._reading.task != "spans":
             classes = shaped(found, list[str], "list of doccano categories")
-            return payloads.with_classes(blank, classes, self._reading.task)
+            return with_classes(blank, classes, self._reading.task)
         spans = list(dict.fromkeys(map(_span, found)))
         offsets = self._reading.files.offsets
         return replace(blank, spans=in_code_points(blank.text or "", spans, offsets))
@@ -252,7 +261,7 @@ class Reader:
 def _respelt(record: Record, cells: bool) -> Record:
     """A table that a program made of the JSONL export has its lists in cells."""
     if cells:
-        record = payloads.respelt(record, _FIELDS)
+        record = with_column_names(record, _FIELDS)
         for name in record.keys() & {*_ANSWERS, "Comments"}:
             if isinstance(cell := record[name], str) and _LIST.match(cell):
                 record[name] = cell if (found := list_in_cell(cell)) is None else found
@@ -273,7 +282,7 @@ def _is_marked_row(row: Record) -> bool:
         return False
     # Anyone's table may have a column of comments, so it takes our id or doccano's whole layout.
     in_order = keys[:2] == ["id", "text"] and keys[-2:] == ["label", "Comments"]
-    return in_order or _APPROVER in row or row.keys() >= {payloads.ITEM_ID, "Comments"}
+    return in_order or _APPROVER in row or row.keys() >= {ITEM_ID, "Comments"}
 
 
 def _is_one_mark(row: Record) -> bool:
@@ -311,3 +320,6 @@ def _split(cell: str, known: tuple[str, ...]) -> list[str]:
     if cell and not all(labels):
         raise BadRecord('a label in this row holds "#": list the `labels`, or export as JSONL')
     return labels if cell else []
+
+
+FORMAT = ExportFormat(Reader, recognises, may_have_written, has_bare_layout, wrote_bare)

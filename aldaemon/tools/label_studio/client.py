@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from aldaemon.config.connector import Connector
 from aldaemon.formats.options import ReadOptions
-from aldaemon.tools import payloads
+from aldaemon.tools.exports import ITEM_ID, REVIEW_ROUND, item_id_in
 from aldaemon.tools.fields import nested, value_at, without
 from aldaemon.tools.label_studio import results as label_studio
 from aldaemon.tools.label_studio.api import LabelStudioApi, Task
@@ -57,7 +57,7 @@ class _Imported(Struct):
     task_ids: list[int] = []
 
 
-class LabelStudio:
+class Client:
     parcels_per_send = 100
 
     def __init__(self, connector: Connector, access: Access, wanted: Wanted) -> None:
@@ -175,14 +175,14 @@ class LabelStudio:
         plain = fields.pop("$undefined$", None)
         text = value_at(task.data, self._text_field) or plain
         text = text if isinstance(text, str) else None
-        item = payloads.item_id(fields) or id_of_text(text or f"task {task.id}")
-        review = fields.pop(payloads.REVIEW_ROUND, None)
-        fields.pop(payloads.ITEM_ID, None)
+        item = item_id_in(fields) or id_of_text(text or f"task {task.id}")
+        review = fields.pop(REVIEW_ROUND, None)
+        fields.pop(ITEM_ID, None)
         queued = any(each.model_version == MODEL_VERSION for each in task.predictions)
         self._predicted |= queued
         card = RemoteTask(str(task.id), item, text, review if type(review) is int else None, queued)
         card.fields = fields
-        data = {"text": text, payloads.ITEM_ID: item}
+        data = {"text": text, ITEM_ID: item}
         for work in task.annotations:
             card.add(label_studio.answer, data, work, self._reading, self._question.name)
         card.note_shown({name: value_at(task.data, name) for name in self._shows})
@@ -190,10 +190,10 @@ class LabelStudio:
 
     def _task(self, parcel: OutgoingTask, by_score: bool) -> dict[str, Any]:
         item = parcel.item
-        ours = {self._text_field: item.display_text, payloads.ITEM_ID: item.id}
+        ours = {self._text_field: item.display_text, ITEM_ID: item.id}
         data = nested({**without(parcel.fields, self._text_field), **ours})
         if parcel.review is not None:
-            data[payloads.REVIEW_ROUND] = parcel.review
+            data[REVIEW_ROUND] = parcel.review
         prediction = self._prediction(parcel, parcel.order if by_score else parcel.confidence)
         wanted = by_score or prediction["result"]
         return {"data": data, "predictions": [prediction] if wanted else []}

@@ -11,12 +11,11 @@ from aldaemon.errors import BadRecord, short_repr
 from aldaemon.formats.containers.sources import Record
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation
-from aldaemon.tools import payloads
+from aldaemon.tools.exports import ExportFormat, Questions, Source, shaped, with_column_names
 from aldaemon.tools.item_fields import ItemFields
 from aldaemon.tools.label_studio import results as label_studio
 from aldaemon.tools.label_studio import rows as label_studio_rows
 from aldaemon.tools.label_studio.results import Work
-from aldaemon.tools.payloads import Questions, Source, shaped
 
 
 class _Task(Struct):
@@ -126,7 +125,7 @@ class Reader:
 
 
 def _respelt(row: Record) -> Record:
-    return payloads.respelt(row, label_studio_rows.BOOKKEEPING)
+    return with_column_names(row, label_studio_rows.BOOKKEEPING)
 
 
 def _is_task(record: Record) -> bool:
@@ -157,3 +156,6 @@ def _tasks(record: Record) -> list[_Task]:
         return []
     task = shaped(record.get("task"), dict[str, Any], "Label Studio task")
     return [shaped({"data": task.get("data"), "annotations": [work]}, _Task, "Label Studio task")]
+
+
+FORMAT = ExportFormat(Reader, recognises, may_have_written)

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from aldaemon.errors import short_repr
 from aldaemon.records import TaskName
-from aldaemon.tools import payloads
+from aldaemon.tools.exports import ITEM_ID
 from aldaemon.tools.label_studio.results import class_name
 from aldaemon.tools.protocol import Question, ToolError
 
@@ -69,7 +69,7 @@ class Page:
             for place, field in enumerate(found):
                 # Label Studio checks the first field of each tag that has a name.
                 fields[field] = fields.get(field) or (place == 0 and "name" in tag.attrib)
-        ours = (control.inputs[0].value, payloads.ITEM_ID)
+        ours = (control.inputs[0].value, ITEM_ID)
         return {field: needed for field, needed in fields.items() if field not in ours}
 
     def _task(self, name: str) -> TaskName | None:

@@ -11,14 +11,13 @@ from aldaemon.formats.fields.offsets import in_own_units
 from aldaemon.formats.fields.quotes import Quote, marked_item, placed, placed_in_html
 from aldaemon.formats.fields.values import check_time, label_of, time_of
 from aldaemon.formats.options import ReadOptions
+from aldaemon.labels import PATH_JOINER
 from aldaemon.records import Annotation, Span
-from aldaemon.tools import payloads
+from aldaemon.tools.exports import shaped, with_classes
 from aldaemon.tools.item_fields import ItemFields
-from aldaemon.tools.payloads import shaped
 
 # Classes or a number for the whole item, stretches of its text, or anything else.
 Form = Literal["classes", "number", "regions", "other"]
-PATH_JOINER = " > "
 _PLACES = frozenset(("start", "x", "points", "ranges"))
 
 
@@ -159,7 +158,7 @@ def filled(
     if answers and not values:
         return None
     names = [class_name(path, reading.labels) for value in values for path in paths_in(value)]
-    return payloads.with_classes(blank, names, reading.task)
+    return with_classes(blank, names, reading.task)
 
 
 def _time(value: str | float | None) -> float | None:

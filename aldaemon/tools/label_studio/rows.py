@@ -13,15 +13,14 @@ from aldaemon.formats.containers.sources import Record
 from aldaemon.formats.fields.values import name_of
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation, Item
-from aldaemon.tools import payloads
+from aldaemon.tools.exports import ITEM_ID, REVIEW_ROUND, shaped
 from aldaemon.tools.item_fields import ItemFields
 from aldaemon.tools.label_studio.results import Result, Work
-from aldaemon.tools.payloads import shaped
 
 MARKS = frozenset(("annotation_id", "annotator", "created_at", "updated_at"))
 BOOKKEEPING = MARKS | {
     *("id", "lead_time", "agreement", "history"),
-    *(payloads.ITEM_ID, payloads.REVIEW_ROUND),
+    *(ITEM_ID, REVIEW_ROUND),
 }
 # Newer versions of CSV keep the data's value under this prefix if an answer has its name.
 _DISPLACED = "_data_"
@@ -107,7 +106,7 @@ def _after_the_id(row: Record) -> list[str] | None:
 
 def _data(row: Record) -> Record:
     data = {name: _unpacked(cell) for name, cell in row.items() if name not in BOOKKEEPING}
-    return data | {payloads.ITEM_ID: row.get(payloads.ITEM_ID)}
+    return data | {ITEM_ID: row.get(ITEM_ID)}
 
 
 def _unpacked(cell: Any) -> Any:

@@ -17,10 +17,18 @@ from aldaemon.formats.fields.quotes import placed, quote_of
 from aldaemon.formats.fields.values import check_time, label_of, name_of, text_of
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation, Span
-from aldaemon.tools.payloads import Gathering, Source, other_fields, shaped, with_classes
+from aldaemon.tools.exports import (
+    ExportFormat,
+    Gathering,
+    GivenLabel,
+    Source,
+    other_fields,
+    shaped,
+    with_classes,
+)
 
 # In `extra`: all the labels that the answer's file uses. It is text, so a rejection keeps it.
-LABELS_OF_PASS = "prodigy_labels"
+_LABELS_OF_PASS = "prodigy_labels"
 _PREFIX = "prodigy:"
 _ANSWERS = ("accept", "reject", "ignore")
 _OWN_MARKS = ("_view_id", "_input_hash", "_task_hash")
@@ -168,16 +176,15 @@ class Reader:
         last_final = max((n for n, part in enumerate(settling) if part.is_final), default=0)
         settling = settling[last_final:]
         if self._reading.task != "single-label" and not settling[0].is_final:
-            blank.extra[LABELS_OF_PASS] = self._labels_of_pass
+            blank.extra[_LABELS_OF_PASS] = self._labels_of_pass
         if self._reading.task == "spans":
             return replace(blank, spans=_merged_spans(settling))
         return with_classes(blank, self._classes(settling), self._reading.task)
 
     def _classes(self, parts: Sequence[_Part]) -> list[str]:
         declared, is_single = self._reading.labels, self._reading.task == "single-label"
-        spelling = {label.casefold(): label for label in declared or ()}
         verdicts = {
-            label if label in self._asked else spelling.get(label.casefold(), label): verdict
+            self._reading.declared.find(label) or label: verdict
             for part in parts
             for label, verdict in (part.verdicts or {}).items()
         }
@@ -229,13 +236,13 @@ def _people(labels_of_sessions: dict[str, set[str]]) -> dict[str, str]:
     firsts: dict[str, tuple[str, set[str]]] = {}
     people = {}
     for session, labels in labels_of_sessions.items():
-        first, seen = firsts.setdefault(person(_PREFIX + session), (session, set()))
+        first, seen = firsts.setdefault(_person(_PREFIX + session), (session, set()))
         people[session] = session if seen & labels else first
         seen |= labels
     return people
 
 
-def person(annotator: str) -> str:
+def _person(annotator: str) -> str:
     """What the sessions of one person have in common. Other annotators are themselves."""
     if (session := annotator.removeprefix(_PREFIX)) == annotator:
         return annotator
@@ -265,3 +272,34 @@ def _may_judge_one_span(record: Record) -> bool:
     spans = record.get("spans")
     is_single = isinstance(spans, list) and len(spans) == 1 and isinstance(spans[0], dict)
     return is_single and record.get("_view_id") is None and "tokens" not in record
+
+
+def _check_erases_no_pass(
+    new: Annotation, given: GivenLabel, current: Sequence[GivenLabel]
+) -> None:
+    """A record does not say what its pass asked for, so the labels of its file stand for that."""
+    try:
+        asked = msgspec.json.decode(str(new.extra[_LABELS_OF_PASS]).casefold(), type=set[str])
+    except msgspec.DecodeError:
+        return
+    for other in current:
+        if _person(other.annotator) != _person(given.annotator):
+            continue
+        settled = set(map(str.casefold, other.names))
+        # A later pass that found nothing would hide this one.
+        is_hidden = not settled and given.names and given.at and (other.at or 0) > given.at
+        if is_hidden or (settled and settled.isdisjoint(asked)):
+            raise BadRecord(
+                "this looks like another Prodigy pass over the text than that in "
+                f"{short_repr(other.source)}, and one would wipe the other; put all passes in one "
+                "file, as `prodigy db-merge` and `db-out` do, or give a correction by the item's id"
+            )
+
+
+FORMAT = ExportFormat(
+    Reader,
+    recognises,
+    may_have_written,
+    resembles=lambda record, _: "answer" in record,
+    replacement_checks={_LABELS_OF_PASS: _check_erases_no_pass},
+)

@@ -104,7 +104,7 @@ def test_refused_labels_are_taken_up_once_declared_but_undo_no_correction(make_d
 
 
 def test_labels_past_the_limit_are_refused(make_desk, monkeypatch):
-    monkeypatch.setattr("aldaemon.service.intake.label_spelling.MAX_LABELS", 3)
+    monkeypatch.setattr("aldaemon.labels.MAX_LABELS", 3)
     desk = make_desk(ITEMS)
 
     desk.send(*({"id": f"item-{n}", "label": str(n)} for n in range(5)))
