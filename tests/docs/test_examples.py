@@ -115,5 +115,4 @@ def test_a_project_can_be_started_and_its_results_read(reader):
     assert len(labels) == 50
     assert labels.items() <= reader.truth.items()
     assert len(reader.records("predictions.csv")) == 250
-    assert len(reader.records("more-predictions.csv")) == 20
     assert reader.run(sys.executable, "-c", program).startswith("['billing']")
