@@ -42,12 +42,12 @@ def format_option(formats: Sequence[str]) -> Callable[[Any], Any]:
 
 def format_of(output: Path | None, formats: Sequence[str]) -> str:
     """By the file's extension. One that promises a format that is not written is refused."""
-    from aldaemon.formats.containers.sources import is_packed, kind_of
+    from aldaemon.formats.containers.file_kinds import is_gzipped, kind_of
 
     if output is None:
         return formats[0]
     kind = kind_of(output)
-    if is_packed(output) or kind not in (None, "txt", *formats):
+    if is_gzipped(output) or kind not in (None, "txt", *formats):
         endings = ", ".join(f".{name}" for name in formats)
         raise click.ClickException(
             f"{output}: this type of file is not written; end the name in one of {endings}, "

@@ -9,9 +9,9 @@ from pathlib import Path
 from shlex import quote
 
 from aldaemon.errors import AldaemonError, short_repr
-from aldaemon.formats.containers.names import find_field, listed
+from aldaemon.formats.containers.field_names import find_field, listed
 from aldaemon.formats.fields.content import ContentFields
-from aldaemon.formats.fields.pool_fields import task_data
+from aldaemon.formats.fields.items import task_data
 from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pool_answers import answer_field, import_answers, uncounted_answers
 from aldaemon.formats.pools import pool_rows

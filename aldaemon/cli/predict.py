@@ -75,9 +75,9 @@ def _readable_items(
 ) -> Iterator[Item]:
     from aldaemon.config.loading import load_settings
     from aldaemon.formats.options import ReadOptions
-    from aldaemon.formats.pools import fitting_reading, read_pool
+    from aldaemon.formats.pools import options_for_file, read_pool
 
-    reading = fitting_reading(file, ReadOptions.of(load_settings(project.config)))
+    reading = options_for_file(file, ReadOptions.of(load_settings(project.config)))
     for entry in read_pool(file, reading):
         if not isinstance(entry, Rejection):
             line, item = entry

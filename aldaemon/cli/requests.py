@@ -36,10 +36,10 @@ def add(project: Project, files: tuple[Path, ...], import_labels: bool) -> None:
     from aldaemon.cli.pool_notes import PoolSample, imported_answers
     from aldaemon.config.loading import load_settings
     from aldaemon.formats.options import ReadOptions
-    from aldaemon.formats.pools import fitting_reading
+    from aldaemon.formats.pools import options_for_file
 
     settings = load_settings(project.config)
-    readings = {path: fitting_reading(path, ReadOptions.of(settings)) for path in files}
+    readings = {path: options_for_file(path, ReadOptions.of(settings)) for path in files}
     # The daemon follows the pool itself, and a second reading would repeat its rejections.
     own = (project.root / settings.pool).resolve()
     notes: list[str] = []

@@ -35,7 +35,7 @@ _HEADING = PatternFill("solid", start_color="E3E8EE")
 _BOLD = Font(bold=True)
 
 
-def batch_workbook(names: list[str], rows: Sequence[list[Any]], reading: ReadOptions) -> bytes:
+def batch_workbook(names: list[str], rows: Sequence[list[Any]], options: ReadOptions) -> bytes:
     book = Workbook()
     sheet = book.worksheets[0]
     sheet.title = "batch"
@@ -52,7 +52,7 @@ def batch_workbook(names: list[str], rows: Sequence[list[Any]], reading: ReadOpt
         cells[1].alignment = cells[2].alignment = cells[3].alignment = _WRAPPED
         cells[3].fill = cells[4].fill = _TO_FILL_IN
         sheet.append(cells)
-    _guide_answers(book, reading, last_row=max(len(rows), 1) + 1)
+    _guide_answers(book, options, last_row=max(len(rows), 1) + 1)
     out = io.BytesIO()
     book.save(out)
     return out.getvalue()
@@ -90,18 +90,18 @@ def _cell(sheet: Worksheet, value: object) -> Cell:
     return cell
 
 
-def _guide_answers(book: Workbook, reading: ReadOptions, last_row: int) -> None:
+def _guide_answers(book: Workbook, options: ReadOptions, last_row: int) -> None:
     """Give the answer's cells a hint, and a drop-down list where the labels are declared."""
-    answers = DataValidation(allow_blank=True, showInputMessage=True, prompt=_HINTS[reading.task])
-    if reading.labels and reading.task != "spans":
+    answers = DataValidation(allow_blank=True, showInputMessage=True, prompt=_HINTS[options.task])
+    if options.labels and options.task != "spans":
         # A list written into the rule could hold neither commas nor many labels.
         choices = book.create_sheet("choices")
         choices.sheet_state = "hidden"
-        for label in reading.labels:
+        for label in options.labels:
             choices.append([_cell(choices, label)])
         answers.type = "list"
-        answers.formula1 = f"choices!$A$1:$A${len(reading.labels)}"
-        answers.showErrorMessage = reading.task == "single-label"
+        answers.formula1 = f"choices!$A$1:$A${len(options.labels)}"
+        answers.showErrorMessage = options.task == "single-label"
     skips = DataValidation(
         "list", '"x"', allow_blank=True, showInputMessage=True, prompt="x: leave this item out."
     )

@@ -11,7 +11,7 @@ import msgspec
 from aldaemon.config.tools import TOOLS
 from aldaemon.errors import BadRecord
 from aldaemon.formats.containers.cells import TOO_LONG_MARK, id_cell, labels_cell, safe_cell
-from aldaemon.formats.containers.names import Header, find_field, folded, set_aside
+from aldaemon.formats.containers.field_names import Header, find_field, folded, set_aside
 from aldaemon.formats.fields.answers import ANSWER_FIELDS
 from aldaemon.formats.fields.content import ContentFields
 from aldaemon.formats.fields.offsets import in_display_text
@@ -20,13 +20,13 @@ from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Item, Offer, Span
 
 
-def offer_record(offer: Offer, reading: ReadOptions) -> dict[str, Any]:
+def offer_record(offer: Offer, options: ReadOptions) -> dict[str, Any]:
     """What annotators see of the item, with `suggestion` and `confidence` once there is a model."""
     item = offer.item
     record = {"id": item.id, **item.content()}
-    if caption := _caption(item, reading):
+    if caption := _caption(item, options):
         record["text"] = caption
-    record |= _shown_fields(item, reading)
+    record |= _shown_fields(item, options)
     if offer.suggestion is not None:
         suggestion = offer.suggestion
         record["suggestion"] = (
@@ -38,15 +38,15 @@ def offer_record(offer: Offer, reading: ReadOptions) -> dict[str, Any]:
 
 
 def render_batch(
-    offers: Sequence[Offer], kind: Literal["jsonl", "csv", "xlsx"], reading: ReadOptions
+    offers: Sequence[Offer], kind: Literal["jsonl", "csv", "xlsx"], options: ReadOptions
 ) -> bytes:
     if kind == "jsonl":
-        return msgspec.json.Encoder().encode_lines([offer_record(one, reading) for one in offers])
+        return msgspec.json.Encoder().encode_lines([offer_record(one, options) for one in offers])
     if kind == "xlsx":
         from aldaemon.formats.batch_workbook import batch_workbook, fits_a_cell
 
-        return batch_workbook(*_sheet(offers, reading, fits_a_cell), reading)
-    names, rows = _sheet(offers, reading, fits=lambda _: True)
+        return batch_workbook(*_sheet(offers, options, fits_a_cell), options)
+    names, rows = _sheet(offers, options, fits=lambda _: True)
     out = io.StringIO()
     writer = csv.writer(out)
     writer.writerow(map(safe_cell, names))
@@ -54,23 +54,23 @@ def render_batch(
     return out.getvalue().encode("utf-8-sig")  # without the mark, Excel takes it for a code page
 
 
-def _caption(item: Item, reading: ReadOptions) -> str | None:
+def _caption(item: Item, options: ReadOptions) -> str | None:
     """The text that came beside a vector, which is all that a person can read of it."""
     if item.vector is None:
         return None
     with suppress(BadRecord):
-        fields = ContentFields(list(item.extra), reading, cells=False, of_pool=True)
+        fields = ContentFields(list(item.extra), options, cells=False, of_pool=True)
         return fields.text_in(item.extra)
     return None
 
 
-def _shown_fields(item: Item, reading: ReadOptions) -> dict[str, Any]:
+def _shown_fields(item: Item, options: ReadOptions) -> dict[str, Any]:
     """The fields of `columns.show`, under names that cannot be read back as part of an answer."""
-    if not reading.columns.show:
+    if not options.columns.show:
         return {}
     of_tools = (tool.fields for tool in TOOLS.values())
-    read_back = Header.of_annotations(reading.columns).known.union(*of_tools)
-    fields = (find_field(item.extra, name, f"pool_{name}") for name in reading.columns.show)
+    read_back = Header.of_annotations(options.columns).known.union(*of_tools)
+    fields = (find_field(item.extra, name, f"pool_{name}") for name in options.columns.show)
     return {
         set_aside(field, item.extra) if folded(field) in read_back else field: item.extra[field]
         for field in fields
@@ -79,21 +79,21 @@ def _shown_fields(item: Item, reading: ReadOptions) -> dict[str, Any]:
 
 
 def _sheet(
-    offers: Sequence[Offer], reading: ReadOptions, fits: Callable[[str], bool]
+    offers: Sequence[Offer], options: ReadOptions, fits: Callable[[str], bool]
 ) -> tuple[list[str], list[list[Any]]]:
     """The columns and rows of a batch to fill in, with the pool's shown fields last."""
-    shown = [_shown_fields(offer.item, reading) for offer in offers]
+    shown = [_shown_fields(offer.item, options) for offer in offers]
     others = list(dict.fromkeys(field for fields in shown for field in fields))
-    names = ["id", "text", "suggestion", ANSWER_FIELDS[reading.task][0], "skip", "confidence"]
+    names = ["id", "text", "suggestion", ANSWER_FIELDS[options.task][0], "skip", "confidence"]
     rows = []
     for offer, fields in zip(offers, shown, strict=True):
         item = offer.item
-        text = item.display_text if item.vector is None else _caption(item, reading)
+        text = item.display_text if item.vector is None else _caption(item, options)
         if text is None or fits(text):
             suggestion = _suggestion_cell(offer)
         else:
-            text = _in_place_of(text, reading)
-            suggestion = None if reading.task == "spans" else _suggestion_cell(offer)
+            text = _in_place_of(text, options)
+            suggestion = None if options.task == "spans" else _suggestion_cell(offer)
         if suggestion and not fits(suggestion):
             suggestion = f"{TOO_LONG_MARK}: the suggestion is in the batch's .jsonl file.]"
         confidence = None if offer.confidence is None else round(float(offer.confidence), 3)
@@ -101,12 +101,12 @@ def _sheet(
     return names + others, rows
 
 
-def _in_place_of(text: str, reading: ReadOptions) -> str:
+def _in_place_of(text: str, options: ReadOptions) -> str:
     """What a cell says of a text that it cannot hold. The row's answer then goes by its id."""
     mark = (
         f"{TOO_LONG_MARK}: {len(text):,} characters. The whole text is in the batch's .jsonl file"
     )
-    if reading.task == "spans":
+    if options.task == "spans":
         # No part of it is shown: spans in that part alone would pass for all of them.
         return (
             f"{mark}. Do not answer here: mark its spans in an annotation tool or in a JSONL "

@@ -8,15 +8,8 @@ from pathlib import Path
 
 from aldaemon.config.limits import MAX_RECORD_BYTES
 from aldaemon.errors import BadRecord
-from aldaemon.formats.containers.sources import (
-    TOO_LONG,
-    BadFile,
-    check_line,
-    lines_of,
-    opened_text,
-    rejection,
-    storable,
-)
+from aldaemon.formats.containers import TOO_LONG, BadFile, rejection, storable
+from aldaemon.formats.containers.decoding import check_line, lines_of, opened_text
 from aldaemon.formats.fields.quotes import Misquoted, Quote, placed
 from aldaemon.formats.fields.values import span_of
 from aldaemon.formats.options import ReadOptions
@@ -28,14 +21,14 @@ _OTHER_LINE = re.compile(r"[REAMN#*]\S*\s")
 
 
 def brat_annotations(
-    path: Path, data: bytes, reading: ReadOptions
+    path: Path, data: bytes, options: ReadOptions
 ) -> Iterator[tuple[int, Annotation] | Rejection]:
     """One annotation for the document. A bad span rejects it all: the rest would teach a gap."""
-    if reading.task != "spans":
-        raise BadFile(f"a brat file holds spans, but the project is {reading.task}")
+    if options.task != "spans":
+        raise BadFile(f"a brat file holds spans, but the project is {options.task}")
     if len(data) > MAX_RECORD_BYTES:
         raise BadFile(TOO_LONG)
-    encoding = reading.files.encoding
+    encoding = options.files.encoding
     capitals = path.with_suffix(".TXT")
     text = _document(capitals if os.path.lexists(capitals) else path.with_suffix(".txt"), encoding)
     quotes: dict[Quote, tuple[int, str]] = {}
@@ -54,10 +47,10 @@ def brat_annotations(
         number, line = quotes[error.quote] if isinstance(error, Misquoted) else (0, "")
         yield rejection(number, error, line)
         return
-    if spans or reading.files.confirmed:
+    if spans or options.files.confirmed:
         ordered = sorted(spans, key=lambda span: (span.start, span.end, span.label))
         yield 1, Annotation(storable(path.stem), spans=ordered, text=text)
-    elif reading.files.confirmed is None:
+    elif options.files.confirmed is None:
         raise BadFile(
             "the file has no spans, and cannot say whether its text was reviewed; set "
             "files.confirmed = true if such texts hold no spans, or false to pass them over"

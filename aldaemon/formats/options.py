@@ -19,7 +19,7 @@ class KnownItems(Protocol):
         """The items whose text, tokens or vector this annotation carries."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ReadOptions:
     task: TaskName
     labels: tuple[str, ...] | None = None

@@ -13,10 +13,11 @@ import msgspec
 from xxhash import xxh3_64
 
 from aldaemon.config.limits import MAX_ANNOTATION_FILE_BYTES
+from aldaemon.formats.containers import Record
 from aldaemon.formats.containers.cells import safe_cell
+from aldaemon.formats.containers.field_names import find_field, folded
+from aldaemon.formats.containers.file_kinds import TABLES
 from aldaemon.formats.containers.folders import documents, marked_spans
-from aldaemon.formats.containers.names import find_field, folded
-from aldaemon.formats.containers.sources import TABLES, Record
 from aldaemon.formats.fields.answers import ANSWER_FIELDS
 from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import pool_kind, pool_rows
@@ -34,14 +35,14 @@ _TOOLS_ANSWERS: dict[str, tuple[type, ...]] = {
 _PART_BYTES = MAX_ANNOTATION_FILE_BYTES // 8
 
 
-def answer_field(item: Item, reading: ReadOptions) -> str | None:
+def answer_field(item: Item, options: ReadOptions) -> str | None:
     """The field of the item that holds an answer for this task, if one does.
 
     An empty list is none: in a pool it usually waits to be filled.
     """
     if item.extra:
-        for field in _candidates(tuple(item.extra), reading.task, reading.columns.label):
-            if _is_answer(item, field, reading):
+        for field in _candidates(tuple(item.extra), options.task, options.columns.label):
+            if _is_answer(item, field, options):
                 return field
     return None
 
@@ -64,13 +65,13 @@ def _candidates(fields: tuple[str, ...], task: TaskName, named: str | None) -> t
     return (*filter(None, usual), *(field for field in fields if field in _TOOLS_ANSWERS))
 
 
-def _is_answer(item: Item, field: str, reading: ReadOptions) -> bool:
+def _is_answer(item: Item, field: str, options: ReadOptions) -> bool:
     value = item.extra[field]
     if _is_empty_list(value) or value in (None, {}) or (type(value) is str and not value.strip()):
         return False
-    if field in _TOOLS_ANSWERS and field != reading.columns.label:
+    if field in _TOOLS_ANSWERS and field != options.columns.label:
         return isinstance(value, _TOOLS_ANSWERS[field])
-    if reading.task != "spans" or folded(field) == "spans":
+    if options.task != "spans" or folded(field) == "spans":
         return True
     # In a span project these names may also hold a text's keywords or its class.
     if folded(field) == "tags":
@@ -88,15 +89,15 @@ class Imported:
     empty_lists: int = 0  # passed over
 
 
-def import_answers(pool: Path, reading: ReadOptions, labelled: Path) -> Imported:
+def import_answers(pool: Path, options: ReadOptions, labelled: Path) -> Imported:
     """Copy the records that hold answers into `labelled/`, dated as their own file is.
 
     A copy is named after what it holds, so it never replaces answers that wait to be read.
     """
-    if (kind := pool_kind(pool, reading)) == "folder":
+    if (kind := pool_kind(pool, options)) == "folder":
         return _import_brat(pool, labelled)
     imported = Imported()
-    for records in _answered(pool, reading, imported):
+    for records in _answered(pool, options, imported):
         if kind in TABLES:
             data, suffix = _as_csv(records), "csv"
         else:
@@ -105,22 +106,22 @@ def import_answers(pool: Path, reading: ReadOptions, labelled: Path) -> Imported
     return imported
 
 
-def _answered(pool: Path, reading: ReadOptions, imported: Imported) -> Iterator[list[Record]]:
+def _answered(pool: Path, options: ReadOptions, imported: Imported) -> Iterator[list[Record]]:
     """In parts that are well below the limit on an annotation file."""
     part: list[Record] = []
     size = 0
-    for row in pool_rows(pool, reading, look_ahead=0):
+    for row in pool_rows(pool, options, look_ahead=0):
         if isinstance(row, Rejection):
             continue
         _, item, record = row
-        if answer_field(item, reading):
+        if answer_field(item, options):
             imported.answers += 1
             part.append(record)
             size += len(msgspec.json.encode(record))
         else:
-            fields = _candidates(tuple(item.extra), reading.task, reading.columns.label)
+            fields = _candidates(tuple(item.extra), options.task, options.columns.label)
             own = (item.extra[field] for field in fields if field not in _TOOLS_ANSWERS)
-            imported.empty_lists += reading.task != "single-label" and any(map(_is_empty_list, own))
+            imported.empty_lists += options.task != "single-label" and any(map(_is_empty_list, own))
         if size > _PART_BYTES:
             yield part
             part, size = [], 0

@@ -10,70 +10,67 @@ from typing import IO, TypeAlias
 
 from aldaemon.config.files import Columns, Files
 from aldaemon.errors import AldaemonError, BadRecord, short_repr
+from aldaemon.formats.containers import BadFile, Record, Records, rejection
 from aldaemon.formats.containers.cells import list_in_cell, unguarded
 from aldaemon.formats.containers.conll import ends_in_tags, looks_like_conll
-from aldaemon.formats.containers.files import file_records
-from aldaemon.formats.containers.folders import documents, folder_records
-from aldaemon.formats.containers.names import ANSWERS, Header, find_field, folded, listed
-from aldaemon.formats.containers.sources import (
-    TABLES,
-    BadFile,
-    Kind,
-    Record,
-    Records,
-    is_packed,
-    kind_of,
-    opened_text,
-    rejection,
-    unpacked,
-    unpacked_limit,
+from aldaemon.formats.containers.decoding import opened_text, unpacked, unpacked_limit
+from aldaemon.formats.containers.field_names import (
+    ANSWERS,
+    Header,
+    LayoutCache,
+    find_field,
+    folded,
+    listed,
 )
+from aldaemon.formats.containers.file_kinds import TABLES, Kind, file_records, is_gzipped, kind_of
+from aldaemon.formats.containers.folders import documents, folder_records
 from aldaemon.formats.fields.answers import AnswerFields
-from aldaemon.formats.fields.layouts import Layouts
-from aldaemon.formats.fields.pool_fields import PoolFields, task_data
+from aldaemon.formats.fields.items import PoolFields, task_data
 from aldaemon.formats.options import ReadOptions
 from aldaemon.identity import content_digest
 from aldaemon.records import Annotation, Item, Rejection, TaskName
 
 # So many records without the needed field, before any with it, condemn the file.
-_PATIENCE = 100
+_RECORDS_CHECKED = 100
 # So many rows are searched for an `item_id` that several texts share.
 _LOOK_AHEAD = 200_000
 
 Rows: TypeAlias = Iterator[tuple[int, Item, Record] | Rejection]
 
 
-def read_pool(path: Path, reading: ReadOptions) -> Iterator[tuple[int, Item] | Rejection]:
+def read_pool(path: Path, options: ReadOptions) -> Iterator[tuple[int, Item] | Rejection]:
     """Stream the items of a file or folder, each with its line.
 
     Raises AldaemonError for an unusable file.
     """
-    for entry in pool_rows(path, reading):
+    for entry in pool_rows(path, options):
         yield entry if isinstance(entry, Rejection) else entry[:2]
 
 
-def pool_rows(path: Path, reading: ReadOptions, look_ahead: int = _LOOK_AHEAD) -> Rows:
+def pool_rows(path: Path, options: ReadOptions, look_ahead: int = _LOOK_AHEAD) -> Rows:
     """Stream the items, each with its line and with the record that it was made of."""
-    kind = pool_kind(path, reading)
+    kind = pool_kind(path, options)
 
     @cache
     def shares_item_ids() -> bool:
-        return _shares_item_ids(islice(pool_rows(path, reading, look_ahead=0), look_ahead))
+        return _shares_item_ids(islice(pool_rows(path, options, look_ahead=0), look_ahead))
 
-    return _rows(path, kind, reading, shares_item_ids if look_ahead else lambda: False)
+    return _rows(path, kind, options, shares_item_ids if look_ahead else lambda: False)
 
 
 def _rows(
-    path: Path, kind: Kind, reading: ReadOptions, shares_item_ids: Callable[[], bool]
+    path: Path, kind: Kind, options: ReadOptions, shares_item_ids: Callable[[], bool]
 ) -> Rows:
-    layouts = Layouts(lambda fields: PoolFields(fields, reading, kind in TABLES, shares_item_ids))
-    for entry in _records(path, kind, reading):
+    layouts = LayoutCache(
+        lambda fields: PoolFields(fields, options, kind in TABLES, shares_item_ids)
+    )
+    for entry in _records(path, kind, options):
         if isinstance(entry, Rejection):
             yield entry
             continue
         line, record = entry
         try:
-            fields = task_data(record, reading) if "data" in record else record
+            fields = task_data(record, options) if "data" in record else record
             yield line, layouts[tuple(fields)].item(fields), record
         except BadRecord as error:
             yield rejection(line, error, record)
@@ -96,36 +93,36 @@ def pool_files(path: Path) -> list[Path]:
     return list(documents(path)) if path.is_dir() else [path]
 
 
-def first_item(path: Path, reading: ReadOptions) -> Item:
+def first_item(path: Path, options: ReadOptions) -> Item:
     """Raises AldaemonError if the file holds none."""
     fault = None
-    for entry in pool_rows(path, reading, look_ahead=0):
+    for entry in pool_rows(path, options, look_ahead=0):
         if not isinstance(entry, Rejection):
             return entry[1]
         fault = fault or f"line {entry.line}: {entry.cause}"
     raise AldaemonError(f"{path} holds no usable item: {fault or 'it is empty'}")
 
 
-def fitting_reading(path: Path, reading: ReadOptions) -> ReadOptions:
+def options_for_file(path: Path, options: ReadOptions) -> ReadOptions:
     """For a later file of items: it may have the pool's columns, or the usual names."""
     try:
-        first_item(path, reading)
+        first_item(path, options)
     except AldaemonError:
-        usual = replace(reading, columns=Columns(label=reading.columns.label))
+        usual = replace(options, columns=Columns(label=options.columns.label))
         with suppress(AldaemonError):
             first_item(path, usual)
             return usual
         raise
-    return reading
+    return options
 
 
 def read_corpus(
-    path: Path, reading: ReadOptions
+    path: Path, options: ReadOptions
 ) -> Iterator[tuple[int, Item, Annotation] | Rejection]:
     """Stream a labelled file's items, each with its line and its answer."""
-    kind = pool_kind(path, reading)
-    layouts = Layouts(lambda fields: _CorpusFields(fields, reading, kind in TABLES))
-    for entry in _records(path, kind, reading, labelled=True):
+    kind = pool_kind(path, options)
+    layouts = LayoutCache(lambda fields: _CorpusFields(fields, options, kind in TABLES))
+    for entry in _records(path, kind, options, labelled=True):
         if isinstance(entry, Rejection):
             yield entry
             continue
@@ -138,9 +135,9 @@ def read_corpus(
 
 def guess_task(path: Path, columns: Columns, files: Files | None = None) -> TaskName:
     """The task that a labelled file's first records are for."""
-    reading = ReadOptions("single-label", columns=columns, files=files or Files())
-    kind = pool_kind(path, reading)
-    entries = islice(_records(path, kind, reading, labelled=True), _PATIENCE)
+    options = ReadOptions("single-label", columns=columns, files=files or Files())
+    kind = pool_kind(path, options)
+    entries = islice(_records(path, kind, options, labelled=True), _RECORDS_CHECKED)
     found: set[TaskName] = set()
     for record in (entry[1] for entry in entries if not isinstance(entry, Rejection)):
         if field := find_field(record, columns.label, "spans", "labels", "label", "tags"):
@@ -161,7 +158,7 @@ def _task_of(field: str, record: Record, cells: bool) -> TaskName:
     return "spans" if tagged else "multi-label"
 
 
-def pool_kind(path: Path, reading: ReadOptions) -> Kind:
+def pool_kind(path: Path, options: ReadOptions) -> Kind:
     kind = "folder" if path.is_dir() else kind_of(path)
     if kind is None or kind == "brat":
         raise AldaemonError(
@@ -172,20 +169,20 @@ def pool_kind(path: Path, reading: ReadOptions) -> Kind:
     if kind != "txt":
         return kind
     # Excel's tab-separated files, most CoNLL corpora and some RIS go by this name too.
-    with _opened(path) as stream, opened_text(stream, reading.files.encoding) as text:
+    with _opened(path) as stream, opened_text(stream, options.files.encoding) as text:
         start = text.read(32 * 1024)
     top = start[:8192].splitlines()[:20] or [""]
     if ends_in_tags(top):
         return "conll"
-    if "\t" in top[0] and Header.of_pool(reading.columns).score(top[0].split("\t")):
+    if "\t" in top[0] and Header.of_pool(options.columns).score(top[0].split("\t")):
         return "tsv"
     first = next((line for line in top if line.strip()), "")
-    held = reading.known.with_content(Annotation(text=first)) if reading.known else []
+    held = options.known.with_content(Annotation(text=first)) if options.known else []
     if any(item.text is not None for item in held):
         return "txt"  # the project already holds its lines as texts
     if first.startswith("TY  - "):
         return "ris"
-    return "conll" if looks_like_conll(start.splitlines(), reading.task == "spans") else "txt"
+    return "conll" if looks_like_conll(start.splitlines(), options.task == "spans") else "txt"
 
 
 @contextmanager
@@ -201,28 +198,28 @@ def _named_in_errors(path: Path) -> Iterator[None]:
 @contextmanager
 def _opened(path: Path) -> Iterator[IO[bytes]]:
     with _named_in_errors(path), path.open("rb") as file:
-        yield unpacked(file, unpacked_limit(path.stat().st_size)) if is_packed(path) else file
+        yield unpacked(file, unpacked_limit(path.stat().st_size)) if is_gzipped(path) else file
 
 
-def _records(path: Path, kind: Kind, reading: ReadOptions, labelled: bool = False) -> Records:
+def _records(path: Path, kind: Kind, options: ReadOptions, labelled: bool = False) -> Records:
     if kind == "folder":
         if labelled:
             raise AldaemonError(f"{path}: is a folder, not a file")
         with _named_in_errors(path):
-            yield from folder_records(path, reading.files.encoding)
+            yield from folder_records(path, options.files.encoding)
         return
     with _opened(path) as stream:
-        header = Header.of_pool(reading.columns)
-        if kind == "conll" and reading.columns.label:
-            header = Header.of_named(reading.columns, "label", reading.columns.label)
-        records = file_records(stream, kind, header, reading.files.encoding)
-        yield from _checked_start(records, kind, reading, labelled)
+        header = Header.of_pool(options.columns)
+        if kind == "conll" and options.columns.label:
+            header = Header.of_named(options.columns, "label", options.columns.label)
+        records = file_records(stream, kind, header, options.files.encoding)
+        yield from _checked_start(records, kind, options, labelled)
         yield from records
 
 
-def _checked_start(records: Records, kind: Kind, reading: ReadOptions, labelled: bool) -> Records:
+def _checked_start(records: Records, kind: Kind, options: ReadOptions, labelled: bool) -> Records:
     """Yield the first records once one of them shows that the file has the fields it needs."""
-    columns = reading.columns
+    columns = options.columns
     needs = [Header.of_pool(columns)] if kind not in ("txt", "conll") else []
     if needs:
         needs += [Header.of_named(columns, "text", name) for name in columns.texts]
@@ -231,25 +228,25 @@ def _checked_start(records: Records, kind: Kind, reading: ReadOptions, labelled:
         needs.append(Header.of_annotations(columns))
     start: list[tuple[int, Record] | Rejection] = []
     fields: dict[str, None] = {}
-    for entry in islice(records, _PATIENCE):
+    for entry in islice(records, _RECORDS_CHECKED):
         start.append(entry)
         if not isinstance(entry, Rejection):
-            fields |= dict.fromkeys(task_data(entry[1], reading))
+            fields |= dict.fromkeys(task_data(entry[1], options))
             if not (needs := [need for need in needs if not need.score(fields)]):
                 break
     if needs and fields:
-        raise BadFile(f"{needs[0].lack} (the columns are {listed(fields)})")
+        raise BadFile(f"{needs[0].if_missing} (the columns are {listed(fields)})")
     yield from start
 
 
 class _CorpusFields:
     """Makes an item and its answer of records that have these fields."""
 
-    def __init__(self, fields: Sequence[str], reading: ReadOptions, cells: bool) -> None:
+    def __init__(self, fields: Sequence[str], options: ReadOptions, cells: bool) -> None:
         self._cells = cells
-        self._answers = AnswerFields(fields, reading, cells)
+        self._answers = AnswerFields(fields, options, cells)
         hidden = {*ANSWERS, "nested_spans", *map(folded, self._answers.answers)}
-        self._items = PoolFields([f for f in fields if folded(f) not in hidden], reading, cells)
+        self._items = PoolFields([f for f in fields if folded(f) not in hidden], options, cells)
 
     def example(self, record: Record) -> tuple[Item, Annotation]:
         item = self._items.item(record)

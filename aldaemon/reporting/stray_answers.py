@@ -101,9 +101,10 @@ def _times(folder: Path) -> dict[str, float]:
 def _strays(project: Project, ledger: Ledger, path: Path, data: bytes) -> Iterator[bool]:
     """For each answer in the file, whether the ledger lacks it."""
     # Only now, since they take longer to import than the rest of `status` takes to run.
+    from aldaemon.formats.annotation_files import is_annotation_file
     from aldaemon.formats.options import ReadOptions
     from aldaemon.service.pinning import load_pinned
-    from aldaemon.tools.annotations import is_annotation_file, read_annotation_file
+    from aldaemon.tools.reading import read_annotation_file
 
     if not is_annotation_file(path):
         return

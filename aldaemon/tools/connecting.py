@@ -11,8 +11,8 @@ from aldaemon.config.settings import Settings
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Item, Rejection, TaskName
 from aldaemon.tools.exports import ITEM_ID, tool_module
-from aldaemon.tools.fields import lack_explained, lacking, outgoing
-from aldaemon.tools.protocol import Access, Tool, ToolError, ToolProject, Wanted, id_of_text
+from aldaemon.tools.protocol import Access, ToolClient, ToolError, ToolProject, Wanted, id_of_text
+from aldaemon.tools.shown_fields import explain_missing, missing_fields, outgoing_fields
 
 __all__ = ["ToolProject", "check_pool", "connect", "describe", "existing_items"]
 
@@ -25,12 +25,12 @@ def connect(
     root: Path,
     wanted: Wanted,
     pause: Callable[[ToolError, int], bool] | None = None,
-) -> Tool:
+) -> ToolClient:
     """Find the token and prepare a client. Nothing is sent yet."""
     from aldaemon.tools.http import find_token
 
     access = Access(find_token(connector, root), pause)
-    client: Tool = tool_module(connector.kind, "client").Client(connector, access, wanted)
+    client: ToolClient = tool_module(connector.kind, "client").Client(connector, access, wanted)
     return client
 
 
@@ -55,11 +55,11 @@ def check_pool(settings: Settings, root: Path) -> None:
     found: dict[str, object] = {}
     for entry in islice(read_pool(root / settings.pool, ReadOptions.of(settings)), _ITEMS_CHECKED):
         if not isinstance(entry, Rejection):
-            found |= outgoing(entry[1], shows, settings.columns)
-        if not lacking(found, shows):
+            found |= outgoing_fields(entry[1], shows, settings.columns)
+        if not missing_fields(found, shows):
             return
-    if names := lacking(found, shows):
-        raise ToolError(lack_explained(names, settings.pool))
+    if names := missing_fields(found, shows):
+        raise ToolError(explain_missing(names, settings.pool))
 
 
 def existing_items(
@@ -68,16 +68,16 @@ def existing_items(
     """The items that are in the tool already, each once, with the tool's other fields."""
     with closing(connect(connector, root, Wanted(task))) as tool:
         tool.open()
-        cards = tool.read(everything=True).cards
+        remotes = tool.read(everything=True).tasks
     by_id: dict[str, dict[str, Item]] = defaultdict(dict)
-    for card in cards:
-        if card.text and card.text.strip():
+    for remote in remotes:
+        if remote.text and remote.text.strip():
             extra = {
                 f"tool_{name}" if name in _ITEM_FIELDS else name: value
-                for name, value in card.fields.items()
+                for name, value in remote.fields.items()
             }
-            item = Item(card.item, card.text, extra=extra | {"tool_task": card.key})
-            by_id[card.item].setdefault(id_of_text(card.text), item)
+            item = Item(remote.item, remote.text, extra=extra | {"tool_task": remote.key})
+            by_id[remote.item].setdefault(id_of_text(remote.text), item)
     items: dict[str, Item] = {}
     for by_text in by_id.values():
         for text_id, item in by_text.items():

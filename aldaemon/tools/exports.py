@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from aldaemon.config.tools import TOOLS
 from aldaemon.errors import BadRecord, short_repr
-from aldaemon.formats.containers.names import OUR_FIELDS, find_field, folded, listed
-from aldaemon.formats.containers.sources import Record
+from aldaemon.formats.containers import Record
+from aldaemon.formats.containers.field_names import OUR_FIELDS, find_field, folded, listed
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation, TaskName
 
@@ -108,14 +108,14 @@ def with_column_names(row: Record, names: Iterable[str]) -> Record:
 
 
 def other_fields(
-    fields: Mapping[str, Any], reading: ReadOptions, but: Collection[str] = ()
+    fields: Mapping[str, Any], options: ReadOptions, but: Collection[str] = ()
 ) -> dict[str, Any]:
     """What else a record says of its item, which may tell apart items that share a text."""
     return {
         name: value
         for name, value in fields.items()
         if isinstance(value, str | int | float) and value != "" and name not in but
-        if folded(name) not in _NOT_THE_ITEMS and name != reading.columns.label
+        if folded(name) not in _NOT_THE_ITEMS and name != options.columns.label
     }
 
 
@@ -132,26 +132,26 @@ def with_classes(blank: Annotation, classes: Sequence[str], task: TaskName) -> A
 class Questions:
     """The questions that a source answers, of which one is the project's."""
 
-    def __init__(self, reading: ReadOptions) -> None:
-        self._reading = reading
+    def __init__(self, options: ReadOptions) -> None:
+        self._options = options
         self._answered: set[str] = set()
         self.suiting: set[str] = set()
         self._with_declared: set[str] = set()
 
     def is_named(self, name: str) -> bool:
-        return find_field([name], self._reading.columns.label) is not None
+        return find_field([name], self._options.columns.label) is not None
 
     def note(self, name: str, suits: bool, labels: Iterable[str] = ()) -> None:
         """`suits` says whether this answer to it has the form that the project's task needs."""
         self._answered.add(name)
         if suits:
             self.suiting.add(name)
-            if any(map(self._reading.declared.find, labels)):
+            if any(map(self._options.declared.find, labels)):
                 self._with_declared.add(name)
 
     def chosen(self) -> str | None:
         """None if no question was answered at all."""
-        task, named = self._reading.task, self._reading.columns.label
+        task, named = self._options.task, self._options.columns.label
         if found := find_field(self.suiting, named):
             return found
         if named and not find_field(self._answered, named):
@@ -175,7 +175,7 @@ class Questions:
         return names[0] if names else None
 
 
-class Gathering(Generic[T]):
+class PartCollector(Generic[T]):
     """Holds the parts of an answer that is spread over records, until the last has come."""
 
     def __init__(self, keys: Iterable[Hashable]) -> None:

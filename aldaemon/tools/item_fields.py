@@ -7,9 +7,9 @@ from itertools import islice
 from typing import Any
 
 from aldaemon.errors import BadRecord, short_repr
-from aldaemon.formats.containers.names import find_field
+from aldaemon.formats.containers.field_names import find_field
 from aldaemon.formats.fields.content import ContentFields
-from aldaemon.formats.fields.pool_fields import flattened
+from aldaemon.formats.fields.items import flattened
 from aldaemon.formats.fields.values import name_of
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation, Item
@@ -33,9 +33,9 @@ class ItemFields:
     """
 
     def __init__(
-        self, data: Iterable[Mapping[str, Any]], reading: ReadOptions, answers: Collection[str] = ()
+        self, data: Iterable[Mapping[str, Any]], options: ReadOptions, answers: Collection[str] = ()
     ) -> None:
-        self._reading = reading
+        self._options = options
         fields: dict[str, None] = {"id": None}  # beside an id, half of a joined text is no text
         strings: set[str] = set()
         in_pool: Counter[str] = Counter()
@@ -49,7 +49,7 @@ class ItemFields:
                         in_pool[name] += 1
                         self._addresses_are_texts |= _is_address(value)
         self._strings = sorted(strings - {_UNNAMED, *answers})
-        self._content = ContentFields(list(fields), reading, cells=False)
+        self._content = ContentFields(list(fields), options, cells=False)
         if not self._content.texts:
             most = max(in_pool.values(), default=0)
             likely = [name for name in in_pool if in_pool[name] == most] or self._strings
@@ -62,9 +62,9 @@ class ItemFields:
         text = self._content.text_in(dict.fromkeys(self.texts) | fields)
         if text is None and isinstance(fields.get(_UNNAMED), str):
             text = fields[_UNNAMED]
-        extra = other_fields(fields, self._reading, (*self.texts, _UNNAMED))
+        extra = other_fields(fields, self._options, (*self.texts, _UNNAMED))
         blank = Annotation(item_id_in(fields), text=text, extra=extra)
-        if text is None and (blank.id is None or self._reading.task == "spans"):
+        if text is None and (blank.id is None or self._options.task == "spans"):
             if self.texts:
                 raise BadRecord(f"the text, in {short_repr(self.texts[0])}, is missing or empty")
             raise BadRecord(
@@ -77,31 +77,31 @@ class ItemFields:
         text = blank.text or ""
         if self._addresses_are_texts or not _is_address(text) or self._holders(text):
             return blank
-        field = find_field(blank.extra, self._reading.columns.id, "id")
+        field = find_field(blank.extra, self._options.columns.id, "id")
         own = name_of(blank.extra[field], "id") if field else None
         if not (name := blank.id or own):
             raise BadRecord(
                 f"the task's text is an address, {short_repr(text)}, and not the text itself; "
                 "give each task the pool's id as item_id"
             )
-        item = self._reading.known.with_id(name) if self._reading.known else None
+        item = self._options.known.with_id(name) if self._options.known else None
         if not (item and _is_address(item.display_text)):
             blank.id, blank.text = name, None
         return blank
 
     def items(self, blank: Annotation) -> list[Item]:
         """The project's items that this may be."""
-        known = self._reading.known
+        known = self._options.known
         named = known.with_id(blank.id) if known and blank.id else None
         holders = self._holders(blank.text or "")
         return [named] if named and (named in holders or not holders) else holders
 
     def _holders(self, text: str) -> list[Item]:
-        known = self._reading.known
+        known = self._options.known
         return known.with_content(Annotation(text=text)) if known and text.strip() else []
 
     def _is_id(self, name: str) -> bool:
-        return bool(find_field([name], ITEM_ID, self._reading.columns.id, "id"))
+        return bool(find_field([name], ITEM_ID, self._options.columns.id, "id"))
 
 
 def _is_address(text: str) -> bool:

@@ -1,5 +1,6 @@
 """What the link needs from an annotation tool, in words that suit all of them."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any, Protocol, Self
@@ -12,6 +13,11 @@ from aldaemon.errors import AldaemonError, BadRecord, short_repr
 from aldaemon.formats.fields.offsets import in_display_text
 from aldaemon.identity import stable_id
 from aldaemon.records import Annotation, Item, Offer, Span, TaskName
+
+NOTICE_HEADING = "Stop labelling"
+_OPENING = f"**{NOTICE_HEADING} (aldaemon).** "
+_CLOSING = "\n\n---\n\n"
+_NOTICE = re.compile(rf"{re.escape(_OPENING)}[^\n]*(\s*\n---\s*|$)")
 
 
 class ToolError(AldaemonError):
@@ -131,7 +137,7 @@ class RemoteTask(Struct, omit_defaults=True):
 
 
 class Changes(Struct):
-    cards: list[RemoteTask]  # new or changed ones; others do no harm
+    tasks: list[RemoteTask]  # new or changed ones; others do no harm
     present: Collection[str] | None = None  # all keys in the tool, if they may have become fewer
     # The annotators who still belong to the project, if the tool hides the answers of the others.
     members: Collection[str] | None = None
@@ -152,35 +158,39 @@ class OutgoingTask(Struct):
     @classmethod
     def of(cls, offer: Offer, place: float, project: ToolProject, suggest: bool) -> Self:
         """`place` is the share of the offers that are better than this one."""
-        parcel = cls(offer.item, review_round(offer), (offer.round + place) / 1e6)
+        outgoing = cls(offer.item, review_round(offer), (offer.round + place) / 1e6)
         if not suggest or offer.suggestion is None:
-            return parcel
+            return outgoing
         parts = [offer.suggestion] if isinstance(offer.suggestion, str) else offer.suggestion
-        parcel.confidence = offer.confidence
+        outgoing.confidence = offer.confidence
         # An annotator could not choose, or undo, a label that the tool's project lacks.
         if project.task == "spans":
             spans = [p for p in parts if isinstance(p, Span) and p.label in project.labels]
             plain = [Span(span.start, span.end, span.label) for span in spans]  # no levels
-            parcel.spans = in_display_text(offer.item, plain)
+            outgoing.spans = in_display_text(offer.item, plain)
         else:
-            parcel.classes = [p for p in parts if isinstance(p, str) and p in project.labels]
-        return parcel
+            outgoing.classes = [p for p in parts if isinstance(p, str) and p in project.labels]
+        return outgoing
 
-    def bare(self) -> "OutgoingTask":
+    def without_suggestion(self) -> "OutgoingTask":
         return OutgoingTask(self.item, self.review, self.order, fields=self.fields)
 
-    def fitted_to(self, card: RemoteTask) -> "OutgoingTask":
+    def fitted_to(self, remote: RemoteTask) -> "OutgoingTask":
         """Without spans whose offsets count another form of the text than the card holds."""
-        return self.bare() if self.spans and card.text != self.item.display_text else self
+        return (
+            self.without_suggestion()
+            if self.spans and remote.text != self.item.display_text
+            else self
+        )
 
-    def card(self, key: object, queued: bool = True) -> RemoteTask:
+    def as_remote(self, key: object, queued: bool = True) -> RemoteTask:
         return RemoteTask(str(key), self.item.id, self.item.display_text, self.review, queued)
 
 
-class Tool(Protocol):
+class ToolClient(Protocol):
     """Every call may raise ToolError, and may then be made again."""
 
-    parcels_per_send: int
+    tasks_per_send: int
 
     def open(self) -> ToolProject:
         """Read the project's settings. Comes before the other calls, and again now and then."""
@@ -188,10 +198,10 @@ class Tool(Protocol):
     def read(self, everything: bool) -> Changes:
         """What has changed since the last read that succeeded."""
 
-    def send(self, parcels: Sequence[OutgoingTask], crowded: bool) -> list[RemoteTask]:
+    def send(self, tasks: Sequence[OutgoingTask], crowded: bool) -> list[RemoteTask]:
         """Make a card for each parcel. `crowded`: cards that we did not choose are waiting too."""
 
-    def promote(self, card: RemoteTask, parcel: OutgoingTask) -> None:
+    def promote(self, remote: RemoteTask, outgoing: OutgoingTask) -> None:
         """Put a card that is in the tool already before those that we did not choose."""
 
     def arrange(self, notice: str | None, crowded: bool, waiting: Collection[str]) -> None:
@@ -234,3 +244,11 @@ def choose_question(questions: Iterable[Question], name: str | None, wanted: Wan
         raise ToolError(f"the tool's project asks several things: set connector.question ({asks})")
     missed = f"{task or 'text labelling'} question{f' named {short_repr(name)}' if name else ''}"
     raise ToolError(f"the tool's project has no {missed}; it has {asks or 'none that we can use'}")
+
+
+def with_notice(instructions: str, notice: str | None) -> str:
+    own = _NOTICE.sub("", instructions, count=1)
+    if notice is None:
+        return own
+    plain = re.sub(r"([\\`*_\[\]<>&])", r"\\\1", " ".join(notice.split()))
+    return f"{_OPENING}{plain}{_CLOSING}{own}".strip()

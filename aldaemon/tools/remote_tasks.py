@@ -2,15 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Generic, TypeVar
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from aldaemon.errors import short_repr
 from aldaemon.identity import normal_form
 from aldaemon.records import Annotation, Offer
-from aldaemon.tools.notes import Note
+from aldaemon.system.disk import write_file
 from aldaemon.tools.protocol import Changes, Connection, RemoteTask, id_of_text, review_round
+
+T = TypeVar("T")
 
 _DELETED = "deleted-in-tool"
 
@@ -31,6 +36,30 @@ class Snapshot(Struct):
     members: Collection[str] | None = None  # only these can have taken an answer back
 
 
+class StateFile(Generic[T]):
+    """One connection's part of a small file. The other parts wait for their connections' return."""
+
+    def __init__(self, path: Path, name: str, older_name: str, shape: type[T]) -> None:
+        self._path, self._name, self._shape = path, name, shape
+        try:
+            self._parts = msgspec.json.decode(path.read_bytes(), type=dict[str, msgspec.Raw])
+        except (FileNotFoundError, msgspec.DecodeError):
+            self._parts = {}
+        if older_name in self._parts:
+            self._parts.setdefault(name, self._parts.pop(older_name))
+
+    def read(self) -> T | None:
+        try:
+            return msgspec.json.decode(self._parts[self._name], type=self._shape)
+        except (KeyError, msgspec.DecodeError):
+            return None
+
+    def write(self, value: T) -> None:
+        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        content = msgspec.json.encode({**self._parts, self._name: value})
+        write_file(self._path, content, durable=False)
+
+
 class RemoteTaskIndex:
     """Cards that have ever had an answer are noted on disk.
 
@@ -38,18 +67,18 @@ class RemoteTaskIndex:
     would look as if its annotators had taken their answers back.
     """
 
-    def __init__(self, note: Note[list[RemoteTask]], name: str, address: str) -> None:
-        self._note = note
-        self._cards: dict[str, dict[str, RemoteTask]] = defaultdict(dict)  # by item, then key
+    def __init__(self, state_file: StateFile[list[RemoteTask]], name: str, address: str) -> None:
+        self._state_file = state_file
+        self._tasks: dict[str, dict[str, RemoteTask]] = defaultdict(dict)  # by item, then key
         self._by_text: dict[str | None, dict[str, RemoteTask]] = defaultdict(dict)  # then by key
         self._members: Collection[str] | None = None
         self._unchosen: set[str] = set()  # keys of open cards with no place in our order
         self._ever_answered: set[str] = set()
-        self._untold: dict[str, None] = {}
-        for card in note.read() or []:
-            self.put(replace(card, gone=True))
-            self._ever_answered.add(card.item)
-        self._untold.clear()
+        self._unreported: dict[str, None] = {}
+        for task in state_file.read() or []:
+            self.put(replace(task, gone=True))
+            self._ever_answered.add(task.item)
+        self._unreported.clear()
         self.connection = Connection(name, address, frozenset(self._ever_answered))
 
     def crowded(self, offers: Sequence[Offer]) -> bool:
@@ -57,76 +86,78 @@ class RemoteTaskIndex:
         ours = self.keys_of(offers)
         return bool(offers) and len(self._unchosen) > len(ours & self._unchosen)
 
-    def put(self, card: RemoteTask) -> None:
-        card.fields = {}
-        before = self._cards[card.item].get(card.key)
-        if before == card:
+    def put(self, task: RemoteTask) -> None:
+        task.fields = {}
+        before = self._tasks[task.item].get(task.key)
+        if before == task:
             return
         if before:
-            self._by_text[_text_id(before.text)].pop(card.key, None)
-        self._cards[card.item][card.key] = self._by_text[_text_id(card.text)][card.key] = card
-        if card.answered or card.queued or card.gone:
-            self._unchosen.discard(card.key)
+            self._by_text[_text_id(before.text)].pop(task.key, None)
+        self._tasks[task.item][task.key] = self._by_text[_text_id(task.text)][task.key] = task
+        if task.answered or task.queued or task.gone:
+            self._unchosen.discard(task.key)
         else:
-            self._unchosen.add(card.key)
-        if card.answered:
-            self._ever_answered.add(card.item)
-        if card.item in self._ever_answered:
-            self._untold[card.item] = None
+            self._unchosen.add(task.key)
+        if task.answered:
+            self._ever_answered.add(task.item)
+        if task.item in self._ever_answered:
+            self._unreported[task.item] = None
 
     def update(self, changes: Changes, offers: Sequence[Offer]) -> None:
         if changes.members is not None:
             self._members = changes.members
-        for card in changes.cards:
-            self.put(self._with_deleted_work(card, changes.accounts))
+        for task in changes.tasks:
+            self.put(self._with_deleted_work(task, changes.accounts))
         if changes.present is None:
             return
         awaited = self.keys_of(offers)
-        cards = [card for by_key in self._cards.values() for card in by_key.values()]
-        for card in cards:
-            if not card.gone and card.key not in changes.present:
-                skip = Annotation(card.item, skip=True, annotator=_DELETED, text=card.text)
-                answers = [skip] if card.key in awaited and not card.answered else card.annotations
-                self.put(replace(card, gone=True, annotations=answers))
+        tasks = [task for by_key in self._tasks.values() for task in by_key.values()]
+        for task in tasks:
+            if not task.gone and task.key not in changes.present:
+                skip = Annotation(task.item, skip=True, annotator=_DELETED, text=task.text)
+                answers = [skip] if task.key in awaited and not task.answered else task.annotations
+                self.put(replace(task, gone=True, annotations=answers))
 
     def find(self, offer: Offer) -> RemoteTask | None:
         """The card that stands for an offer. An id alone could be another project's."""
         review = review_round(offer)
-        cards = [
-            card
-            for card in self._by_text.get(_text_id(offer.item.display_text), {}).values()
-            if card.review == review and (not card.gone or _was_refused(card))
+        tasks = [
+            task
+            for task in self._by_text.get(_text_id(offer.item.display_text), {}).values()
+            if task.review == review and (not task.gone or _was_skipped_by_deletion(task))
         ]
         return max(
-            cards,
-            key=lambda card: (card.answered, card.queued, card.item == offer.item.id),
+            tasks,
+            key=lambda task: (task.answered, task.queued, task.item == offer.item.id),
             default=None,
         )
 
     def news(self) -> list[Snapshot]:
-        if not self._untold:
+        if not self._unreported:
             return []
-        self._note.write([c for item in self._ever_answered for c in self._cards[item].values()])
-        news = [self._snapshot(item) for item in self._untold]
-        self._untold.clear()
+        self._state_file.write(
+            [c for item in self._ever_answered for c in self._tasks[item].values()]
+        )
+        news = [self._snapshot(item) for item in self._unreported]
+        self._unreported.clear()
         return news
 
     def keys_of(self, offers: Sequence[Offer]) -> set[str]:
-        return {card.key for offer in offers if (card := self.find(offer))}
+        return {task.key for offer in offers if (task := self.find(offer))}
 
-    def _with_deleted_work(self, card: RemoteTask, accounts: Collection[int]) -> RemoteTask:
+    def _with_deleted_work(self, task: RemoteTask, accounts: Collection[int]) -> RemoteTask:
         """An answer stands if all that it has lost went with someone's account."""
-        before = self._cards[card.item].get(card.key)
-        if not (accounts and before and before.makers and before.text == card.text):
-            return card
-        if card.makers == before.makers or card.makers != before.makers.among(accounts):
-            return card
-        return replace(before, queued=card.queued, gone=False)
+        before = self._tasks[task.item].get(task.key)
+        if not (accounts and before and before.makers and before.text == task.text):
+            return task
+        if task.makers == before.makers or task.makers != before.makers.among(accounts):
+            return task
+        return replace(before, queued=task.queued, gone=False)
 
     def _snapshot(self, item: str) -> Snapshot:
-        cards = self._cards[item].values()
-        ordered = sorted(cards, key=lambda card: (card.review is not None, card.review, card.key))
-        answers = [replace(each, id=item) for card in ordered for each in card.annotations]
+        tasks = self._tasks[item].values()
+        ordered = sorted(tasks, key=lambda task: (task.review is not None, task.review, task.key))
+        answers = [replace(each, id=item) for task in ordered for each in task.annotations]
         # The last one wins: any answer beats a skip, and a newer answer an older one.
         answers.sort(key=lambda each: (not each.skip, each.at or 0))
         pairs = _texts_of_pairs(e for c in ordered if c.review is None for e in c.annotations)
@@ -136,11 +167,11 @@ class RemoteTaskIndex:
                 whose = each.annotator, _text_id(each.text)
                 latest.pop(whose, None)
                 latest[whose] = each
-        reviews = [card.review for card in ordered if card.review is not None and card.answered]
+        reviews = [task.review for task in ordered if task.review is not None and task.answered]
         return Snapshot(
             connection=self.connection,
             id=item,
-            texts=list(dict.fromkeys(card.text for card in ordered)),
+            texts=list(dict.fromkeys(task.text for task in ordered)),
             annotations=list(latest.values()),
             problems=[*(problem for c in ordered for problem in c.problems), *pairs.values()],
             reviewed=max(reviews, default=None),
@@ -152,8 +183,8 @@ def _text_id(text: str | None) -> str | None:
     return None if text is None else id_of_text(normal_form(text))
 
 
-def _was_refused(card: RemoteTask) -> bool:
-    return any(each.annotator == _DELETED for each in card.annotations)
+def _was_skipped_by_deletion(task: RemoteTask) -> bool:
+    return any(each.annotator == _DELETED for each in task.annotations)
 
 
 def _texts_of_pairs(answers: Iterable[Annotation]) -> dict[str | None, str]:

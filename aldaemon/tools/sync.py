@@ -14,10 +14,9 @@ from aldaemon.config.settings import Settings
 from aldaemon.errors import short_repr
 from aldaemon.records import Offer
 from aldaemon.tools.connecting import connect
-from aldaemon.tools.notes import Note
 from aldaemon.tools.protocol import RemoteTask, ToolError, ToolProject, Wanted
-from aldaemon.tools.remote_tasks import RemoteTaskIndex, Snapshot
-from aldaemon.tools.sender import Sender, name_of
+from aldaemon.tools.remote_tasks import RemoteTaskIndex, Snapshot, StateFile
+from aldaemon.tools.sender import Sender, offer_key
 
 __all__ = ["Health", "Snapshot", "ToolSync"]
 
@@ -47,7 +46,7 @@ class ToolSync:
         self._settings, self._connector, self._files = settings, settings.connector, Project(root)
         wanted = Wanted(settings.task, tuple(settings.labels) if settings.labels else None)
         self._tool = connect(self._connector, root, wanted, self._pause)
-        self._board: RemoteTaskIndex | None = None  # until the tool has said which project this is
+        self._index: RemoteTaskIndex | None = None  # until the tool has said which project this is
         self._poll_seconds = self._connector.poll_seconds
         self._wake = wake
         self.health = Health()
@@ -55,7 +54,7 @@ class ToolSync:
         self._lock = threading.Lock()
         self._wanted: tuple[Sequence[Offer], str | None] | None = None
         self._news: dict[tuple[str, str], Snapshot] = {}
-        self._stirred = threading.Event()
+        self._woken = threading.Event()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="tool-link", daemon=True)
 
@@ -69,7 +68,7 @@ class ToolSync:
     def close(self) -> None:
         """A request to a slow tool is not waited for. The next start finds out how it ended."""
         self._closing.set()
-        self._stirred.set()
+        self._woken.set()
         if self._thread.ident is None:
             self._tool.close()
         else:
@@ -80,9 +79,9 @@ class ToolSync:
         with self._lock:
             before, self._wanted = self._wanted, (tuple(offers), notice)
         # Offers that only became fewer leave nothing to do, and are not worth a request.
-        known = set(map(name_of, before[0])) if before else set()
-        if before is None or before[1] != notice or not known.issuperset(map(name_of, offers)):
-            self._stirred.set()
+        known = set(map(offer_key, before[0])) if before else set()
+        if before is None or before[1] != notice or not known.issuperset(map(offer_key, offers)):
+            self._woken.set()
 
     def news(self) -> list[Snapshot]:
         with self._lock:
@@ -92,7 +91,7 @@ class ToolSync:
     def _run(self) -> None:
         failures = 0
         while not self._closing.is_set():
-            self._stirred.clear()
+            self._woken.clear()
             try:
                 problem = self._step()
             except Exception as error:  # whatever it was, this thread must go on
@@ -102,7 +101,7 @@ class ToolSync:
             else:
                 failures = 0
                 self._report(problem)
-                self._stirred.wait(self._poll_seconds)
+                self._woken.wait(self._poll_seconds)
         self._tool.close()
 
     def _pause(self, error: Exception, failures: int) -> bool:
@@ -115,9 +114,9 @@ class ToolSync:
     def _step(self) -> str | None:
         if time.monotonic() >= self._reopen_at:
             self._open()
-        project, board = self._project, self._board
-        assert project and board
-        self._read(board)
+        project, index = self._project, self._index
+        assert project and index
+        self._read(index)
         if (wanted := self._wanted) is None:
             return self._undeclared(project)
         offers, notice = wanted
@@ -126,7 +125,7 @@ class ToolSync:
                 return None
         # A notice goes up once. Another project that shares the tool's may still need answers.
         if offers or notice is None or notice != self._arranged:
-            self._tool.arrange(notice, board.crowded(offers), board.keys_of(offers))
+            self._tool.arrange(notice, index.crowded(offers), index.keys_of(offers))
             self._arranged = notice
         return self._undeclared(project) or self._sender.problem(offers)
 
@@ -143,11 +142,11 @@ class ToolSync:
     def _attach(self, project: ToolProject) -> None:
         connector, files = self._connector, self._files
         names = f"{connector.kind}: {project.identity}", f"{connector.kind} {connector.project}"
-        self._board = RemoteTaskIndex(
-            Note(files.tool_answers, *names, list[RemoteTask]), names[0], connector.url
+        self._index = RemoteTaskIndex(
+            StateFile(files.tool_answers, *names, list[RemoteTask]), names[0], connector.url
         )
-        sending = Note(files.state / "tool-sending.json", *names, dict[str, float])
-        self._sender = Sender(self._tool, self._board, connector, self._settings.columns, sending)
+        sending = StateFile(files.state / "tool-sending.json", *names, dict[str, float])
+        self._sender = Sender(self._tool, self._index, connector, self._settings.columns, sending)
         self._arranged = None
 
     def _undeclared(self, project: ToolProject) -> str | None:
@@ -158,15 +157,15 @@ class ToolSync:
             )
         return None
 
-    def _read(self, board: RemoteTaskIndex) -> None:
+    def _read(self, index: RemoteTaskIndex) -> None:
         started = time.monotonic()
         everything = started >= self._read_everything_at
         changes = self._tool.read(everything)
         if everything:  # on a large project, keep these reads to a fiftieth of the time
             took = time.monotonic() - started
             self._read_everything_at = started + max(_READ_EVERYTHING_SECONDS, 50 * took)
-        board.update(changes, self._offers())
-        news = board.news()
+        index.update(changes, self._offers())
+        news = index.news()
         with self._lock:
             self._news |= {(each.connection.name, each.id): each for each in news}
         first = not self.health.ready
@@ -189,9 +188,9 @@ class ToolSync:
         return problem
 
     def _report(self, problem: str | None) -> None:
-        cards = [self._board.find(offer) if self._board else None for offer in self._offers()]
-        waiting = sum(not card.answered for card in cards if card)
+        remotes = [self._index.find(offer) if self._index else None for offer in self._offers()]
+        waiting = sum(not remote.answered for remote in remotes if remote)
         before = self.health
-        self.health = replace(before, problem=problem, waiting=waiting, unsent=cards.count(None))
+        self.health = replace(before, problem=problem, waiting=waiting, unsent=remotes.count(None))
         if self.health != before:
             self._wake()

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from aldaemon.formats.containers.cells import TOO_LONG_MARK
-from aldaemon.tools.annotations import can_be_read_in_parts
+from aldaemon.tools.reading import can_be_read_in_parts
 from tests.cases.conftest import CASES
 from tests.formats.helpers import annotations_in, reading
 

@@ -6,7 +6,7 @@ from aldaemon.config.files import Columns, Files
 from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import read_pool
 from aldaemon.records import Rejection
-from aldaemon.tools.annotations import read_annotation_file
+from aldaemon.tools.reading import read_annotation_file
 
 CAPTURES = Path(__file__).parents[1] / "fixtures" / "tool-samples"
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from aldaemon.formats.annotation_files import is_annotation_file, is_ignored_quietly
 from aldaemon.records import Annotation, Span
-from aldaemon.tools.annotations import is_annotation_file, is_ignored_quietly, read_stream_entry
+from aldaemon.tools.reading import read_stream_entry
 from tests.formats.helpers import annotations_in, answers_in, parted, reading
 
 TWO = [Annotation("a", "pos"), Annotation("b", "neg")]

@@ -14,7 +14,7 @@ import pyarrow.parquet
 import pytest
 
 from aldaemon.config.limits import MAX_NESTING, MAX_RECORD_BYTES, MAX_STREAM_ENTRY_BYTES, MEBIBYTE
-from aldaemon.tools.annotations import read_stream_entry
+from aldaemon.tools.reading import read_stream_entry
 from tests.formats.helpers import annotations_in, parted, reading
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads its size from /proc")
@@ -22,8 +22,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads its size 
 READ_UNDER_A_CAP = """
 import json, os, pathlib, resource, sys
 from aldaemon.errors import AldaemonError
-from aldaemon.formats import options, pools
-from aldaemon.tools import annotations
+from aldaemon.formats import annotation_files, options, pools
+from aldaemon.tools import reading
 from aldaemon.records import Rejection
 
 def outcome(entries):
@@ -47,8 +47,8 @@ outcomes = {}
 for path in pathlib.Path(sys.argv[1]).iterdir():
     how = options.ReadOptions("single-label")
     outcomes[path.name] = [outcome(pools.read_pool(path, how))]
-    if annotations.is_annotation_file(path):
-        found = annotations.read_annotation_file(path, path.read_bytes(), how, settled=True)
+    if annotation_files.is_annotation_file(path):
+        found = reading.read_annotation_file(path, path.read_bytes(), how, settled=True)
         outcomes[path.name].append(outcome(found))
 json.dump(outcomes, sys.stdout)
 """

@@ -209,7 +209,7 @@ def test_heavy_libraries_wait_until_needed_and_a_missing_one_is_named(tmp_path):
     script = """
 import pathlib, sys
 from aldaemon.formats import batches, exports, options, pools
-from aldaemon.tools import annotations
+from aldaemon.tools import reading
 assert not sys.modules.keys() & {"openpyxl", "pyarrow", "numpy"}
 sys.modules["pyarrow"] = None
 list(pools.read_pool(pathlib.Path(sys.argv[1]), options.ReadOptions("spans")))

@@ -17,13 +17,13 @@ from hypothesis import strategies as st
 from aldaemon.errors import AldaemonError
 from aldaemon.formats.batches import render_batch
 from aldaemon.formats.containers.cells import id_cell, name_in_cell, safe_cell
-from aldaemon.formats.containers.names import OUR_FIELDS
+from aldaemon.formats.containers.field_names import OUR_FIELDS
 from aldaemon.formats.exports import write_export
 from aldaemon.formats.fields.offsets import from_utf16, to_utf16
 from aldaemon.formats.fields.span_cells import spans_cell
 from aldaemon.formats.pools import read_corpus, read_pool
 from aldaemon.records import Annotation, Item, Offer, Rejection, Span
-from aldaemon.tools.annotations import read_annotation_file, read_stream_entry
+from aldaemon.tools.reading import read_annotation_file, read_stream_entry
 from tests.formats.helpers import CAPTURES, answers_in, pool_in, reading
 
 seeded = settings(

@@ -7,8 +7,8 @@ import json
 import openpyxl
 import pytest
 
+from aldaemon.formats.annotation_files import is_annotation_file
 from aldaemon.records import Annotation, Span
-from aldaemon.tools.annotations import is_annotation_file
 from tests.formats.helpers import CAPTURES, annotations_in, answers_in
 
 TASKS = {"single": "single-label", "multi": "multi-label", "spans": "spans"}

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from aldaemon.config.limits import MAX_RECORD_BYTES, MAX_SENTENCE_TOKENS
 from aldaemon.errors import BadRecord, short_repr
+from aldaemon.formats.containers import Record, Records, rejection
 from aldaemon.formats.containers.conll_columns import Layout, Rows, layout_of, share
-from aldaemon.formats.containers.sources import Record, Records, check_line, rejection
+from aldaemon.formats.containers.decoding import check_line
 from aldaemon.learning.spans.iob import spans_of_tags, tags_of_spans
 from aldaemon.records import Rejection
 

@@ -6,15 +6,8 @@ from pathlib import Path
 
 from aldaemon.config.limits import MAX_RECORD_BYTES
 from aldaemon.errors import BadRecord
-from aldaemon.formats.containers.sources import (
-    BadFile,
-    Record,
-    Records,
-    check_line,
-    opened_text,
-    rejection,
-    storable,
-)
+from aldaemon.formats.containers import BadFile, Record, Records, rejection, storable
+from aldaemon.formats.containers.decoding import check_line, opened_text
 
 
 def documents(folder: Path) -> Iterator[Path]:

@@ -1,15 +1,25 @@
 """Records from JSON lines and JSON documents."""
 
+import io
 import json
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import IO, Any
 
 import msgspec
 
-from aldaemon.config.limits import MAX_NESTING, MAX_RECORD_BYTES, MAX_RECORD_PARTS
+from aldaemon.config.limits import (
+    MAX_NESTING,
+    MAX_RECORD_BYTES,
+    MAX_RECORD_PARTS,
+    MAX_STREAM_ENTRY_BYTES,
+    MEBIBYTE,
+)
 from aldaemon.errors import BadRecord, short_repr
-from aldaemon.formats.containers.sources import TOO_LONG, BadFile, Records, check_line, rejection
+from aldaemon.formats.containers import TOO_LONG, BadFile, Records, in_mebibytes, rejection
+from aldaemon.formats.containers.decoding import check_line, opened_text
 
 TOO_DEEP = f"the record is nested deeper than the limit of {MAX_NESTING} levels"
 _TOO_MANY_PARTS = f"the record holds more than the limit of {MAX_RECORD_PARTS:,} lists and objects"
@@ -19,6 +29,7 @@ _WRAPPERS = ("tasks", "items", "records", "annotations", "data", "rows", "exampl
 _SPACE = re.compile(r"[ \t\r\n]*")
 
 _decode = msgspec.json.Decoder().decode
+_split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 # Finds where a value ends. Keeping nothing of its objects saves time and memory.
 _scan = json.JSONDecoder(object_pairs_hook=len, parse_int=len, strict=False).raw_decode
 
@@ -174,3 +185,39 @@ class _Window:
         if more:
             self._held, self._at = rest + more, 0
         return bool(more)
+
+
+def stream_entry_records(payload: bytes) -> Records:
+    """Read one record or a list of them. A record's line is its position in the list."""
+    try:
+        for position, source in enumerate(_entry_sources(payload), 1):
+            try:
+                if not isinstance(record := decoded(source), dict):
+                    raise BadRecord(not_an_object(record))
+            except BadRecord as error:
+                yield rejection(position, error, source)
+            else:
+                yield position, record
+    except BadFile as error:
+        yield rejection(0, error, payload[: 256 * 1024].decode(errors="replace"))
+
+
+def _entry_sources(payload: bytes) -> Iterator[str]:
+    if len(payload) > MAX_STREAM_ENTRY_BYTES:
+        limit = in_mebibytes(MAX_STREAM_ENTRY_BYTES)
+        raise BadFile(f"the entry is larger than the limit of {limit}")
+    if payload[:64].removeprefix(b"\xef\xbb\xbf").lstrip()[:1] != b"[":
+        if len(payload) > MAX_RECORD_BYTES:  # as text it might take four times as much
+            raise BadFile(TOO_LONG)
+        yield payload.decode(errors="aldaemon.mark").removeprefix("\ufeff")
+        return
+    if len(payload) <= MEBIBYTE:  # the usual case, at several times the speed
+        with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
+            parts = _split_list(payload)
+            yield from (str(part, "utf-8", "aldaemon.mark") for part in parts)
+            return
+    # Twice over, so that nothing of a broken list counts and none of it is held.
+    with opened_text(io.BytesIO(payload), None) as text:
+        deque(document_values(text), maxlen=0)
+    with opened_text(io.BytesIO(payload), None) as text:
+        yield from (source for _, source, _ in document_values(text))

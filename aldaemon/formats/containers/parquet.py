@@ -6,14 +6,8 @@ from typing import IO, Any
 import msgspec
 
 from aldaemon.config.limits import MAX_RECORD_BYTES, MEBIBYTE
-from aldaemon.formats.containers.sources import (
-    TOO_LONG,
-    BadFile,
-    Records,
-    rejection,
-    too_large_unpacked,
-    unpacked_limit,
-)
+from aldaemon.formats.containers import TOO_LONG, BadFile, Records, rejection
+from aldaemon.formats.containers.decoding import too_large_unpacked, unpacked_limit
 
 try:
     import pyarrow as arrow

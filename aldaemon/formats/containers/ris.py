@@ -6,8 +6,9 @@ import rispy
 
 from aldaemon.config.limits import MAX_RECORD_BYTES
 from aldaemon.errors import BadRecord
-from aldaemon.formats.containers.names import ABSTRACTS, TITLES
-from aldaemon.formats.containers.sources import BadFile, Record, Records, check_line, rejection
+from aldaemon.formats.containers import BadFile, Record, Records, rejection
+from aldaemon.formats.containers.decoding import check_line
+from aldaemon.formats.containers.field_names import ABSTRACTS, TITLES
 
 # `LB` is a citation's key, and would be taken for an answer.
 _NAMES = rispy.TAG_KEY_MAPPING | {"LB": "citation_label"}

@@ -9,17 +9,9 @@ from typing import Any
 
 from aldaemon.config.limits import MAX_COLUMNS, MAX_RECORD_BYTES, MAX_RECORD_PARTS
 from aldaemon.errors import BadRecord, short_repr
-from aldaemon.formats.containers.names import Header, folded, listed
-from aldaemon.formats.containers.sources import (
-    TOO_LONG,
-    UNDECODABLE,
-    BadFile,
-    Record,
-    Records,
-    check_line,
-    rejection,
-    wrong_encoding,
-)
+from aldaemon.formats.containers import TOO_LONG, BadFile, Record, Records, rejection
+from aldaemon.formats.containers.decoding import UNDECODABLE, check_line, wrong_encoding
+from aldaemon.formats.containers.field_names import Header, folded, listed
 
 HEADER_SEARCH_ROWS = 30
 _LONGEST_HEADER = 256 * 1024
@@ -82,7 +74,7 @@ def header_among(rows: Sequence[tuple[int, Sequence[str]]], header: Header) -> i
 
 def no_header(header: Header, rows: Sequence[Sequence[str]]) -> BadFile:
     likeliest = max(rows, key=lambda row: sum(map(bool, row)), default=[])
-    return BadFile(f"{header.lack} (the columns are {listed(likeliest)})")
+    return BadFile(f"{header.if_missing} (the columns are {listed(likeliest)})")
 
 
 def table_records(

@@ -15,14 +15,9 @@ from typing import IO, Any
 import openpyxl
 
 from aldaemon.config import limits
-from aldaemon.formats.containers.names import Header
-from aldaemon.formats.containers.sources import (
-    TOO_LONG,
-    BadFile,
-    Records,
-    too_large_unpacked,
-    unpacked_limit,
-)
+from aldaemon.formats.containers import TOO_LONG, BadFile, Records
+from aldaemon.formats.containers.decoding import too_large_unpacked, unpacked_limit
+from aldaemon.formats.containers.field_names import Header
 from aldaemon.formats.containers.tables import HEADER_SEARCH_ROWS, Table, header_among, no_header
 
 _ROWS_IN_A_SHEET = 1_048_576

@@ -7,8 +7,9 @@ from typing import Any
 
 from aldaemon.config.limits import MAX_LABELS
 from aldaemon.errors import BadRecord, short_repr
+from aldaemon.formats.containers import Record
 from aldaemon.formats.containers import cells as cell
-from aldaemon.formats.containers.names import (
+from aldaemon.formats.containers.field_names import (
     ANSWERS,
     BATCH_FIELDS,
     OUR_FIELDS,
@@ -16,7 +17,6 @@ from aldaemon.formats.containers.names import (
     folded,
     listed,
 )
-from aldaemon.formats.containers.sources import Record
 from aldaemon.formats.fields import multi_hot
 from aldaemon.formats.fields.content import ContentFields
 from aldaemon.formats.fields.offsets import in_own_units
@@ -40,22 +40,22 @@ class AnswerFields:
     """Reads annotations from records that have these fields. `start` is their file's first."""
 
     def __init__(
-        self, fields: Sequence[str], reading: ReadOptions, cells: bool, start: Sequence[Record] = ()
+        self, fields: Sequence[str], options: ReadOptions, cells: bool, start: Sequence[Record] = ()
     ) -> None:
-        self._task, self._cells, self._fields = reading.task, cells, fields
-        self._known, self._order = reading.known, reading.labels
-        self._content = ContentFields(fields, reading, cells)
+        self._task, self._cells, self._fields = options.task, cells, fields
+        self._known, self._order = options.known, options.labels
+        self._content = ContentFields(fields, options, cells)
         self._may_have_content = bool(self._content.texts) or not self._content.text_alone
         self._ids = [
             field
-            for name in ("item_id", reading.columns.id, "id")
+            for name in ("item_id", options.columns.id, "id")
             if (field := find_field(fields, name))
         ]
         self._skip, self._retract, self._annotator, self._at = (
             find_field(fields, name) for name in ("skip", "retract", "annotator", "at")
         )
-        named = find_field(fields, reading.columns.label)
-        usual = (find_field(fields, name) for name in ANSWER_FIELDS[reading.task])
+        named = find_field(fields, options.columns.label)
+        usual = (find_field(fields, name) for name in ANSWER_FIELDS[options.task])
         self.answers = [named] if named else list(filter(None, usual))
         self._table = None if self._task == "spans" else named or find_field(fields, CATEGORIES)
         if self._table and not self.answers:
@@ -65,7 +65,7 @@ class AnswerFields:
         self._from_batch = find_field(fields, *BATCH_FIELDS) is not None and not any(
             map(_is_misspelt_answer, fields)
         )
-        self._declared = reading.declared
+        self._declared = options.declared
         self._is_multi_hot = self._task == "multi-label" and self._shows_multi_hot(start)
 
     def _shows_multi_hot(self, start: Sequence[Record]) -> bool:

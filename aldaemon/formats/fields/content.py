@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from aldaemon.errors import BadRecord
+from aldaemon.formats.containers import Record
 from aldaemon.formats.containers.cells import TOO_LONG_MARK
-from aldaemon.formats.containers.names import ABSTRACTS, TITLES, find_field
-from aldaemon.formats.containers.sources import Record
+from aldaemon.formats.containers.field_names import ABSTRACTS, TITLES, find_field
 from aldaemon.formats.fields.values import text_of, vector_of, words_of
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation, Item
@@ -22,15 +22,15 @@ class ContentFields:
     """
 
     def __init__(
-        self, fields: Sequence[str], reading: ReadOptions, cells: bool, *, of_pool: bool = False
+        self, fields: Sequence[str], options: ReadOptions, cells: bool, *, of_pool: bool = False
     ) -> None:
-        self.texts = _text_fields(fields, reading, cells, of_pool)
+        self.texts = _text_fields(fields, options, cells, of_pool)
         self._tokens = find_field(fields, "tokens")
         self._pos = find_field(fields, "pos")
         self._vector = find_field(fields, "vector")
-        if self.texts and (reading.task != "spans" or reading.columns.texts):
+        if self.texts and (options.task != "spans" or options.columns.texts):
             self._tokens = None
-        if self.texts and (reading.task == "spans" or reading.ignore_vectors):
+        if self.texts and (options.task == "spans" or options.ignore_vectors):
             self._vector = None
         self._cells = cells
         self.text_alone = not (self._tokens or self._vector)
@@ -70,11 +70,11 @@ class ContentFields:
 
 
 def _text_fields(
-    fields: Sequence[str], reading: ReadOptions, cells: bool, of_pool: bool
+    fields: Sequence[str], options: ReadOptions, cells: bool, of_pool: bool
 ) -> tuple[str, ...]:
     plain = find_field(fields, "text")
-    parts = [find_field(fields, name) for name in reading.columns.texts]
-    others = ("tokens",) if reading.ignore_vectors else ("tokens", "vector")
+    parts = [find_field(fields, name) for name in options.columns.texts]
+    others = ("tokens",) if options.ignore_vectors else ("tokens", "vector")
     if not (parts or plain or find_field(fields, *others)):
         parts = [find_field(fields, *TITLES), find_field(fields, *ABSTRACTS)]
     found = tuple(dict.fromkeys(filter(None, parts)))
@@ -83,4 +83,4 @@ def _text_fields(
     if plain:
         return (plain,)
     # An answer that shows an id and only the title says nothing about the whole text.
-    return () if cells or find_field(fields, reading.columns.id, "id", "item_id") else found
+    return () if cells or find_field(fields, options.columns.id, "id", "item_id") else found

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from aldaemon.errors import BadRecord, short_repr
-from aldaemon.formats.containers.names import listed
+from aldaemon.formats.containers.field_names import listed
 
 _IN_CELLS = {"0": 0, "1": 1, "0.0": 0, "1.0": 1}
 _SCORE = re.compile(r"[01](\.[0-9]+)?|[0-9](\.[0-9]+)?e-[0-9]+")

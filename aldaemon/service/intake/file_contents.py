@@ -11,11 +11,12 @@ from xxhash import xxh3_128
 
 from aldaemon.config.limits import MAX_ANNOTATION_FILE_BYTES, MEBIBYTE
 from aldaemon.errors import BadRecord
-from aldaemon.formats.containers.sources import in_mebibytes
+from aldaemon.formats.annotation_files import is_annotation_file
+from aldaemon.formats.containers import in_mebibytes
 from aldaemon.formats.options import ReadOptions
 from aldaemon.ledger.sources import Bookmark, Prefix, Signature
 from aldaemon.service.intake.folder_watch import signature_of
-from aldaemon.tools.annotations import can_be_read_in_parts, is_annotation_file
+from aldaemon.tools.reading import can_be_read_in_parts
 
 _MOST_IN_MEMORY = 8 * MEBIBYTE
 

@@ -15,7 +15,7 @@ from aldaemon.service.intake.file_repeats import FileRepeats
 from aldaemon.service.intake.matching import Matcher
 from aldaemon.service.intake.portions import Entry, portions, until_hopeless, weight
 from aldaemon.service.intake.storing import Intake, split
-from aldaemon.tools.annotations import read_annotation_file
+from aldaemon.tools.reading import read_annotation_file
 
 _KEPT_REJECTIONS_OF_A_FILE = KEPT_REJECTIONS // 2
 _SECOND_NS = 10**9

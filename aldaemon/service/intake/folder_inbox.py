@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from aldaemon.errors import BadRecord
+from aldaemon.formats.annotation_files import is_ignored_quietly
 from aldaemon.ledger.sources import Bookmark, Signature
 from aldaemon.records import Rejection
 from aldaemon.service.intake.file_contents import OpenFile, Unreadable
@@ -17,7 +18,6 @@ from aldaemon.service.intake.file_repeats import FOLDER
 from aldaemon.service.intake.folder_watch import FolderWatch, signature_of
 from aldaemon.service.intake.matching import Matcher
 from aldaemon.service.intake.storing import Intake
-from aldaemon.tools.annotations import is_ignored_quietly
 
 # A file that has been still for this long is finished, so its last line needs no newline.
 SETTLE_SECONDS = 3.0

@@ -9,7 +9,7 @@ from redis import RedisError
 
 from aldaemon.config.limits import MAX_STREAM_ENTRY_BYTES, MEBIBYTE
 from aldaemon.errors import short_repr
-from aldaemon.formats.containers.sources import in_mebibytes, rejection
+from aldaemon.formats.containers import in_mebibytes, rejection
 from aldaemon.records import Rejection
 from aldaemon.service.intake.storing import Intake
 from aldaemon.service.intake.stream_intake import Entries, StreamIntake

@@ -10,7 +10,7 @@ from aldaemon.records import Rejection
 from aldaemon.service.intake.matching import Matcher
 from aldaemon.service.intake.portions import Entry, portions, until_hopeless, weight
 from aldaemon.service.intake.storing import Arrival, Intake, split
-from aldaemon.tools.annotations import read_stream_entry
+from aldaemon.tools.reading import read_stream_entry
 
 SOURCE = "stream"
 

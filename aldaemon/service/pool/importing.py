@@ -10,7 +10,7 @@ import structlog
 
 from aldaemon.config.limits import MEBIBYTE
 from aldaemon.errors import AldaemonError, BadRecord, short_repr
-from aldaemon.formats.pools import fitting_reading, read_pool
+from aldaemon.formats.pools import options_for_file, read_pool
 from aldaemon.identity import stable_id
 from aldaemon.records import Item, Rejection
 from aldaemon.service.intake.matching import check_shape
@@ -78,7 +78,7 @@ class PoolImport:
         try:
             reading = self._context.reading
             if self._path != self._context.project.root / self._context.settings.pool:
-                reading = fitting_reading(self._path, reading)
+                reading = options_for_file(self._path, reading)
             yield from read_pool(self._path, reading)
         except AldaemonError as error:
             if not (self._in_pool or self._ledger.progress.state().round):

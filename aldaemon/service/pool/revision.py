@@ -6,7 +6,7 @@ import numpy as np
 
 from aldaemon.artifacts.manifests import fingerprint
 from aldaemon.config.settings import Settings
-from aldaemon.formats.containers.sources import is_packed, kind_of
+from aldaemon.formats.containers.file_kinds import is_gzipped, kind_of
 from aldaemon.formats.pool_answers import answer_field
 from aldaemon.identity import is_exactly_the_same, letters, looks_the_same, stable_id
 from aldaemon.ledger.facts import PoolRow
@@ -113,7 +113,7 @@ class PoolRevision:
 
     def _may_be_cut_short(self) -> bool:
         ends = _ENDS_OF_A_RECORD.get(kind_of(self._path) or "")
-        if ends is None or is_packed(self._path) or not self._path.is_file():
+        if ends is None or is_gzipped(self._path) or not self._path.is_file():
             return False
         with self._path.open("rb") as file:
             file.seek(max(self._size - 4, 0))

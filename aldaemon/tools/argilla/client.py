@@ -15,7 +15,6 @@ from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation, TaskName
 from aldaemon.tools.argilla import exports as argilla
 from aldaemon.tools.http import Api
-from aldaemon.tools.notice import in_markdown
 from aldaemon.tools.protocol import (
     Access,
     Changes,
@@ -28,6 +27,7 @@ from aldaemon.tools.protocol import (
     Wanted,
     choose_question,
     id_of_text,
+    with_notice,
 )
 
 _TASKS: dict[str, TaskName] = {
@@ -87,7 +87,7 @@ class _Records(Struct):
 
 
 class Client:
-    parcels_per_send = 100
+    tasks_per_send = 100
 
     def __init__(self, connector: Connector, access: Access, wanted: Wanted) -> None:
         self._api = Api("Argilla", connector, access)
@@ -121,7 +121,7 @@ class Client:
         self._question = parts[question.name]
         self._fields = self._api.get(f"{self._path}/fields", _Parts).items
         self._text_field = self._question.settings.get("field") or _text_field(self._fields)
-        self._reading = ReadOptions(question.task, files=Files(offsets="utf-16"))
+        self._options = ReadOptions(question.task, files=Files(offsets="utf-16"))
         self._can_mark = False
         self._us = self._api.get("/api/v1/me", _User)
         shows = {f.name: bool(f.required) for f in self._fields if f.name != self._text_field}
@@ -153,7 +153,9 @@ class Client:
         members = self._members(records.values())
         self._known, self._external_ids = present, {each.external_id for each in records.values()}
         self._rest_until = started + 4 * (time.monotonic() - started)
-        return Changes([self._card(each) for each in records.values()], set(present), members)
+        return Changes(
+            [self._remote_task(each) for each in records.values()], set(present), members
+        )
 
     def _members(self, records: Iterable[_Record]) -> set[str]:
         """Deleting a user deletes their responses. Only an owner may list every user."""
@@ -162,48 +164,50 @@ class Client:
         users.update(str(one.get("user_id")) for each in records for one in each.responses or ())
         return {f"argilla:{user}" for user in users}
 
-    def send(self, parcels: Sequence[OutgoingTask], crowded: bool) -> list[RemoteTask]:
-        by_id = {self._external_id(parcel): parcel for parcel in parcels}
-        records = [self._record(external_id, parcel) for external_id, parcel in by_id.items()]
+    def send(self, tasks: Sequence[OutgoingTask], crowded: bool) -> list[RemoteTask]:
+        by_id = {self._external_id(outgoing): outgoing for outgoing in tasks}
+        records = [self._record(external_id, outgoing) for external_id, outgoing in by_id.items()]
         made = self._upsert(records)
         self._known.update(each.id for each in made)
-        return [by_id[each.external_id].card(each.id) for each in made if each.external_id in by_id]
+        return [
+            by_id[each.external_id].as_remote(each.id) for each in made if each.external_id in by_id
+        ]
 
-    def _external_id(self, parcel: OutgoingTask) -> str:
-        mark, review = argilla.REVIEW_MARK, "" if parcel.review is None else str(parcel.review)
-        usual = parcel.item.id + (review and mark + review)
+    def _external_id(self, outgoing: OutgoingTask) -> str:
+        mark, review = argilla.REVIEW_MARK, "" if outgoing.review is None else str(outgoing.review)
+        usual = outgoing.item.id + (review and mark + review)
         if usual not in self._external_ids:
             return usual
         # Another text has this id. Argilla would overwrite it, and keep its responses for ours.
-        return f"{parcel.item.id}{mark}{review}~{id_of_text(parcel.item.display_text)}"
+        return f"{outgoing.item.id}{mark}{review}~{id_of_text(outgoing.item.display_text)}"
 
-    def _record(self, external_id: str, parcel: OutgoingTask) -> dict[str, Any]:
+    def _record(self, external_id: str, outgoing: OutgoingTask) -> dict[str, Any]:
         """A record has the dataset's fields and no others, so the rest go out as metadata."""
         kinds = {field.name: field.settings["type"] for field in self._fields}
         fields = {
             name: str(value) if kinds[name] == "text" else value
-            for name, value in parcel.fields.items()
+            for name, value in outgoing.fields.items()
             if name in kinds
         }
-        others = {name: value for name, value in parcel.fields.items() if name not in kinds}
+        others = {name: value for name, value in outgoing.fields.items() if name not in kinds}
         return {
             "external_id": external_id,
-            "fields": fields | {self._text_field: parcel.item.display_text},
+            "fields": fields | {self._text_field: outgoing.item.display_text},
             "metadata": others | _MARK,
-            "suggestions": self._suggestions(parcel),
+            "suggestions": self._suggestions(outgoing),
         }
 
-    def promote(self, card: RemoteTask, parcel: OutgoingTask) -> None:
-        parcel = parcel.fitted_to(card)
-        own = self._api.get(f"/api/v1/records/{card.key}", _Record).metadata or {}
-        change = {"metadata": own | _MARK, "suggestions": self._suggestions(parcel)}
-        self._upsert([{"id": card.key} | change])
+    def promote(self, remote: RemoteTask, outgoing: OutgoingTask) -> None:
+        outgoing = outgoing.fitted_to(remote)
+        own = self._api.get(f"/api/v1/records/{remote.key}", _Record).metadata or {}
+        change = {"metadata": own | _MARK, "suggestions": self._suggestions(outgoing)}
+        self._upsert([{"id": remote.key} | change])
 
     def arrange(self, notice: str | None, crowded: bool, waiting: Collection[str]) -> None:
         guidelines = self._dataset.guidelines or ""
-        if in_markdown(guidelines, notice) != guidelines:
+        if with_notice(guidelines, notice) != guidelines:
             own = self._api.get(self._path, _Dataset).guidelines or ""
-            change = {"guidelines": in_markdown(own, notice) or None}
+            change = {"guidelines": with_notice(own, notice) or None}
             self._dataset = self._api.call("PATCH", self._path, _Dataset, change)
 
     def _upsert(self, records: Sequence[object]) -> list[_Record]:
@@ -217,31 +221,31 @@ class Client:
         path = f"{self._path}/records/bulk"
         return self._api.call("PUT", path, _Records, {"items": records}).items
 
-    def _card(self, record: _Record) -> RemoteTask:
+    def _remote_task(self, record: _Record) -> RemoteTask:
         fields = dict(record.fields)
         text = fields.pop(self._text_field, None)
         text = text if isinstance(text, str) else None
         item = argilla.item_id(record.external_id) or id_of_text(text or record.id)
         review = (record.external_id or "").partition(argilla.REVIEW_MARK)[2].partition("~")[0]
         queued = _MARK.items() <= (record.metadata or {}).items()
-        card = RemoteTask(
+        remote = RemoteTask(
             record.id, item, text, int(review) if review.isdecimal() else None, queued
         )
-        card.fields = fields
+        remote.fields = fields
         blank = Annotation(item, text=text)
         for response in record.responses or ():
-            card.add(argilla.answer, blank, response, self._reading, self._question.name)
-        card.note_shown(fields)
-        return card
+            remote.add(argilla.answer, blank, response, self._options, self._question.name)
+        remote.note_shown(fields)
+        return remote
 
-    def _suggestions(self, parcel: OutgoingTask) -> list[dict[str, Any]]:
-        text = parcel.item.display_text
+    def _suggestions(self, outgoing: OutgoingTask) -> list[dict[str, Any]]:
+        text = outgoing.item.display_text
         # The editor counts UTF-16 units, but the server checks them against code points.
-        spans = [span for span in to_utf16(text, parcel.spans or ()) if span.end <= len(text)]
+        spans = [span for span in to_utf16(text, outgoing.spans or ()) if span.end <= len(text)]
         suggestion = {"question_id": self._question.id, "type": "model", "agent": "aldaemon"}
-        if parcel.classes and self._question.settings["type"] == "label_selection":
-            return [suggestion | {"value": parcel.classes[0], "score": parcel.confidence}]
-        value = spans or parcel.classes
+        if outgoing.classes and self._question.settings["type"] == "label_selection":
+            return [suggestion | {"value": outgoing.classes[0], "score": outgoing.confidence}]
+        value = spans or outgoing.classes
         return [suggestion | {"value": value}] if value else []
 
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aldaemon.errors import BadRecord
-from aldaemon.formats.containers.sources import Record
+from aldaemon.formats.containers import Record
 from aldaemon.formats.fields.offsets import in_code_points
 from aldaemon.formats.fields.values import label_of, time_of
 from aldaemon.formats.options import ReadOptions
@@ -54,10 +54,10 @@ def may_have_written(record: Record, cells: bool) -> bool:
 
 
 class Reader:
-    def __init__(self, source: Source, reading: ReadOptions) -> None:
-        self._reading = reading
-        self._fields = ItemFields((one.fields for one in _records_in(source)), reading)
-        self._questions = Questions(reading)
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self._options = options
+        self._fields = ItemFields((one.fields for one in _records_in(source)), options)
+        self._questions = Questions(options)
         left_empty: set[str] = set()
         for one in _records_in(source):
             for name, value in _submitted(one):
@@ -66,7 +66,7 @@ class Reader:
                 else:
                     self._note(name, value)
         # An empty list fits both kinds of question. It is taken for "no spans" if nothing else is.
-        lacks_spans = reading.task == "spans" and not self._questions.suiting
+        lacks_spans = options.task == "spans" and not self._questions.suiting
         for name in left_empty:
             if lacks_spans or self._questions.is_named(name):
                 self._questions.note(name, suits=True)
@@ -83,19 +83,19 @@ class Reader:
                     yield replace(blank, retract=True, annotator=user, at=at)
                     continue
                 question = self._questions.chosen() if status == "submitted" else None
-                if found := answer(blank, response, self._reading, question):
+                if found := answer(blank, response, self._options, question):
                     yield found
 
     def _note(self, name: str, value: Any) -> None:
         """Records do not give a question's type, so the form of its answer must."""
         parts = value if isinstance(value, list) else [value]
-        if self._reading.task == "spans":
+        if self._options.task == "spans":
             suits = isinstance(value, list) and isinstance(value[0], dict) and "start" in value[0]
             parts = [part.get("label") for part in parts if isinstance(part, dict)]
         elif self._questions.is_named(name):
             suits = isinstance(parts[0], str | int)
         else:
-            is_list = self._reading.task == "multi-label"
+            is_list = self._options.task == "multi-label"
             suits = isinstance(parts[0], str) and isinstance(value, list) == is_list
         self._questions.note(name, suits, map(str, parts))
 
@@ -105,7 +105,7 @@ def item_id(external_id: str | int | None) -> str | None:
 
 
 def answer(
-    blank: Annotation, record: Mapping[str, Any], reading: ReadOptions, question: str | None
+    blank: Annotation, record: Mapping[str, Any], options: ReadOptions, question: str | None
 ) -> Annotation | None:
     """Read one response to the item that `blank` names. A draft gives None."""
     response = shaped(record, _Response, "Argilla response")
@@ -118,11 +118,11 @@ def answer(
     value = (response.values or {}).get(question or "", _Value()).value
     if value is None:  # an optional question that was left open
         return replace(blank, skip=True)
-    if reading.task == "spans":
+    if options.task == "spans":
         spans = shaped(value, list[Span], "list of Argilla spans")
-        return replace(blank, spans=in_code_points(blank.text or "", spans, reading.files.offsets))
+        return replace(blank, spans=in_code_points(blank.text or "", spans, options.files.offsets))
     classes = [label_of(value)] if isinstance(value, str | int) else value
-    return with_classes(blank, shaped(classes, list[str], "Argilla label"), reading.task)
+    return with_classes(blank, shaped(classes, list[str], "Argilla label"), options.task)
 
 
 def _is_record(record: Mapping[str, Any]) -> bool:

@@ -47,7 +47,7 @@ class Example(Struct):
     score: float = 0
     assignments: list[Assignment] | None = None  # None before 1.8.5
 
-    def card(self) -> RemoteTask:
+    def as_remote(self) -> RemoteTask:
         fields = dict(self.meta) if isinstance(self.meta, dict) else {}
         item = item_id_in(fields) or id_of_text(self.text or f"example {self.id}")
         fields.pop(ITEM_ID, None)
@@ -70,7 +70,7 @@ class _Progress(Struct):
     progress: list[dict[str, Any]]
 
 
-class _Signs(Struct):
+class _Counts(Struct):
     """Two cheap counts that move with nearly every change."""
 
     progress: _Progress
@@ -84,12 +84,12 @@ class _Label(Struct):
     end_offset: int = 0
 
 
-class _Tick(Struct):
+class _Confirmation(Struct):
     confirmed_by: int
 
 
-class _Ticks(Struct):
-    results: list[_Tick]
+class _Confirmations(Struct):
+    results: list[_Confirmation]
 
 
 class _Account(Struct):
@@ -106,10 +106,10 @@ class Reader(ABC):
     def __init__(self, api: Api, path: str, task: TaskName) -> None:
         self._api = api
         self._path = path
-        self._reading = ReadOptions(task, files=Files(confirmed=True, offsets="utf-16"))
+        self._options = ReadOptions(task, files=Files(confirmed=True, offsets="utf-16"))
         self._kind = "span" if task == "spans" else "category"
         self._examples: dict[int, Example] = {}
-        self._read_at: _Signs | None = None  # None: nothing has been read yet
+        self._read_at: _Counts | None = None  # None: nothing has been read yet
         self._recount_at = 0.0
 
     @abstractmethod
@@ -122,9 +122,9 @@ class Reader(ABC):
     def examples(self, keys: Iterable[str]) -> list[Example]:
         return [self._examples[key] for key in sorted(map(int, keys)) if key in self._examples]
 
-    def _signs(self) -> _Signs:
+    def _counts(self) -> _Counts:
         progress = self._api.get(f"{self._path}/metrics/member-progress", _Progress)
-        return _Signs(progress, self._label_counts())
+        return _Counts(progress, self._label_counts())
 
     def _label_counts(self) -> bytes | None:
         """doccano fails to count them for as long as it holds labels of a member who has left."""
@@ -136,9 +136,9 @@ class Reader(ABC):
             self._recount_at = time.monotonic() + _RECOUNT_SECONDS
             return None
 
-    def _if_steady(self, signs: _Signs) -> _Signs:
+    def _if_steady(self, counts: _Counts) -> _Counts:
         """A change that a read took in may be undone later, bringing the old counts back."""
-        return signs if self._signs() == signs else replace(signs, label_counts=b"")
+        return counts if self._counts() == counts else replace(counts, label_counts=b"")
 
     def _list(self, **query: str) -> dict[int, Example]:
         found: dict[int, Example] = {}
@@ -168,7 +168,7 @@ class Reader(ABC):
 
     def _answer(self, example: Example, labels: object, user: str) -> Annotation:
         row = {"text": example.text or "", "label": labels}
-        return doccano.read(row, self._reading, f"{user}.jsonl")[0]
+        return doccano.read(row, self._options, f"{user}.jsonl")[0]
 
 
 class SharedReader(Reader):
@@ -185,8 +185,8 @@ class SharedReader(Reader):
         self._names: dict[int, str] = {}
 
     def read(self, everything: bool) -> Changes:
-        signs = self._signs()
-        moved, progress = signs != self._read_at, signs.progress
+        counts = self._counts()
+        moved, progress = counts != self._read_at, counts.progress
         examples = self._examples
         if everything or self._read_at is None:
             examples = self._list_all()
@@ -200,7 +200,7 @@ class SharedReader(Reader):
             if key in examples and examples[key].is_confirmed
         ]
         stale = dict(self._stale)
-        if moved or everything or (signs.label_counts is None and not stale):
+        if moved or everything or (counts.label_counts is None and not stale):
             stale |= dict.fromkeys(confirmed)
             self._names = self._label_names()
         due = [key for key in confirmed[-_RECHECKS_PER_READ:] if key in stale]
@@ -208,15 +208,19 @@ class SharedReader(Reader):
         # Someone may have reopened an example since it was listed, and be halfway through it.
         again = self._looked_up((set(due) - set(fresh)) & examples.keys())
         examples = examples | again
-        cards = [card for each in (*changed, *again.values()) if (card := self._card(each))]
+        remotes = [
+            remote for each in (*changed, *again.values()) if (remote := self._remote_task(each))
+        ]
         # After the cards, so that it lacks anyone who was deleted before they were read.
-        accounts = {each.id for each in self._api.get("/v1/users", list[_Account])} if cards else ()
+        accounts = (
+            {each.id for each in self._api.get("/v1/users", list[_Account])} if remotes else ()
+        )
         for key in due:
             stale.pop(key, None)
-        self._read_at = self._if_steady(signs) if cards else signs
+        self._read_at = self._if_steady(counts) if remotes else counts
         self._examples, self._confirmed, self._stale = examples, confirmed, stale
         present = set(map(str, examples)) if moved or everything else None
-        return Changes(cards, present, {doccano.annotator(doccano.EVERYONE)}, accounts)
+        return Changes(remotes, present, {doccano.annotator(doccano.EVERYONE)}, accounts)
 
     def _updated(self, total: int) -> dict[int, Example]:
         """List the shorter side, confirmed or not, and look up those that have left it."""
@@ -232,27 +236,27 @@ class SharedReader(Reader):
         types = self._api.get(f"{self._path}/{self._kind}-types", list[dict[str, Any]])
         return {each["id"]: each["text"] for each in types}
 
-    def _card(self, example: Example) -> RemoteTask | None:
-        card = example.card()
+    def _remote_task(self, example: Example) -> RemoteTask | None:
+        remote = example.as_remote()
         if not example.is_confirmed:  # its labels may be our own suggestion
-            return card
+            return remote
         path = f"{self._path}/examples/{example.id}"
         part = "spans" if self._kind == "span" else "categories"
         labels = self._api.get(f"{path}/{part}", list[_Label])
         # An example that was deleted or reopened just now has no tick. The next read finds which.
-        if not (ticks := self._api.get(f"{path}/states", _Ticks).results):
+        if not (confirmations := self._api.get(f"{path}/states", _Confirmations).results):
             return None
         parts = {
             f"{each.start_offset} {each.end_offset} {each.label}": each.user for each in labels
         }
-        card.makers = Makers(ticks[0].confirmed_by, parts)
+        remote.makers = Makers(confirmations[0].confirmed_by, parts)
         if any(each.label not in self._names for each in labels):
             self._names = self._label_names()
         labels.sort(key=lambda each: (each.start_offset, each.end_offset, each.label))
         named = [(each.start_offset, each.end_offset, self._names[each.label]) for each in labels]
         cell = named if self._kind == "span" else [name for *_, name in named]
-        card.add(self._answer, example, cell, doccano.EVERYONE)
-        return card
+        remote.add(self._answer, example, cell, doccano.EVERYONE)
+        return remote
 
 
 class PerUserReader(Reader):
@@ -264,8 +268,8 @@ class PerUserReader(Reader):
         self._answered: set[int] = set()
 
     def read(self, everything: bool) -> Changes:
-        signs = self._signs()
-        moved, progress = signs != self._read_at, signs.progress
+        counts = self._counts()
+        moved, progress = counts != self._read_at, counts.progress
         examples = self._examples
         if everything or self._read_at is None or progress.total != len(examples):
             examples = self._list_all()
@@ -282,21 +286,21 @@ class PerUserReader(Reader):
             rows = _by_example(by_user, examples)
         # doccano keeps every export on its disk, so they are made sparingly.
         self._rest_until = started + 5 * (time.monotonic() - started)
-        cards = []
+        remotes = []
         for example in examples.values():
-            card = example.card()
+            remote = example.as_remote()
             for user, labels in rows.get(example.id, ()):
-                card.add(self._answer, example, labels, user)
-            cards.append(card)
+                remote.add(self._answer, example, labels, user)
+            remotes.append(remote)
         # An example that was deleted since the list was made must not seem to have lost its labels.
         emptied = self._answered.difference(rows)
         gone = emptied - self._looked_up(emptied).keys()
-        self._read_at = self._if_steady(signs)
+        self._read_at = self._if_steady(counts)
         self._examples = {key: each for key, each in examples.items() if key not in gone}
         self._answered = examples.keys() & rows
         present = set(map(str, self._examples))
         members = set(map(doccano.annotator, by_user))
-        return Changes([card for card in cards if card.key in present], present, members)
+        return Changes([remote for remote in remotes if remote.key in present], present, members)
 
     def _export(self) -> dict[str, list[dict[str, Any]]]:
         """The confirmed rows of each present member."""

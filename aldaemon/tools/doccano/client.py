@@ -9,13 +9,12 @@ import structlog
 from msgspec import Struct
 
 from aldaemon.config.connector import Connector
-from aldaemon.formats.containers.names import set_aside
+from aldaemon.formats.containers.field_names import set_aside
 from aldaemon.formats.fields.offsets import to_utf16
 from aldaemon.records import Span, TaskName
 from aldaemon.tools.doccano.changes import Assignment, Example, PerUserReader, Reader, SharedReader
 from aldaemon.tools.exports import ITEM_ID, REVIEW_ROUND
 from aldaemon.tools.http import Api
-from aldaemon.tools.notice import in_markdown
 from aldaemon.tools.protocol import (
     Access,
     Changes,
@@ -28,6 +27,7 @@ from aldaemon.tools.protocol import (
     Wanted,
     choose_question,
     identity_of,
+    with_notice,
 )
 
 log = structlog.get_logger()
@@ -58,7 +58,7 @@ class _LabelType(Struct):
 
 
 class Client:
-    parcels_per_send = 1
+    tasks_per_send = 1
 
     def __init__(self, connector: Connector, access: Access, wanted: Wanted) -> None:
         self._api = Api("doccano", connector, access)
@@ -102,31 +102,31 @@ class Client:
         assert self._reader is not None
         return self._reader.read(everything)
 
-    def send(self, parcels: Sequence[OutgoingTask], crowded: bool) -> list[RemoteTask]:
-        (parcel,) = parcels
+    def send(self, tasks: Sequence[OutgoingTask], crowded: bool) -> list[RemoteTask]:
+        (outgoing,) = tasks
         meta = {
-            set_aside(name, parcel.fields) if name in _TAKEN else name: value
-            for name, value in parcel.fields.items()
-        } | {ITEM_ID: parcel.item.id}
-        if parcel.review is not None:
-            meta[REVIEW_ROUND] = parcel.review
-        body = {"text": parcel.item.display_text, "meta": meta, "score": _score(parcel)}
+            set_aside(name, outgoing.fields) if name in _TAKEN else name: value
+            for name, value in outgoing.fields.items()
+        } | {ITEM_ID: outgoing.item.id}
+        if outgoing.review is not None:
+            meta[REVIEW_ROUND] = outgoing.review
+        body = {"text": outgoing.item.display_text, "meta": meta, "score": _score(outgoing)}
         example = self._api.call("POST", f"{self._path}/examples", Example, body)
-        self._add_suggestion(example, parcel)
+        self._add_suggestion(example, outgoing)
         # Last, so that after any failure the reader finds the example and reports it as new.
         assert self._reader is not None
         self._reader.sent(example)
-        return [example.card()]
+        return [example.as_remote()]
 
-    def promote(self, card: RemoteTask, parcel: OutgoingTask) -> None:
-        path = f"{self._path}/examples/{card.key}"
-        example = self._api.call("PATCH", path, Example, {"score": _score(parcel)})
+    def promote(self, remote: RemoteTask, outgoing: OutgoingTask) -> None:
+        path = f"{self._path}/examples/{remote.key}"
+        example = self._api.call("PATCH", path, Example, {"score": _score(outgoing)})
         assert self._reader is not None
         self._reader.sent(example)
-        if example.is_confirmed or not (parcel.classes or parcel.spans):
+        if example.is_confirmed or not (outgoing.classes or outgoing.spans):
             return
         if not self._api.get(f"{path}/{self._labels_path}", list[Any]):  # nobody has begun on it
-            self._add_suggestion(example, parcel)
+            self._add_suggestion(example, outgoing)
 
     def arrange(self, notice: str | None, crowded: bool, waiting: Collection[str]) -> None:
         assert self._reader is not None
@@ -156,19 +156,19 @@ class Client:
     def _texts_to_change(self, notice: str | None) -> dict[str, str]:
         """The guideline is behind a button. The description shows in the list of projects."""
         texts = {"guideline": self._project.guideline, "description": self._project.description}
-        wanted = {name: in_markdown(text, notice) for name, text in texts.items()}
+        wanted = {name: with_notice(text, notice) for name, text in texts.items()}
         if not wanted["description"]:
             del wanted["description"]  # doccano refuses an empty one
         return {name: text for name, text in wanted.items() if text != texts[name]}
 
-    def _add_suggestion(self, example: Example, parcel: OutgoingTask) -> None:
+    def _add_suggestion(self, example: Example, outgoing: OutgoingTask) -> None:
         """Never tried again later: added to a confirmed example, it would pass for an answer."""
         if not self._project.collaborative_annotation:
             return  # only our own user would see it
-        labels = [{"label": self._label_ids[name]} for name in parcel.classes or ()]
+        labels = [{"label": self._label_ids[name]} for name in outgoing.classes or ()]
         labels += [
             {"label": self._label_ids[s.label], "start_offset": s.start, "end_offset": s.end}
-            for s in _as_stored(parcel, example.text or "")
+            for s in _as_stored(outgoing, example.text or "")
         ]
         path = f"{self._path}/examples/{example.id}/{self._labels_path}"
         for label in labels:
@@ -176,19 +176,19 @@ class Client:
                 self._api.request_once("POST", path, label)
 
 
-def _score(parcel: OutgoingTask) -> float:
+def _score(outgoing: OutgoingTask) -> float:
     """Below zero, so that "Lowest score first" puts it before examples that we did not choose."""
-    return parcel.order - 1
+    return outgoing.order - 1
 
 
-def _as_stored(parcel: OutgoingTask, stored: str) -> list[Span]:
+def _as_stored(outgoing: OutgoingTask, stored: str) -> list[Span]:
     """doccano strips a text's outer white space, and its editor counts UTF-16 units."""
-    text = parcel.item.display_text
-    if not parcel.spans or stored.strip() != text.strip():
+    text = outgoing.item.display_text
+    if not outgoing.spans or stored.strip() != text.strip():
         return []
     shift = (len(stored) - len(stored.lstrip())) - (len(text) - len(text.lstrip()))
     moved = [
         Span(max(span.start + shift, 0), min(span.end + shift, len(stored)), span.label)
-        for span in parcel.spans
+        for span in outgoing.spans
     ]
     return to_utf16(stored, [span for span in moved if span.start < span.end])

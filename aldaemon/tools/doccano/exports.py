@@ -11,11 +11,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aldaemon.errors import BadRecord
+from aldaemon.formats.containers import Record
 from aldaemon.formats.containers.cells import list_in_cell, name_in_cell
-from aldaemon.formats.containers.names import ANNOTATION_FIELDS, ANSWERS, BATCH_FIELDS
-from aldaemon.formats.containers.sources import Record
+from aldaemon.formats.containers.field_names import ANNOTATION_FIELDS, ANSWERS, BATCH_FIELDS
+from aldaemon.formats.fields.items import flattened
 from aldaemon.formats.fields.offsets import in_code_points
-from aldaemon.formats.fields.pool_fields import flattened
 from aldaemon.formats.fields.values import label_of, name_of, span_of, text_of, time_of
 from aldaemon.formats.options import KnownItems, ReadOptions
 from aldaemon.identity import stable_id
@@ -23,7 +23,7 @@ from aldaemon.records import Annotation, Span
 from aldaemon.tools.exports import (
     ITEM_ID,
     ExportFormat,
-    Gathering,
+    PartCollector,
     Source,
     item_id_in,
     other_fields,
@@ -105,13 +105,13 @@ def has_bare_layout(record: Record, cells: bool) -> bool:
     return isinstance(record.get("label"), list) or bool(early and type(record["id"]) is int)
 
 
-def wrote_bare(start: Sequence[Record], source: Source, reading: ReadOptions) -> bool:
+def wrote_bare(start: Sequence[Record], source: Source, options: ReadOptions) -> bool:
     """Whether a file in the bare layout, which starts with these records, is doccano's."""
-    if reading.columns.label not in (None, "label", "labels"):
+    if options.columns.label not in (None, "label", "labels"):
         return False
     records = [_respelt(record, source.cells) for record in start]
-    ids = Counter(_id_against(reading.known, record) for record in records[:_LOOKED_UP])
-    as_data = "text" not in records[0] and not reading.columns.texts
+    ids = Counter(_id_against(options.known, record) for record in records[:_LOOKED_UP])
+    as_data = "text" not in records[0] and not options.columns.texts
     if ids.keys() == {_Id.CLASHES}:
         return as_data and not source.cells  # our own are refused as clashes
     if as_data or ids[_Id.NAMES_ANOTHER] > ids[_Id.FITS]:
@@ -119,12 +119,12 @@ def wrote_bare(start: Sequence[Record], source: Source, reading: ReadOptions) ->
     numbered_anew = ids[_Id.IS_NEW] > ids[_Id.FITS]
     if source.cells:
         cells = [str(record["label"]).strip() for record in records]
-        typed = reading.task == "multi-label" and any(re.search("[;|,]", cell) for cell in cells)
-        vouched_for = numbered_anew and bool(reading.files.confirmed) and not typed
-        return vouched_for or _joins_labels(cells, reading)
-    if "label" not in records[0] and reading.task != "spans":
+        typed = options.task == "multi-label" and any(re.search("[;|,]", cell) for cell in cells)
+        vouched_for = numbered_anew and bool(options.files.confirmed) and not typed
+        return vouched_for or _joins_labels(cells, options)
+    if "label" not in records[0] and options.task != "spans":
         return "username" in records[0]  # otherwise it is our own layout for several labels
-    vouched_for = bool(reading.files.confirmed) and not ids[_Id.FITS]
+    vouched_for = bool(options.files.confirmed) and not ids[_Id.FITS]
     return numbered_anew or vouched_for or any(map(_needs_care, source.records()))
 
 
@@ -140,10 +140,10 @@ def _id_against(known: KnownItems | None, record: Record) -> _Id:
     return _Id.NAMES_ANOTHER if holders else _Id.CLASHES
 
 
-def _joins_labels(cells: Sequence[str], reading: ReadOptions) -> bool:
+def _joins_labels(cells: Sequence[str], options: ReadOptions) -> bool:
     """Whether "#" joins labels in some cell. One is known from elsewhere, or doccano expected."""
-    declared = reading.labels or ()
-    is_expected = bool(reading.files.confirmed) and reading.task == "multi-label"
+    declared = options.labels or ()
+    is_expected = bool(options.files.confirmed) and options.task == "multi-label"
     parts = {cell: cell.split("#") for cell in cells if cell not in declared}
     uses = Counter(part for split in parts.values() for part in set(split))
     return any(
@@ -167,20 +167,20 @@ def _needs_care(record: Record) -> bool:
     return not found or (isinstance(found[0], list) and max(text, default="") > "\uffff")
 
 
-def read(record: Record, reading: ReadOptions, file_name: str) -> list[Annotation]:
+def read(record: Record, options: ReadOptions, file_name: str) -> list[Annotation]:
     """The annotations in a record that stands alone."""
-    return list(Reader(Source(lambda: [record], file_name), reading).read(record))
+    return list(Reader(Source(lambda: [record], file_name), options).read(record))
 
 
 class Reader:
-    def __init__(self, source: Source, reading: ReadOptions) -> None:
-        self._reading, self._cells = reading, source.cells
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self._options, self._cells = options, source.cells
         self._annotator = annotator(PurePath(source.name).stem)
         rows = (_respelt(row, True) for row in source.records()) if source.cells else ()
-        self._rows: Gathering[Record] = Gathering(map(_example, filter(_is_one_mark, rows)))
+        self._rows: PartCollector[Record] = PartCollector(map(_example, filter(_is_one_mark, rows)))
 
     def read(self, record: Record) -> Iterator[Annotation]:
-        if not self._reading.files.confirmed:
+        if not self._options.files.confirmed:
             raise BadRecord(
                 "a doccano export does not say which rows are finished, and shows suggestions as "
                 'labels: export with "Export only approved documents" and set files.confirmed = '
@@ -213,39 +213,39 @@ class Reader:
             item_id_in(fields) or own or None,
             text=text,
             annotator=annotator(user) if user else self._annotator,
-            extra=other_fields(fields, self._reading, _FIELDS),
+            extra=other_fields(fields, self._options, _FIELDS),
         )
         if own and own != blank.id:
             blank.extra["id"] = own
         return blank
 
     def _answer_in(self, record: Record) -> list[Any]:
-        names = ("entities" if self._reading.task == "spans" else "cats", "label", "labels")
+        names = ("entities" if self._options.task == "spans" else "cats", "label", "labels")
         found = next((record[name] for name in names if name in record), record.get("annotations"))
         if found is None and record.keys() & {"entities", "cats"}:
-            raise BadRecord(f"this doccano export has no answers for a {self._reading.task} task")
-        if isinstance(found, str | int | float) and self._reading.task != "spans":
-            return _split(label_of(found) if found != "" else "", self._reading.labels or ())
+            raise BadRecord(f"this doccano export has no answers for a {self._options.task} task")
+        if isinstance(found, str | int | float) and self._options.task != "spans":
+            return _split(label_of(found) if found != "" else "", self._options.labels or ())
         return shaped(found, list[Any], "list of doccano labels")
 
     def _filled(self, blank: Annotation, found: list[Any]) -> Annotation:
-        if self._reading.task != "spans":
+        if self._options.task != "spans":
             classes = shaped(found, list[str], "list of doccano categories")
-            return with_classes(blank, classes, self._reading.task)
+            return with_classes(blank, classes, self._options.task)
         spans = list(dict.fromkeys(map(_span, found)))
-        offsets = self._reading.files.offsets
+        offsets = self._options.files.offsets
         return replace(blank, spans=in_code_points(blank.text or "", spans, offsets))
 
     def _by_user(self, blank: Annotation, found: object) -> Iterator[Annotation]:
         users: dict[str, list[_Mark]] = defaultdict(list)
         for mark in shaped(found, list[_Mark], "list of doccano annotations"):
-            if isinstance(mark.label, int) and not self._reading.labels:
+            if isinstance(mark.label, int) and not self._options.labels:
                 raise BadRecord(
                     "this doccano export gives each label's number and not its name: declare the "
                     'numbers as the project\'s `labels`, or export as "Text-Labels"'
                 )
-            if (mark.start_offset is None) == (self._reading.task == "spans"):
-                raise BadRecord(f"these doccano labels do not suit a {self._reading.task} task")
+            if (mark.start_offset is None) == (self._options.task == "spans"):
+                raise BadRecord(f"these doccano labels do not suit a {self._options.task} task")
             users[name_in_cell(str(mark.user))].append(mark)
         for user, marks in users.items():
             at = max(time_of(mark.updated_at) or 0 for mark in marks) or None

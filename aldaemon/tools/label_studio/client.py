@@ -13,12 +13,11 @@ from msgspec import Struct
 from aldaemon.config.connector import Connector
 from aldaemon.formats.options import ReadOptions
 from aldaemon.tools.exports import ITEM_ID, REVIEW_ROUND, item_id_in
-from aldaemon.tools.fields import nested, value_at, without
 from aldaemon.tools.label_studio import results as label_studio
 from aldaemon.tools.label_studio.api import LabelStudioApi, Task
 from aldaemon.tools.label_studio.page import Control, Page
-from aldaemon.tools.notice import HEADING
 from aldaemon.tools.protocol import (
+    NOTICE_HEADING,
     Access,
     Changes,
     OutgoingTask,
@@ -30,6 +29,7 @@ from aldaemon.tools.protocol import (
     id_of_text,
     identity_of,
 )
+from aldaemon.tools.shown_fields import value_at
 
 log = structlog.get_logger()
 
@@ -58,7 +58,7 @@ class _Imported(Struct):
 
 
 class Client:
-    parcels_per_send = 100
+    tasks_per_send = 100
 
     def __init__(self, connector: Connector, access: Access, wanted: Wanted) -> None:
         self._api = LabelStudioApi(connector, access)
@@ -81,7 +81,7 @@ class Client:
         self._text_field = self._control.inputs[0].value
         self._paths = page.choice_paths(question.name)
         self._shows = page.other_fields(question.name)
-        self._reading = ReadOptions(question.task, self._wanted.labels)
+        self._options = ReadOptions(question.task, self._wanted.labels)
         identity = identity_of(self._connector, project.created_at)
         return ToolProject(
             question.task, question.labels, project.title or "", identity, self._shows
@@ -106,33 +106,33 @@ class Client:
             times = {key: at for key, at in times.items() if key in present}
             times |= {task.id: task.updated_at for task in missed}
             tasks += missed
-        cards = [self._card(task) for task in tasks]
+        remotes = [self._remote_task(task) for task in tasks]
         if newest != before:
             self._quiet_from = time.monotonic() + _OVERLAP.total_seconds()
         self._times, self._newest, self._settled = times, newest, started > self._quiet_from
-        return Changes(cards, set(map(str, times)) if everything or miscounted else None)
+        return Changes(remotes, set(map(str, times)) if everything or miscounted else None)
 
     def _changed(self, times: Mapping[int, datetime]) -> list[Task]:
         unseen = [at for key, at in times.items() if self._times.get(key) != at]
         return self._api.tasks(since=min(unseen)) if unseen else []
 
-    def send(self, parcels: Sequence[OutgoingTask], crowded: bool) -> list[RemoteTask]:
+    def send(self, tasks: Sequence[OutgoingTask], crowded: bool) -> list[RemoteTask]:
         by_score = crowded or self._project.sampling == _BY_SCORE
-        tasks = [self._task(parcel, by_score) for parcel in parcels]
+        bodies = [self._task(outgoing, by_score) for outgoing in tasks]
         query = {"return_task_ids": "true"}
-        made = self._api.call("POST", f"{self._path}/import", _Imported, tasks, query).task_ids
-        if len(made) != len(parcels):
+        made = self._api.call("POST", f"{self._path}/import", _Imported, bodies, query).task_ids
+        if len(made) != len(tasks):
             return []  # an import that runs in the background; a later read finds its tasks
         self._times |= dict.fromkeys(made)
-        self._predicted |= any(task["predictions"] for task in tasks)
+        self._predicted |= any(body["predictions"] for body in bodies)
         return [
-            parcel.card(key, queued=bool(task["predictions"]))
-            for parcel, key, task in zip(parcels, made, tasks, strict=True)
+            outgoing.as_remote(key, queued=bool(body["predictions"]))
+            for outgoing, key, body in zip(tasks, made, bodies, strict=True)
         ]
 
-    def promote(self, card: RemoteTask, parcel: OutgoingTask) -> None:
-        prediction = self._prediction(parcel.fitted_to(card), parcel.order)
-        self._api.request("POST", "/api/predictions/", prediction | {"task": int(card.key)})
+    def promote(self, remote: RemoteTask, outgoing: OutgoingTask) -> None:
+        prediction = self._prediction(outgoing.fitted_to(remote), outgoing.order)
+        self._api.request("POST", "/api/predictions/", prediction | {"task": int(remote.key)})
         self._predicted = True
 
     def arrange(self, notice: str | None, crowded: bool, waiting: Collection[str]) -> None:
@@ -164,13 +164,13 @@ class Client:
         elif notice is not None and not (found and notice in html.unescape(found[0])):
             block = (
                 f'<div class="aldaemon-stop-{"shown" if shown else "hidden"}">'
-                f"<h2>{HEADING}</h2><p>{html.escape(notice)}</p><hr></div>"
+                f"<h2>{NOTICE_HEADING}</h2><p>{html.escape(notice)}</p><hr></div>"
             )
             wanted |= {"expert_instruction": block + own, "show_instruction": True}
         return wanted
 
-    def _card(self, task: Task) -> RemoteTask:
-        fields = without(task.data, self._text_field)
+    def _remote_task(self, task: Task) -> RemoteTask:
+        fields = _without(task.data, self._text_field)
         # A task that was uploaded as plain text keeps it under this name.
         plain = fields.pop("$undefined$", None)
         text = value_at(task.data, self._text_field) or plain
@@ -180,32 +180,34 @@ class Client:
         fields.pop(ITEM_ID, None)
         queued = any(each.model_version == MODEL_VERSION for each in task.predictions)
         self._predicted |= queued
-        card = RemoteTask(str(task.id), item, text, review if type(review) is int else None, queued)
-        card.fields = fields
+        remote = RemoteTask(
+            str(task.id), item, text, review if type(review) is int else None, queued
+        )
+        remote.fields = fields
         data = {"text": text, ITEM_ID: item}
         for work in task.annotations:
-            card.add(label_studio.answer, data, work, self._reading, self._question.name)
-        card.note_shown({name: value_at(task.data, name) for name in self._shows})
-        return card
+            remote.add(label_studio.answer, data, work, self._options, self._question.name)
+        remote.note_shown({name: value_at(task.data, name) for name in self._shows})
+        return remote
 
-    def _task(self, parcel: OutgoingTask, by_score: bool) -> dict[str, Any]:
-        item = parcel.item
+    def _task(self, outgoing: OutgoingTask, by_score: bool) -> dict[str, Any]:
+        item = outgoing.item
         ours = {self._text_field: item.display_text, ITEM_ID: item.id}
-        data = nested({**without(parcel.fields, self._text_field), **ours})
-        if parcel.review is not None:
-            data[REVIEW_ROUND] = parcel.review
-        prediction = self._prediction(parcel, parcel.order if by_score else parcel.confidence)
+        data = _nested({**_without(outgoing.fields, self._text_field), **ours})
+        if outgoing.review is not None:
+            data[REVIEW_ROUND] = outgoing.review
+        prediction = self._prediction(outgoing, outgoing.order if by_score else outgoing.confidence)
         wanted = by_score or prediction["result"]
         return {"data": data, "predictions": [prediction] if wanted else []}
 
-    def _prediction(self, parcel: OutgoingTask, score: float | None) -> dict[str, Any]:
-        text = parcel.item.display_text
+    def _prediction(self, outgoing: OutgoingTask, score: float | None) -> dict[str, Any]:
+        text = outgoing.item.display_text
         values: list[dict[str, Any]] = [
             {"start": s.start, "end": s.end, "text": text[s.start : s.end], "labels": [s.label]}
-            for s in parcel.spans or ()
+            for s in outgoing.spans or ()
         ]
-        if parcel.classes:
-            chosen = [self._paths.get(name, name) for name in parcel.classes]
+        if outgoing.classes:
+            chosen = [self._paths.get(name, name) for name in outgoing.classes]
             values = [{self._control.type.lower(): chosen}]
         common = {
             "from_name": self._question.name,
@@ -214,3 +216,23 @@ class Client:
         }
         result = [{"id": f"al{n}", **common, "value": value} for n, value in enumerate(values)]
         return {"model_version": MODEL_VERSION, "score": score or 0, "result": result}
+
+
+def _without(data: Mapping[str, Any], path: str) -> dict[str, Any]:
+    first, _, rest = path.partition(".")
+    kept = {name: value for name, value in data.items() if name != path}
+    if isinstance(kept.get(first), Mapping):
+        kept[first] = _without(kept[first], rest)
+    return kept
+
+
+def _nested(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn the dots in the names into nesting."""
+    data: dict[str, Any] = {}
+    for path, value in fields.items():
+        first, dot, rest = path.partition(".")
+        if dot:
+            beside = data[first] if isinstance(data.get(first), dict) else {}
+            value = _nested({**beside, rest: value})
+        data[first] = value
+    return data

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from aldaemon.errors import BadRecord, short_repr
-from aldaemon.formats.containers.sources import Record
+from aldaemon.formats.containers import Record
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation
 from aldaemon.tools.exports import ExportFormat, Questions, Source, shaped, with_column_names
@@ -43,11 +43,11 @@ def may_have_written(record: Record, cells: bool) -> bool:
 
 
 class Reader:
-    def __init__(self, source: Source, reading: ReadOptions) -> None:
-        self._source, self._reading = source, reading
-        self._fields = ItemFields(self._tasks_data(), reading)
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self._source, self._options = source, options
+        self._fields = ItemFields(self._tasks_data(), options)
         self._rows: label_studio_rows.Rows | None = None
-        self._questions = Questions(reading)
+        self._questions = Questions(options)
         self._paths: dict[tuple[str, str], set[tuple[str, ...]]] = defaultdict(set)
         for record in self._records():
             with suppress(BadRecord):
@@ -68,7 +68,7 @@ class Reader:
     def _answer(self, record: Record, blank: Annotation, work: Work) -> Annotation | None:
         control = self._questions.chosen()
         answered = {name for name, _, _ in work.answers()}
-        is_unsaid = self._reading.task == "spans" and not self._reading.columns.label
+        is_unsaid = self._options.task == "spans" and not self._options.columns.label
         if is_unsaid and answered and control not in answered:
             raise BadRecord(
                 f"only {short_repr(sorted(answered))} was answered; if that means that the text "
@@ -76,7 +76,7 @@ class Reader:
             )
         if control and self._rows and _is_row(record):
             self._rows.check_is_answer(record, blank, control)
-        found = label_studio.filled(blank, work, self._reading, control)
+        found = label_studio.filled(blank, work, self._options, control)
         for name in (found.labels or [found.label or ""]) if found and control else ():
             if len(paths := self._paths.get((control or "", name), ())) > 1:
                 spelt = sorted(map(label_studio.class_name, paths))
@@ -88,21 +88,21 @@ class Reader:
 
     def _survey(self, work: Work) -> None:
         for name, form, value in () if work.is_skip else work.answers():
-            suits = label_studio.suits(form, self._reading, self._questions.is_named(name))
+            suits = label_studio.suits(form, self._options, self._questions.is_named(name))
             paths = label_studio.paths_in(value) if form == "classes" else []
-            labels = [label_studio.class_name(path, self._reading.labels) for path in paths]
+            labels = [label_studio.class_name(path, self._options.labels) for path in paths]
             if isinstance(value.get("labels"), list):
                 labels += map(str, value["labels"])
             self._questions.note(name, suits, labels)
             for label, path in zip(labels, paths, strict=False):
-                if label in (self._reading.labels or ()):
+                if label in (self._options.labels or ()):
                     self._paths[name, label].add(tuple(path))
 
     def _works(self, record: Record) -> Iterator[tuple[Annotation, Work]]:
         if _is_row(record):
             if self._rows is None:
                 self._rows = label_studio_rows.Rows(
-                    lambda: filter(_is_row, self._records()), self._reading
+                    lambda: filter(_is_row, self._records()), self._options
                 )
             yield from self._rows.works(record)
             return

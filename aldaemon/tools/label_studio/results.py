@@ -95,8 +95,8 @@ def form_of(value: Mapping[str, Any], about_a_region: bool = False) -> Form:
     return "number" if value.keys() & {"rating", "number"} else "other"
 
 
-def suits(form: Form, reading: ReadOptions, is_named: bool) -> bool:
-    if reading.task == "spans":
+def suits(form: Form, options: ReadOptions, is_named: bool) -> bool:
+    if options.task == "spans":
         return form == "regions"
     return form == "classes" or (form == "number" and is_named)
 
@@ -119,14 +119,14 @@ def paths_in(value: Mapping[str, Any]) -> list[list[str]]:
 
 
 def answer(
-    data: Mapping[str, Any], record: Mapping[str, Any], reading: ReadOptions, control: str
+    data: Mapping[str, Any], record: Mapping[str, Any], options: ReadOptions, control: str
 ) -> Annotation:
     """Read the answer to the tag `control` in one annotation of the task that holds `data`."""
     work = shaped(record, Work, "Label Studio annotation")
-    blank = signed(ItemFields([data], reading).blank(data), work)
+    blank = signed(ItemFields([data], options).blank(data), work)
     if blank.skip or blank.retract:
         return blank
-    return filled(blank, work, reading, control) or replace(blank, skip=True)
+    return filled(blank, work, options, control) or replace(blank, skip=True)
 
 
 def signed(blank: Annotation, work: Work) -> Annotation:
@@ -146,19 +146,19 @@ def signed(blank: Annotation, work: Work) -> Annotation:
 
 
 def filled(
-    blank: Annotation, work: Work, reading: ReadOptions, control: str | None
+    blank: Annotation, work: Work, options: ReadOptions, control: str | None
 ) -> Annotation | None:
     """None if the work answers other questions only. With no answer at all, nothing applies."""
     answers = list(work.answers())
     values = [value for name, _, value in answers if name == control]
-    if not all(suits(form, reading, True) for name, form, _ in answers if name == control):
-        raise BadRecord(f"the answer to {short_repr(control)} does not suit a {reading.task} task")
-    if reading.task == "spans":
-        return replace(blank, spans=_spans(blank, values, reading))
+    if not all(suits(form, options, True) for name, form, _ in answers if name == control):
+        raise BadRecord(f"the answer to {short_repr(control)} does not suit a {options.task} task")
+    if options.task == "spans":
+        return replace(blank, spans=_spans(blank, values, options))
     if answers and not values:
         return None
-    names = [class_name(path, reading.labels) for value in values for path in paths_in(value)]
-    return with_classes(blank, names, reading.task)
+    names = [class_name(path, options.labels) for value in values for path in paths_in(value)]
+    return with_classes(blank, names, options.task)
 
 
 def _time(value: str | float | None) -> float | None:
@@ -168,14 +168,14 @@ def _time(value: str | float | None) -> float | None:
     return time_of(value)
 
 
-def _spans(blank: Annotation, values: object, reading: ReadOptions) -> list[Span]:
+def _spans(blank: Annotation, values: object, options: ReadOptions) -> list[Span]:
     regions = shaped(values, list[_Region], "list of Label Studio text regions")
     quotes = [
         Quote(Span(*_offsets(region), name), region.text or None)
         for region in regions
         for name in (*region.labels, *region.hypertextlabels, *region.htmllabels)
     ]
-    if (item := marked_item(blank, reading.known)) is None:
+    if (item := marked_item(blank, options.known)) is None:
         raise BadRecord("the task does not hold its text, so its spans cannot be placed")
     place = placed_in_html if any(isinstance(each.start, str) for each in regions) else placed
     return in_own_units(item, place(quotes, item.display_text))

@@ -6,10 +6,10 @@ from itertools import islice
 from typing import Any
 
 from aldaemon.errors import BadRecord, short_repr
+from aldaemon.formats.containers import Record
 from aldaemon.formats.containers.cells import name_in_cell
+from aldaemon.formats.containers.field_names import find_field
 from aldaemon.formats.containers.json_records import decoded
-from aldaemon.formats.containers.names import find_field
-from aldaemon.formats.containers.sources import Record
 from aldaemon.formats.fields.values import name_of
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation, Item
@@ -30,11 +30,11 @@ _FULL_EXPORT = "export as JSON, which keeps the answers apart from the data"
 class Rows:
     """Tells the columns of answers from those of data, by their place and by the pool."""
 
-    def __init__(self, rows: Callable[[], Iterable[Record]], reading: ReadOptions) -> None:
-        self._reading = reading
+    def __init__(self, rows: Callable[[], Iterable[Record]], options: ReadOptions) -> None:
+        self._options = options
         placed = {name for row in islice(rows(), 200) for name in _after_the_id(row) or ()}
         self._fields = ItemFields(
-            map(_data, rows()), reading, {*placed, reading.columns.label or ""}
+            map(_data, rows()), options, {*placed, options.columns.label or ""}
         )
         self._of_the_pool: set[str] = set()
         self._answers: set[str] = set()
@@ -53,14 +53,14 @@ class Rows:
             if own := _pools_values(name, items):
                 self._of_the_pool.add(name)
             is_answer = _comparable(cell) not in own if own else placed is None or name in placed
-            if is_answer or find_field([name], self._reading.columns.label):
+            if is_answer or find_field([name], self._options.columns.label):
                 yield name
 
     def _may_be_an_answer(self, name: str) -> bool:
         if name in BOOKKEEPING or name.startswith(_DISPLACED):
             return False
         holds_text = any(name in (text, text.partition(".")[0]) for text in self._fields.texts)
-        return not (holds_text or find_field([name], self._reading.columns.id))
+        return not (holds_text or find_field([name], self._options.columns.id))
 
     def works(self, row: Record) -> Iterator[tuple[Annotation, Work]]:
         """The row as the item and the annotation that a task would hold."""

@@ -11,16 +11,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aldaemon.errors import BadRecord, short_repr
-from aldaemon.formats.containers.names import listed
-from aldaemon.formats.containers.sources import Record
+from aldaemon.formats.containers import Record
+from aldaemon.formats.containers.field_names import listed
 from aldaemon.formats.fields.quotes import placed, quote_of
 from aldaemon.formats.fields.values import check_time, label_of, name_of, text_of
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation, Span
 from aldaemon.tools.exports import (
     ExportFormat,
-    Gathering,
     GivenLabel,
+    PartCollector,
     Source,
     other_fields,
     shaped,
@@ -63,8 +63,8 @@ def may_have_written(record: Record, cells: bool) -> bool:
 
 
 class Reader:
-    def __init__(self, source: Source, reading: ReadOptions) -> None:
-        self._reading = reading
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self._options = options
         labels: dict[str, set[str]] = defaultdict(set)
         single = scored = rejected = 0
         for record in source.records():
@@ -76,11 +76,11 @@ class Reader:
                 rejected += record.get("answer") == "reject"
         self._judges_single_spans = bool(scored or (rejected and single > 1))
         used = set().union(*labels.values())
-        self._asked = set(reading.labels or used)
+        self._asked = set(options.labels or used)
         self._labels_of_pass = msgspec.json.encode(sorted(used)).decode()
         self._people = _people(labels)
         self._shared_texts = _shared_texts(self._blanks(source))
-        self._gathering: Gathering[_Part] = Gathering(map(self._key, self._blanks(source)))
+        self._parts: PartCollector[_Part] = PartCollector(map(self._key, self._blanks(source)))
 
     def read(self, record: Record) -> Iterator[Annotation]:
         self._check_interface(record)
@@ -89,7 +89,7 @@ class Reader:
             part = self._part(record, blank)
         except BadRecord as error:
             part, fault = _Part(is_faulty=True), error
-        parts = self._gathering.add(self._key(blank), part)
+        parts = self._parts.add(self._key(blank), part)
         if fault:
             raise fault
         if parts:
@@ -107,7 +107,7 @@ class Reader:
         return blank.annotator, blank.text, hash(blank.text) in self._shared_texts and blank.id
 
     def _check_interface(self, record: Record) -> None:
-        if self._reading.task != "spans" or record["answer"] == "ignore":
+        if self._options.task != "spans" or record["answer"] == "ignore":
             return
         view = record.get("_view_id")
         if self._judges_single_spans and _may_judge_one_span(record):
@@ -121,7 +121,7 @@ class Reader:
     def _blank(self, record: Record) -> Annotation:
         # Prodigy has no ids of its own, and hands back the fields that it was given.
         fields = {name: one for name, one in (_meta(record) | record).items() if name[:1] != "_"}
-        names = filter(None, ("item_id", self._reading.columns.id, "id"))
+        names = filter(None, ("item_id", self._options.columns.id, "id"))
         field = next((name for name in names if name_of(fields.get(name), "id")), "")
         if (text := text_of(record["text"])) is None:
             raise BadRecord("the text is empty")
@@ -130,13 +130,13 @@ class Reader:
             id=name_of(fields.get(field), "id") or None,
             text=text,
             annotator=_PREFIX + user if user else "",
-            extra=other_fields(fields, self._reading, {field, *_BOOKKEEPING}),
+            extra=other_fields(fields, self._options, {field, *_BOOKKEEPING}),
         )
 
     def _labels_in(self, record: Record) -> set[str]:
-        if self._reading.task == "spans":
+        if self._options.task == "spans":
             return {label_of(span.get("label")) for span in _spans_in(record)}
-        return set(_options(record)) or {label_of(record.get("label"))}
+        return set(_choices(record)) or {label_of(record.get("label"))}
 
     def _part(self, record: Record, blank: Annotation) -> _Part:
         if (answer := record["answer"]) not in _ANSWERS:
@@ -145,7 +145,7 @@ class Reader:
         check_time(part.at)
         if answer == "ignore":
             return part
-        if self._reading.task == "spans":
+        if self._options.task == "spans":
             if answer == "accept":
                 kept = [span for span in _spans_in(record) if span.get("answer") != "reject"]
                 part.spans = placed(list(map(quote_of, kept)), blank.text or "")
@@ -153,14 +153,14 @@ class Reader:
         elif "accept" in record or "options" in record:
             if answer == "accept":
                 chosen = shaped(record.get("accept", []), list[Any], "list of Prodigy choices")
-                options = _options(record)
+                choices = _choices(record)
                 part.verdicts = dict.fromkeys(map(label_of, chosen), True)
-                part.verdicts |= {one: False for one in options if one not in part.verdicts}
-                part.is_final = not options or bool(chosen and self._reading.task == "single-label")
+                part.verdicts |= {one: False for one in choices if one not in part.verdicts}
+                part.is_final = not choices or bool(chosen and self._options.task == "single-label")
         elif "label" in record:
             part.verdicts, part.is_yes_or_no = {label_of(record["label"]): answer == "accept"}, True
         else:
-            task = self._reading.task
+            task = self._options.task
             raise BadRecord(f"this Prodigy record has no choices or label for a {task} task")
         return part
 
@@ -175,16 +175,16 @@ class Reader:
         blank.at = settling[-1].at
         last_final = max((n for n, part in enumerate(settling) if part.is_final), default=0)
         settling = settling[last_final:]
-        if self._reading.task != "single-label" and not settling[0].is_final:
+        if self._options.task != "single-label" and not settling[0].is_final:
             blank.extra[_LABELS_OF_PASS] = self._labels_of_pass
-        if self._reading.task == "spans":
+        if self._options.task == "spans":
             return replace(blank, spans=_merged_spans(settling))
-        return with_classes(blank, self._classes(settling), self._reading.task)
+        return with_classes(blank, self._classes(settling), self._options.task)
 
     def _classes(self, parts: Sequence[_Part]) -> list[str]:
-        declared, is_single = self._reading.labels, self._reading.task == "single-label"
+        declared, is_single = self._options.labels, self._options.task == "single-label"
         verdicts = {
-            self._reading.declared.find(label) or label: verdict
+            self._options.declared.find(label) or label: verdict
             for part in parts
             for label, verdict in (part.verdicts or {}).items()
         }
@@ -262,9 +262,9 @@ def _spans_in(record: Record) -> list[Record]:
     return shaped(record.get("spans") or [], list[Record], "list of Prodigy spans")
 
 
-def _options(record: Record) -> list[str]:
-    options = shaped(record.get("options") or [], list[Any], "list of Prodigy options")
-    return [label_of(one.get("id") if isinstance(one, dict) else one) for one in options]
+def _choices(record: Record) -> list[str]:
+    choices = shaped(record.get("options") or [], list[Any], "list of Prodigy options")
+    return [label_of(one.get("id") if isinstance(one, dict) else one) for one in choices]
 
 
 def _may_judge_one_span(record: Record) -> bool:

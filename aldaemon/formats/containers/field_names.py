@@ -1,11 +1,13 @@
 """Which field of a record holds what."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from aldaemon.config.files import Columns
-from aldaemon.errors import short_repr
+from aldaemon.config.limits import MAX_COLUMNS
+from aldaemon.errors import BadRecord, short_repr
 
 CONTENT = ("text", "tokens", "vector")
 ANSWERS = ("label", "labels", "spans", "tags")
@@ -15,6 +17,8 @@ OUR_FIELDS = frozenset(("id", "pos", *CONTENT, *ANNOTATION_FIELDS, *BATCH_FIELDS
 # A paper's two parts, as bibliographic databases and reference managers name them.
 TITLES = ("title", "article_title", "document_title", "paper_title", "primary_title", "ti", "t1")
 ABSTRACTS = ("abstract", "abstract_note", "abstractnote", "abstract_text", "notes_abstract", "ab")
+
+Layout = TypeVar("Layout")
 
 _GAPS = re.compile(r"[\s_-]+")
 
@@ -50,35 +54,55 @@ class Header:
 
     known: frozenset[str]
     needed: frozenset[str]  # one of them at least
-    lack: str
+    if_missing: str
 
     @classmethod
     def of_pool(cls, columns: Columns) -> "Header":
         if columns.texts:
             return cls.of_named(columns, "text", *columns.texts)
-        lack = 'no column is named "text", "tokens" or "vector"; set columns.text to the one to use'
-        return cls._of(columns, [*CONTENT, *ABSTRACTS], lack)
+        if_missing = (
+            'no column is named "text", "tokens" or "vector"; set columns.text to the one to use'
+        )
+        return cls._of(columns, [*CONTENT, *ABSTRACTS], if_missing)
 
     @classmethod
     def of_named(cls, columns: Columns, setting: str, *names: str) -> "Header":
-        lack = (
+        if_missing = (
             f"no column is named {' or '.join(map(short_repr, names))}, as columns.{setting} says"
         )
-        return cls._of(columns, names, lack)
+        return cls._of(columns, names, if_missing)
 
     @classmethod
     def of_annotations(cls, columns: Columns) -> "Header":
-        lack = 'no column is named "label", "labels", "spans" or "tags"; '
-        lack += "set columns.label to the one that holds the answers"
+        if_missing = 'no column is named "label", "labels", "spans" or "tags"; '
+        if_missing += "set columns.label to the one that holds the answers"
         # Label Studio names the answer's column after a control; `annotation_id` gives it away.
-        return cls._of(columns, [columns.label, *ANSWERS, "skip", "retract", "annotation_id"], lack)
+        return cls._of(
+            columns, [columns.label, *ANSWERS, "skip", "retract", "annotation_id"], if_missing
+        )
 
     @classmethod
-    def _of(cls, columns: Columns, needed: Iterable[str | None], lack: str) -> "Header":
+    def _of(cls, columns: Columns, needed: Iterable[str | None], if_missing: str) -> "Header":
         named = {folded(name) for name in (columns.id, *columns.texts, columns.label) if name}
-        return cls(OUR_FIELDS | named, frozenset(map(folded, filter(None, needed))), lack)
+        return cls(OUR_FIELDS | named, frozenset(map(folded, filter(None, needed))), if_missing)
 
     def score(self, cells: Iterable[str]) -> int:
         """How many names we know among these, or 0 if the needed one is not there."""
         names = {folded(cell) for cell in cells if len(cell) < 200}
         return len(names & (self.known | self.needed)) if names & self.needed else 0
+
+
+class LayoutCache(dict[tuple[str, ...], Layout]):
+    """Works out what a record's fields mean once for each set of fields, not for each record."""
+
+    def __init__(self, work_out: Callable[[tuple[str, ...]], Layout]) -> None:
+        self._work_out = work_out
+
+    def __missing__(self, fields: tuple[str, ...]) -> Layout:
+        if len(fields) > MAX_COLUMNS:
+            raise BadRecord(f"the record has more than the limit of {MAX_COLUMNS:,} fields")
+        # A file whose every record has other fields must not fill the memory.
+        if len(self) >= 256 or len(fields) > 1000:
+            self.clear()
+        layout = self[fields] = self._work_out(fields)
+        return layout

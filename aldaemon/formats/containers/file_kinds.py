@@ -1,21 +1,48 @@
 """Records from a file of any kind."""
 
 from collections.abc import Iterable
-from typing import IO
+from pathlib import Path
+from typing import IO, Literal, TypeAlias
 
 from aldaemon.errors import BadRecord
+from aldaemon.formats.containers import Records, rejection
 from aldaemon.formats.containers.conll import conll_records
+from aldaemon.formats.containers.decoding import check_line, lines_of, opened_text
+from aldaemon.formats.containers.field_names import Header
 from aldaemon.formats.containers.json_records import document_records, line_records
-from aldaemon.formats.containers.names import Header
-from aldaemon.formats.containers.sources import (
-    Kind,
-    Records,
-    check_line,
-    lines_of,
-    opened_text,
-    rejection,
-)
 from aldaemon.formats.containers.tables import table_records
+
+Kind: TypeAlias = Literal[
+    "jsonl", "json", "csv", "tsv", "xlsx", "parquet", "conll", "brat", "txt", "ris", "folder"
+]
+KINDS: dict[str, Kind] = {
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "json",
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+    ".xlsx": "xlsx",
+    ".parquet": "parquet",
+    ".conll": "conll",
+    ".iob": "conll",
+    ".bio": "conll",
+    **dict.fromkeys((".conllu", ".conllup", ".iob2", ".bmes", ".bioes", ".bilou"), "conll"),
+    ".ris": "ris",
+    ".ann": "brat",
+    ".txt": "txt",
+}
+# Kinds whose values are cells: lists and numbers are spelt as text, and empty means absent.
+TABLES = ("csv", "tsv", "xlsx")
+
+
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def kind_of(path: Path) -> Kind | None:
+    kind = KINDS.get(Path(path.stem if is_gzipped(path) else path.name).suffix.lower())
+    return None if is_gzipped(path) and kind in ("xlsx", "parquet", "brat") else kind
 
 
 def file_records(

@@ -3,47 +3,14 @@
 import codecs
 import gzip
 import io
-import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import IO, Any, Literal, TypeAlias
-
-import msgspec
+from typing import IO, Any
 
 from aldaemon.config import limits
-from aldaemon.errors import AldaemonError, BadRecord
-from aldaemon.records import Rejection
-
-Kind: TypeAlias = Literal[
-    "jsonl", "json", "csv", "tsv", "xlsx", "parquet", "conll", "brat", "txt", "ris", "folder"
-]
-Record: TypeAlias = dict[str, Any]
-Records: TypeAlias = Iterator[tuple[int, Record] | Rejection]
-
-KINDS: dict[str, Kind] = {
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "json",
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-    ".xlsx": "xlsx",
-    ".parquet": "parquet",
-    ".conll": "conll",
-    ".iob": "conll",
-    ".bio": "conll",
-    **dict.fromkeys((".conllu", ".conllup", ".iob2", ".bmes", ".bioes", ".bilou"), "conll"),
-    ".ris": "ris",
-    ".ann": "brat",
-    ".txt": "txt",
-}
-# Kinds whose values are cells: lists and numbers are spelt as text, and empty means absent.
-TABLES = ("csv", "tsv", "xlsx")
-KEPT_RECORD_LENGTH = 64 * 1024
-# The body of a Label Studio webhook holds its project's secret.
-_WEBHOOK_TOKEN = re.compile(r'("token":\s*")[^"]*')
+from aldaemon.errors import BadRecord
+from aldaemon.formats.containers import TOO_LONG, BadFile, in_mebibytes
 
 # Bytes that cannot be decoded become a lone surrogate, so that they spoil one record alone.
 UNDECODABLE = "\udcff"
@@ -51,40 +18,6 @@ codecs.register_error(
     "aldaemon.mark",
     lambda error: (UNDECODABLE, error.end if isinstance(error, UnicodeDecodeError) else 0),
 )
-
-
-class BadFile(AldaemonError):
-    """A file cannot be used, or not past this point. The caller adds the file's name."""
-
-
-def is_packed(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
-
-
-def kind_of(path: Path) -> Kind | None:
-    kind = KINDS.get(Path(path.stem if is_packed(path) else path.name).suffix.lower())
-    return None if is_packed(path) and kind in ("xlsx", "parquet", "brat") else kind
-
-
-def in_mebibytes(size: int) -> str:
-    return f"{size // limits.MEBIBYTE:,} MiB"
-
-
-TOO_LONG = f"the record is larger than the limit of {in_mebibytes(limits.MAX_RECORD_BYTES)}"
-
-
-def rejection(line: int, cause: object, record: object = "") -> Rejection:
-    """Refuse a record, keeping its text in a form that any log or database takes."""
-    text = record if isinstance(record, str) else msgspec.json.encode(record).decode()
-    kept = text[:KEPT_RECORD_LENGTH].rstrip("\r\n")
-    if '"action"' in kept:
-        kept = _WEBHOOK_TOKEN.sub(r"\1hidden", kept)
-    return Rejection(line, storable(str(cause)), storable(kept))
-
-
-def storable(text: str) -> str:
-    """Replace the surrogates that stand for undecodable bytes, in a line or in a file's name."""
-    return text.encode(errors="replace").decode()
 
 
 def unpacked_limit(packed_size: int) -> int:

@@ -7,9 +7,15 @@ from typing import Any
 
 from aldaemon.config.limits import MAX_ID_LENGTH
 from aldaemon.errors import BadRecord
+from aldaemon.formats.containers import Record
 from aldaemon.formats.containers.cells import name_in_cell
-from aldaemon.formats.containers.names import OUR_FIELDS, Header, find_field, listed, set_aside
-from aldaemon.formats.containers.sources import Record
+from aldaemon.formats.containers.field_names import (
+    OUR_FIELDS,
+    Header,
+    find_field,
+    listed,
+    set_aside,
+)
 from aldaemon.formats.fields.content import ContentFields
 from aldaemon.formats.fields.values import name_of
 from aldaemon.formats.options import ReadOptions
@@ -20,17 +26,17 @@ from aldaemon.records import Item
 _PATH = re.compile(r"[\w:.-]*/[!-~]*", re.ASCII)
 
 
-def task_data(record: Record, reading: ReadOptions) -> Record:
+def task_data(record: Record, options: ReadOptions) -> Record:
     """The fields of a Label Studio task are its `data`. The task's own number is no id."""
     if not isinstance(data := record.get("data"), dict):
         return record
-    usual = Header.of_pool(reading.columns)
+    usual = Header.of_pool(options.columns)
     if usual.score(record) or "text" in record:
         return record
     fields: Record = {name: value for name, value in data.items() if isinstance(value, list)}
     fields |= flattened(data)
     texts = [name for name in fields if isinstance(fields[name], str) and name not in OUR_FIELDS]
-    is_unnamed = len(texts) == 1 and not (reading.columns.texts or usual.score(fields))
+    is_unnamed = len(texts) == 1 and not (options.columns.texts or usual.score(fields))
     if is_unnamed and not _PATH.fullmatch(fields[texts[0]]):
         fields["text"] = fields.pop(texts[0])
     if work := record.get("annotations") or record.get("completions"):
@@ -44,16 +50,16 @@ class PoolFields:
     def __init__(
         self,
         fields: Sequence[str],
-        reading: ReadOptions,
+        options: ReadOptions,
         cells: bool,
         shares_item_ids: Callable[[], bool] = lambda: False,
     ) -> None:
-        self._cells, self._known = cells, reading.known
-        self._id = find_field(fields, reading.columns.id, "id")
+        self._cells, self._known = cells, options.known
+        self._id = find_field(fields, options.columns.id, "id")
         self._shared_id = None
         if not self._id and (item_id := find_field(fields, "item_id")):
             self._id, self._shared_id = (None, item_id) if shares_item_ids() else (item_id, None)
-        self._content = ContentFields(fields, reading, cells, of_pool=True)
+        self._content = ContentFields(fields, options, cells, of_pool=True)
         texts = self._content.texts
         self._text = texts[0] if len(texts) == 1 and self._content.text_alone else None
         self._others = [field for field in fields if field not in (self._id, self._text)]

@@ -5,7 +5,7 @@ from typing import Any
 
 from aldaemon.config.files import Columns
 from aldaemon.errors import short_repr
-from aldaemon.formats.containers.names import find_field
+from aldaemon.formats.containers.field_names import find_field
 from aldaemon.records import Item
 
 
@@ -17,27 +17,7 @@ def value_at(data: object, path: str) -> Any:
     return data.get(path, value_at(data.get(first), rest) if dot else None)
 
 
-def without(data: Mapping[str, Any], path: str) -> dict[str, Any]:
-    first, _, rest = path.partition(".")
-    kept = {name: value for name, value in data.items() if name != path}
-    if isinstance(kept.get(first), Mapping):
-        kept[first] = without(kept[first], rest)
-    return kept
-
-
-def nested(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Turn the dots in the names into nesting."""
-    data: dict[str, Any] = {}
-    for path, value in fields.items():
-        first, dot, rest = path.partition(".")
-        if dot:
-            beside = data[first] if isinstance(data.get(first), dict) else {}
-            value = nested({**beside, rest: value})
-        data[first] = value
-    return data
-
-
-def outgoing(item: Item, shows: Mapping[str, bool], columns: Columns) -> dict[str, Any]:
+def outgoing_fields(item: Item, shows: Mapping[str, bool], columns: Columns) -> dict[str, Any]:
     """Those that the tool's page shows and those in `columns.show`, as far as the item has them."""
     record = item.record()
     if columns.id:
@@ -53,11 +33,11 @@ def outgoing(item: Item, shows: Mapping[str, bool], columns: Columns) -> dict[st
     return fields
 
 
-def lacking(fields: Mapping[str, Any], shows: Mapping[str, bool]) -> list[str]:
+def missing_fields(fields: Mapping[str, Any], shows: Mapping[str, bool]) -> list[str]:
     return [name for name, needed in shows.items() if needed and name not in fields]
 
 
-def lack_explained(names: list[str], holder: str) -> str:
+def explain_missing(names: list[str], holder: str) -> str:
     return (
         f"the tool's page shows {short_repr(names)}, which {holder} lacks: take the field off the page, "
         "or start with a pool that has that column and does not join it into the text"

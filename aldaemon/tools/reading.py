@@ -1,0 +1,242 @@
+"""Reading annotations from the watched folder's files and from the inbound stream."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain, islice
+from pathlib import Path
+from typing import TypeAlias
+
+import msgspec
+
+from aldaemon.config.limits import MEBIBYTE
+from aldaemon.config.tools import TOOLS
+from aldaemon.errors import BadRecord
+from aldaemon.formats.annotation_files import AnnotationFile
+from aldaemon.formats.brat import brat_annotations
+from aldaemon.formats.containers import (
+    BadFile,
+    Record,
+    Records,
+    rejection,
+    storable,
+)
+from aldaemon.formats.containers.field_names import OUR_FIELDS, LayoutCache
+from aldaemon.formats.containers.file_kinds import TABLES, is_gzipped, kind_of
+from aldaemon.formats.containers.json_records import (
+    decoded,
+    stream_entry_records,
+)
+from aldaemon.formats.fields.answers import AnswerFields
+from aldaemon.formats.fields.multi_hot import flags_in
+from aldaemon.formats.options import ReadOptions
+from aldaemon.records import Annotation, Rejection
+from aldaemon.tools.exports import Source, export_format
+
+Entries: TypeAlias = Iterator[tuple[int, Annotation] | Rejection]
+
+_FIRST_RECORDS = 500
+
+
+def read_annotation_file(
+    path: Path, data: bytes | Path, options: ReadOptions, *, settled: bool
+) -> Entries:
+    """Yield each annotation with its line. Never raises, whatever the bytes.
+
+    A file that has not settled may still be being written: only records that are certainly
+    complete are read, and its unfinished end is no fault.
+    """
+    try:
+        yield from _file_entries(path, data, options, settled)
+    except BadFile as error:
+        if settled:
+            yield rejection(0, error)
+
+
+def _file_entries(path: Path, data: bytes | Path, options: ReadOptions, settled: bool) -> Entries:
+    file = AnnotationFile(path, data, options, settled)
+    if file.kind == "brat":
+        if isinstance(data, Path):
+            raise BadFile("the file is too large to be the annotations of one document")
+        return brat_annotations(path, data, options) if settled else iter(())
+    if not data:
+        return iter(())
+    start, is_all, records = _first_records(file.records())
+    cells = file.kind in TABLES
+    source = Source(
+        lambda: start if is_all else _readable(file.records()), storable(path.name), cells
+    )
+    if (tool := _tool_of_file(start, source, options)) is None:
+        return _entries(records, _OwnReader(options, cells, start))
+    if file.settled or file.kind in ("json", "xlsx"):
+        return _entries(records, _ToolReader(tool, source, options))
+    return iter(())  # what is still to come may change the meaning of what has come
+
+
+def read_stream_entry(payload: bytes, options: ReadOptions) -> Entries:
+    """Yield an entry's annotation, or each of its list, with its position from 1."""
+    reader = _stream_reader(options)
+    if payload[:1] == b"{" and len(payload) <= MEBIBYTE:
+        # One record of our own is the usual entry, and leaves nothing to decide.
+        try:
+            (annotation,) = reader.annotations(decoded(payload.decode()))
+        except (BadRecord, UnicodeError):
+            pass
+        else:
+            yield 1, annotation
+            return
+    start, is_all, records = _first_records(stream_entry_records(payload), len(payload))
+    # `files.format` speaks of files, so all that it can do here is to rule the tools out.
+    if options.files.format != "aldaemon" and (tool := _marked_tool(start, cells=False)):
+        source = Source(lambda: start if is_all else _readable(stream_entry_records(payload)))
+        for entry in _entries(records, _ToolReader(tool, source, options)):
+            if isinstance(entry, Rejection) and len(start) > 1 and entry.record.startswith("{"):
+                # Only a lone record is tried again, and this one may mean something else alone.
+                entry.record = f"[{entry.record}]"
+            yield entry
+        return
+    if options.task == "multi-label":
+        reader = _OwnReader(options, False, start, strict=True)
+    yield from _entries(records, reader)
+
+
+@lru_cache(maxsize=1)
+def _stream_reader(options: ReadOptions) -> "_OwnReader":
+    """Entries often hold one annotation each, so what is known of their fields is kept."""
+    return _OwnReader(options, cells=False, strict=True)
+
+
+def can_be_read_in_parts(path: Path, first_bytes: bytes, options: ReadOptions) -> bool:
+    """Whether lines that are added to this file mean the same without the lines before them."""
+    if kind_of(path) != "jsonl" or is_gzipped(path):
+        return False
+    whole_lines = first_bytes[: first_bytes.rfind(b"\n") + 1]
+    start, _, _ = _first_records(AnnotationFile(path, whole_lines, options, False).records())
+    if not start or any(flags_in(value, False) for one in start for value in one.values()):
+        return False
+    if options.files.format:
+        return _tool_of_file(start, Source(lambda: start), options) is None
+    tests = [test for f in map(export_format, TOOLS) for test in (f.recognises, f.resembles)]
+    return not any(test(record, False) for record in start for test in tests)
+
+
+def _first_records(records: Records, size: int | None = None) -> tuple[list[Record], bool, Records]:
+    """The records to decide by, whether they are all that there are, and `records` as it was.
+
+    `size` is that of their source in bytes, if it is known.
+    """
+    if size is not None and size <= MEBIBYTE:
+        held = list(islice(records, _FIRST_RECORDS))
+        return list(_readable(held)), len(held) < _FIRST_RECORDS, chain(held, records)
+    held, size = [], 0
+    for entry in islice(records, _FIRST_RECORDS):
+        held.append(entry)
+        if (size := size + len(msgspec.json.encode(entry))) >= MEBIBYTE:
+            break
+    is_all = len(held) < _FIRST_RECORDS and size < MEBIBYTE
+    return list(_readable(held)), is_all, chain(held, records)
+
+
+def _readable(entries: Iterable[tuple[int, Record] | Rejection]) -> Iterator[Record]:
+    return (entry[1] for entry in entries if not isinstance(entry, Rejection))
+
+
+def _tool_of(record: Record, cells: bool) -> str | None:
+    """The name of the tool whose marks this record has."""
+    for tool in TOOLS:
+        if export_format(tool).recognises(record, cells):
+            return tool
+    return None
+
+
+def _marked_tool(start: Sequence[Record], cells: bool) -> str | None:
+    """The tool whose marks at least half of these records have."""
+    votes = Counter(_tool_of(one, cells) for one in start if not OUR_FIELDS.issuperset(one))
+    del votes[None]
+    return next((tool for tool, count in votes.most_common(1) if 2 * count >= len(start)), None)
+
+
+def _tool_of_file(start: Sequence[Record], source: Source, options: ReadOptions) -> str | None:
+    """None for our own records."""
+    if said := options.files.format:
+        # Corrections and filled-in batches, which no tool could have written, are still read.
+        fits = said in TOOLS and any(
+            export_format(said).may_have_written(record, source.cells) for record in start
+        )
+        return said if fits else None
+    if tool := _marked_tool(start, source.cells):
+        return tool
+    for tool in TOOLS:
+        export = export_format(tool)
+        alike = [record for record in start if export.resembles(record, source.cells)]
+        if 2 * len(alike) > len(start) and export.wrote_unmarked(alike, source, options):
+            return tool
+    return None
+
+
+class _ToolReader:
+    def __init__(self, tool: str, source: Source, options: ReadOptions) -> None:
+        self._title, self._format, self._cells = (
+            TOOLS[tool].title,
+            export_format(tool),
+            source.cells,
+        )
+        self._reader = self._format.reader(source, options)
+
+    def annotations(self, record: Record) -> list[Annotation]:
+        if not self._format.may_have_written(record, self._cells):
+            raise BadRecord(
+                f"the records around it are {self._title}'s, and this one is not; "
+                "give each format a file or a stream entry of its own"
+            )
+        return list(self._reader.read(record))
+
+
+class _OwnReader:
+    """Reads our own records. `start` shows which layouts are ours, whatever their values."""
+
+    def __init__(
+        self,
+        options: ReadOptions,
+        cells: bool,
+        start: Sequence[Record] = (),
+        *,
+        strict: bool = False,
+    ) -> None:
+        self.options, self._cells, self._strict = options, cells, strict
+        said = options.files.format == "aldaemon"
+        others = (record for record in start if not OUR_FIELDS.issuperset(record))
+        ours = {tuple(record) for record in others if _tool_of(record, cells) is None}
+        self._layouts = LayoutCache(
+            lambda fields: (
+                said or fields in ours or OUR_FIELDS.issuperset(fields),
+                AnswerFields(fields, options, cells, start),
+            )
+        )
+
+    def annotations(self, record: Record) -> list[Annotation]:
+        is_ours, answers = self._layouts[tuple(record)]
+        if not is_ours and (tool := _tool_of(record, self._cells)):
+            raise BadRecord(
+                f"this record is {TOOLS[tool].title}'s, unlike those around it or what files.format says; "
+                'give each format a file of its own, or set files.format = "aldaemon" if it is not'
+            )
+        if annotation := answers.annotation(record):
+            return [annotation]
+        if self._strict:
+            raise BadRecord("no answer: expected a label, labels, spans, tags, skip or retract")
+        return []
+
+
+def _entries(records: Records, reader: _OwnReader | _ToolReader) -> Entries:
+    annotations = reader.annotations
+    for entry in records:
+        if isinstance(entry, Rejection):
+            yield entry
+            continue
+        line, record = entry
+        try:
+            for annotation in annotations(record):
+                yield line, annotation
+        except BadRecord as error:
+            yield rejection(line, error, record)
