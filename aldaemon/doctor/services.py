@@ -1,7 +1,6 @@
 """Checks of the processes and servers that a project depends on."""
 
 import re
-import socket
 import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
@@ -174,10 +173,5 @@ def check_http(context: CheckContext) -> Iterator[Finding]:
         return
     access, where = Access.of(http, context.project.root), f"{http.host} port {http.port}"
     if context.status.daemon is None:
-        try:
-            socket.create_server(access.address, family=access.family).close()
-        except OSError as error:
-            remedy = "Change host or port under [http]."
-            yield Finding("fault", f"cannot listen on {where}: {error.strerror}", remedy)
-            return
+        access.listen().close()
     yield Finding("ok", f"{where}, {'with a token' if access.token else 'for this machine only'}")

@@ -1,1 +1,1 @@
-"""The optional HTTP listener."""
+"""The optional HTTP server."""

@@ -1,7 +1,8 @@
-"""Who may read from the HTTP listener."""
+"""Where the HTTP server listens, and who may use it."""
 
 import hmac
 import ipaddress
+import os
 import socket
 from base64 import b64decode
 from dataclasses import dataclass, field
@@ -11,9 +12,9 @@ from urllib.parse import urlsplit
 
 from aldaemon.config.secrets import find_secret
 from aldaemon.config.service import Http
-from aldaemon.errors import ConfigError, short_repr
+from aldaemon.errors import AldaemonError, ConfigError, short_repr
 
-_SHORTEST_TOKEN = 16
+_MIN_TOKEN_LENGTH = 16
 
 
 @dataclass(frozen=True)
@@ -36,21 +37,36 @@ class Access:
         token = _find_token(http, root)
         if token is None and not _is_loopback(str(address[0])):
             raise ConfigError(
-                f"http.host {short_repr(http.host)} reaches beyond this machine, so it needs a token: "
+                f"other machines can reach http.host {short_repr(http.host)}, so it needs a token: "
                 f"set ${http.token_env}, http.token_file or the systemd credential http-token"
             )
         return cls(family, address, http.host, token)
 
-    def is_own_name(self, host_header: str) -> bool:
-        """A web page can point its own name at 127.0.0.1, but its requests still bear that name."""
+    def listen(self) -> socket.socket:
+        both = self.family == socket.AF_INET6 and socket.has_dualstack_ipv6()
+        try:
+            return socket.create_server(self.address, family=self.family, dualstack_ipv6=both)
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno else error
+            raise AldaemonError(
+                f"cannot listen on {self.host} port {self.address[1]}: {cause}; "
+                "change http.host or http.port"
+            ) from None
+
+    def allows_host(self, host_header: str) -> bool:
+        """Without a token, only this machine's names are allowed. That prevents DNS rebinding."""
+        if self.token is not None:
+            return True
         try:
             name = urlsplit(f"//{host_header}").hostname or ""
         except ValueError:
             return False
         return name in ("localhost", self.host.lower()) or _is_loopback(name)
 
-    def has_token(self, authorization: str) -> bool:
-        """As a bearer token, or from a browser as the password of any user."""
+    def accepts(self, authorization: str) -> bool:
+        """The token may come as a bearer token or, from a browser, as any user's password."""
+        if self.token is None:
+            return True
         scheme, _, credentials = authorization.strip().partition(" ")
         given = credentials.strip().encode("latin-1", errors="replace")
         if scheme.lower() == "basic":
@@ -60,7 +76,7 @@ class Access:
                 return False
         elif scheme.lower() != "bearer":
             return False
-        return self.token is not None and hmac.compare_digest(given, self.token)
+        return hmac.compare_digest(given, self.token)
 
 
 def _find_token(http: Http, root: Path) -> bytes | None:
@@ -70,9 +86,9 @@ def _find_token(http: Http, root: Path) -> bytes | None:
         if file:
             raise ConfigError(f"http.token_file: {file} is empty")
         return None
-    if len(token) < _SHORTEST_TOKEN or not all("!" <= character <= "~" for character in token):
+    if len(token) < _MIN_TOKEN_LENGTH or not all("!" <= character <= "~" for character in token):
         raise ConfigError(
-            f"the HTTP token should be one word of {_SHORTEST_TOKEN} or more ASCII characters; "
+            f"the HTTP token should be one word of {_MIN_TOKEN_LENGTH} or more ASCII characters; "
             "make one with `openssl rand -hex 24`"
         )
     return token.encode()

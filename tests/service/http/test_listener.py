@@ -1,15 +1,20 @@
+import logging
 import re
+import signal
 import socket
+import threading
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from structlog.testing import capture_logs
 
 from aldaemon.config.service import Http
 from aldaemon.errors import AldaemonError
 from aldaemon.learning.plan import Estimate
+from aldaemon.service.http import listener, routes
 from aldaemon.service.http.access import Access
 from aldaemon.service.http.listener import listening
 from tests.reporting.ledgers import HOSTILE, Made
@@ -27,6 +32,10 @@ def free_port():
 
 def client(port):
     return httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=120)
+
+
+def connect(port):
+    return socket.create_connection(("127.0.0.1", port))
 
 
 @contextmanager
@@ -103,7 +112,7 @@ def test_without_a_token_it_answers_only_to_this_machines_names(tmp_path):
             for path in ("/", "/metrics", "/health"):
                 assert http.get(path, headers={"Host": name}).status_code == 403
         assert http.get("/state/ledger.sqlite3").status_code == 404
-        assert http.post("/").status_code == 501
+        assert http.post("/").status_code == 405
 
 
 def test_a_token_guards_everything_but_the_bare_health_check(tmp_path):
@@ -145,18 +154,71 @@ def test_the_token_may_be_a_systemd_credential(tmp_path, monkeypatch):
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
     (tmp_path / "http-token").write_text(TOKEN)
 
-    assert Access.of(Http(port=1, host="0.0.0.0"), tmp_path).has_token(f"bearer {TOKEN}")
+    access = Access.of(Http(port=1, host="0.0.0.0"), tmp_path)
+    assert access.accepts(f"bearer {TOKEN}") and not access.accepts("")
 
 
 def test_idle_connections_lock_nobody_out(tmp_path):
     port = free_port()
     with serving(Made(tmp_path, http={"port": port})) as http, ExitStack() as idle:
-        held = [
-            idle.enter_context(socket.create_connection(("127.0.0.1", port))) for _ in range(80)
-        ]
+        held = [idle.enter_context(connect(port)) for _ in range(80)]
 
         assert http.get("/health").status_code == 200
         assert held[0].recv(1) == b""
+
+
+def test_a_caller_that_never_finishes_its_request_is_dropped(tmp_path, monkeypatch):
+    monkeypatch.setattr(listener, "_REQUEST_SECONDS", 0.2)
+    port = free_port()
+    with serving(Made(tmp_path, http={"port": port})), connect(port) as caller:
+        caller.sendall(b"GET /hea")
+
+        assert caller.recv(1) == b""
+
+
+def test_every_answer_has_the_protective_headers_and_head_has_no_body(tmp_path):
+    with serving(Made(tmp_path, http={"port": free_port()})) as http:
+        page, head = http.get("/"), http.head("/")
+        others = [http.get("/absent"), http.get("/", headers={"Host": "other.example"})]
+
+    assert (head.content, head.headers["Content-Type"]) == (b"", "text/html; charset=utf-8")
+    assert int(head.headers["Content-Length"]) == len(page.content)
+    for response in (page, head, *others):
+        assert response.headers["Server"] == "aldaemon"
+        assert response.headers["Cache-Control"] == "no-store"
+        assert response.headers["X-Content-Type-Options"] == "nosniff"
+        assert "frame-ancestors 'none'" in response.headers["Content-Security-Policy"]
+
+
+def test_a_report_that_hangs_holds_up_neither_other_routes_nor_shutdown(tmp_path, monkeypatch):
+    started, release, port = threading.Event(), threading.Event(), free_port()
+    monkeypatch.setattr(routes, "report_html", lambda _: started.set() or str(release.wait()))
+
+    with ExitStack() as callers, serving(Made(tmp_path, http={"port": port})) as http:
+        for _ in range(50):
+            callers.enter_context(connect(port)).sendall(b"GET / HTTP/1.0\r\n\r\n")
+        started.wait()
+        assert http.get("/health").status_code == http.get("/metrics").status_code == 200
+
+    release.set()
+    socket.create_server(("127.0.0.1", port)).close()
+
+
+def test_only_a_bug_is_logged_and_signals_are_left_alone(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(routes, "report_html", lambda _: 1 / 0)
+    port, handler = free_port(), signal.getsignal(signal.SIGTERM)
+    made = Made(tmp_path, http={"port": port})
+    caplog.set_level(logging.INFO, "uvicorn")
+
+    with capture_logs() as logs, serving(made) as http, connect(port) as caller:
+        caller.sendall(b"not HTTP\r\n\r\n")
+        assert caller.recv(12) == b"HTTP/1.1 400"
+        assert http.get("/metrics").status_code == 200
+        assert http.get("/").status_code == 500
+        assert signal.getsignal(signal.SIGTERM) is handler
+
+    assert [entry["event"] for entry in logs] == ["http_listening", "http_request_failed"]
+    assert [record for record in caplog.records if record.name.startswith("uvicorn")] == []
 
 
 def test_a_real_daemon_serves_it_and_passes_the_doctors_checks(make_service):
