@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
@@ -10,6 +10,7 @@ from aldaemon.cli.common import TASKS, set_option
 from aldaemon.cli.outputs import check_output
 
 if TYPE_CHECKING:
+    from aldaemon.config.settings import Recipe
     from aldaemon.simulation.runs import Run
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -73,17 +74,40 @@ def simulate(
                 "--replay takes no corpus, task, seeds, strategy or --max-labels"
             )
         runs = _recorded(replay, assigned)
+        _warn_of_unused([run.recipe for run in runs], assigned, every_rule=True)
     elif train and test:
         from aldaemon.simulation.inputs import Inputs
         from aldaemon.simulation.study import run_all
 
         assigned |= {"task": task} if task else {}
         inputs = Inputs.read(train, test, assigned, lambda text: click.echo(text, err=True))
+        names = [name for name in strategies if name != "random"] or strategies
+        recipes = [inputs.recipe(selection={"strategy": name}) for name in names]
+        _warn_of_unused(recipes or [inputs.recipe()], assigned, every_rule=rules)
         runs = run_all(inputs, strategies, seeds, max_labels, past_stop=past_stop or rules)
     else:
         raise click.UsageError("Give TRAIN and --test TEST, or --replay FILE.")
     _show(runs, rules=rules or bool(replay), as_json=as_json)
     _save(runs, record, plot)
+
+
+def _warn_of_unused(recipes: list["Recipe"], assigned: dict[str, Any], *, every_rule: bool) -> None:
+    """Warn of each setting that has no effect on any of the runs."""
+    from aldaemon.config.stopping import RuleName, obstacle
+    from aldaemon.config.unused import unused_settings
+
+    def unused_in(recipe: "Recipe") -> dict[str, str]:
+        compared = [
+            rule
+            for rule in get_args(RuleName)
+            if every_rule and not obstacle(rule, recipe.task, recipe.model, recipe.selection)
+        ]
+        return unused_settings(recipe, assigned, compared)
+
+    first, *others = map(unused_in, recipes)
+    for setting, cause in first.items():
+        if all(setting in other for other in others):
+            click.echo(f"Warning: {setting} has no effect, because {cause}.", err=True)
 
 
 def _recorded(path: Path, assigned: dict[str, Any]) -> list["Run"]:

@@ -18,16 +18,20 @@ SectionT = TypeVar("SectionT", bound=Section)
 
 def load_settings(path: Path, defaults: Mapping[str, Any] | None = None) -> Settings:
     """Read a project's file. `defaults` stand in for this release's own."""
+    return validated(Settings, merged(defaults or {}, written_values(path)), source=str(path))
+
+
+def written_values(path: Path) -> dict[str, Any]:
+    """The values in a settings file, unchecked and without defaults."""
     try:
         # With a final newline, an error on the last line names that line.
-        written = tomllib.loads(path.read_text(encoding="utf-8-sig") + "\n")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig") + "\n")
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ConfigError(f"{path}: not valid TOML: {error}") from None
-    return validated(Settings, merged(defaults or {}, written), source=str(path))
 
 
 def validated(section: type[SectionT], values: Mapping[str, Any], source: str) -> SectionT:

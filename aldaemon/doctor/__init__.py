@@ -24,6 +24,7 @@ _FOLDER_CHECKS = {
     "ledger": storage.check_ledger,
 }
 _PROJECT_CHECKS = {
+    "config": learning.check_unused_settings,
     "pool": learning.check_pool,
     "features": learning.check_features,
     "model": learning.check_classifier,

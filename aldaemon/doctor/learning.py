@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from aldaemon.config.limits import FEWEST_CONFIDENCE_ITEMS
+from aldaemon.config.loading import written_values
+from aldaemon.config.unused import unused_settings
 from aldaemon.doctor.finding import CheckContext, Finding
 from aldaemon.encoders.locate import locate, needs_download
 from aldaemon.errors import AldaemonError, BadRecord, short_repr
@@ -51,6 +53,13 @@ class _Survey:
         if not self.bad:
             self.first_fault = f"line {line}: {cause}"
         self.bad += 1
+
+
+def check_unused_settings(context: CheckContext) -> Iterator[Finding]:
+    written = written_values(context.project.config)
+    for setting, cause in unused_settings(context.settings, written).items():
+        message = f"{setting} has no effect, because {cause}"
+        yield Finding("warning", message, "Remove it from aldaemon.toml.")
 
 
 def check_pool(context: CheckContext) -> Iterator[Finding]:

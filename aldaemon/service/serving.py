@@ -10,7 +10,9 @@ from contextlib import ExitStack, suppress
 import structlog
 from redis import RedisError
 
+from aldaemon.config.loading import written_values
 from aldaemon.config.project import Project
+from aldaemon.config.unused import unused_settings
 from aldaemon.errors import AldaemonError
 from aldaemon.ledger import Ledger
 from aldaemon.service.context import Context
@@ -75,7 +77,7 @@ def _serve(project: Project) -> None:
         context = _open(project, alarm, notifier, closing)
         settings, problems = context.settings, context.problems
         if settings.http.port:
-            from aldaemon.service.http.listener import listening  # with Jinja and prometheus-client
+            from aldaemon.service.http.listener import listening  # uvicorn is slow to import
 
             closing.enter_context(listening(project, settings, problems.causes, notifier.silence))
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -123,6 +125,8 @@ def _open(project: Project, alarm: _Alarm, notifier: Notifier, closing: ExitStac
     configure_logs(project=settings.name)
     if cause := exposed_password(project, settings):
         log.warning("password_readable", cause=cause)
+    for setting, cause in unused_settings(settings, written_values(project.config)).items():
+        log.warning("setting_unused", setting=setting, cause=cause)
     check_imported_model(settings)
     settings, encoder = pin_encoder(project.root, settings, ledger)
     context = Context(project, settings, ledger, encoder, Problems(), alarm.wake, notifier.alive)
