@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import click
 import numpy as np
 
-from aldaemon.config.model import Model
+from aldaemon.config.sections import Model
 from aldaemon.learning.models import fit_classifier
 from aldaemon.learning.tasks import task_for
 from benchmarks.corpora import load

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from aldaemon.artifacts.manifests import Setup
-from aldaemon.config.features import Features
+from aldaemon.config.sections import Features
 from aldaemon.encoders.locate import locate
 from aldaemon.errors import AldaemonError
 from aldaemon.learning.arrays import State

@@ -109,8 +109,8 @@ def _given(project: Project, pool: Path | None, options: dict[str, Any]) -> dict
 
 
 def _ask_the_tool(project: Project, values: dict[str, Any]) -> None:
-    from aldaemon.config.connector import Connector
     from aldaemon.config.loading import validated
+    from aldaemon.config.sections import Connector
     from aldaemon.tools.connecting import describe, existing_items
 
     connector = validated(Connector, values["connector"], source="init: connector")

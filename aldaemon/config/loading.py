@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from aldaemon.config.section import Section
+from aldaemon.config.sections import Section
 from aldaemon.config.settings import Settings
 from aldaemon.errors import ConfigError, short_repr
 

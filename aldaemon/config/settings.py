@@ -5,14 +5,21 @@ from typing import Any, Self
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
-from aldaemon.config.connector import Connector
-from aldaemon.config.features import Features
-from aldaemon.config.files import Columns, Files
 from aldaemon.config.limits import MAX_LABELS
-from aldaemon.config.model import Model
-from aldaemon.config.section import Section
-from aldaemon.config.selection import Selection
-from aldaemon.config.service import Audit, Http, Redis, Rounds, Workers
+from aldaemon.config.sections import (
+    Audit,
+    Columns,
+    Connector,
+    Features,
+    Files,
+    Http,
+    Model,
+    Redis,
+    Rounds,
+    Section,
+    Selection,
+    Workers,
+)
 from aldaemon.config.stopping import Stopping
 from aldaemon.errors import short_repr
 from aldaemon.records import TaskName

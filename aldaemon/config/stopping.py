@@ -4,9 +4,7 @@ from typing import Literal, TypeAlias
 
 from pydantic import Field, field_validator
 
-from aldaemon.config.model import Model
-from aldaemon.config.section import Section
-from aldaemon.config.selection import Selection
+from aldaemon.config.sections import Model, Section, Selection
 
 RuleName: TypeAlias = Literal[
     "confidence", "empty-margin", "low-entropy", "committee-agreement", "stabilising-predictions"

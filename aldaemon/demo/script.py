@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from aldaemon.config.files import Columns
+from aldaemon.config.sections import Columns
 from aldaemon.config.settings import Recipe
 from aldaemon.errors import AldaemonError, BadRecord
 from aldaemon.formats.options import ReadOptions

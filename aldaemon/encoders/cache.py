@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from aldaemon.config.features import Features
+from aldaemon.config.sections import Features
 from aldaemon.encoders.locate import locate
 from aldaemon.errors import AldaemonError
 from aldaemon.learning.arrays import Floats

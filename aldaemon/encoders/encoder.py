@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 import tokenizers
 
-from aldaemon.config.features import Features
+from aldaemon.config.sections import Features
 from aldaemon.encoders.bert import Bert
 from aldaemon.encoders.files import ARCHITECTURE, LENGTHS, POOLING, PROMPTS, EncoderFiles
 from aldaemon.errors import AldaemonError

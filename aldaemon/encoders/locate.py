@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import combinations
 from pathlib import Path
 
-from aldaemon.config.features import Features
+from aldaemon.config.sections import Features
 from aldaemon.encoders.files import (
     NEEDS,
     SETTINGS,

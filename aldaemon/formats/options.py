@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
-from aldaemon.config.files import Columns, Files
+from aldaemon.config.sections import Columns, Files
 from aldaemon.config.settings import Recipe, Settings
 from aldaemon.labels import KnownLabels
 from aldaemon.records import Annotation, Item, TaskName

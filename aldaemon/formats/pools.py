@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, TypeAlias
 
-from aldaemon.config.files import Columns, Files
+from aldaemon.config.sections import Columns, Files
 from aldaemon.errors import AldaemonError, BadRecord, short_repr
 from aldaemon.formats.containers import BadFile, Record, Records, rejection
 from aldaemon.formats.containers.cells import list_in_cell, unguarded

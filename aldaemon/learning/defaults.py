@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from aldaemon.config.model import DEFAULTS
+from aldaemon.config.sections import DEFAULTS
 from aldaemon.config.settings import Recipe
 from aldaemon.errors import ConfigError, short_repr
 from aldaemon.learning.stopping import curve

@@ -7,10 +7,9 @@ from typing import Any, Self, TypeAlias
 
 from pydantic import Field
 
-from aldaemon.config.files import Columns, Files
 from aldaemon.config.limits import MAX_LABELS
 from aldaemon.config.loading import merged, validated
-from aldaemon.config.section import Section
+from aldaemon.config.sections import Columns, Files, Section
 from aldaemon.config.settings import Recipe
 from aldaemon.errors import AldaemonError, BadRecord, short_repr
 from aldaemon.formats.options import ReadOptions

@@ -6,7 +6,7 @@ from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
-from aldaemon.config.connector import Connector
+from aldaemon.config.sections import Connector
 from aldaemon.config.settings import Settings
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Item, Rejection, TaskName

@@ -12,8 +12,8 @@ from urllib.request import proxy_bypass
 import httpx
 import msgspec
 
-from aldaemon.config.connector import Connector
 from aldaemon.config.secrets import find_secret
+from aldaemon.config.sections import Connector
 from aldaemon.errors import ConfigError
 from aldaemon.tools.protocol import (
     Access,

@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aldaemon.config.connector import Connector
+from aldaemon.config.sections import Connector
 from aldaemon.errors import AldaemonError, BadRecord, short_repr
 from aldaemon.formats.fields.offsets import in_display_text
 from aldaemon.identity import stable_id

@@ -6,8 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 import structlog
 from msgspec.structs import replace
 
-from aldaemon.config.connector import Connector
-from aldaemon.config.files import Columns
+from aldaemon.config.sections import Columns, Connector
 from aldaemon.errors import short_repr
 from aldaemon.records import Offer
 from aldaemon.tools.protocol import (

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from aldaemon.config.files import Columns
+from aldaemon.config.sections import Columns
 from aldaemon.errors import short_repr
 from aldaemon.formats.containers.field_names import find_field
 from aldaemon.records import Item

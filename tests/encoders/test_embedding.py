@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from aldaemon.config.features import Features
+from aldaemon.config.sections import Features
 from aldaemon.encoders.cache import CachedEmbed
 from aldaemon.encoders.encoder import Encoder
 from aldaemon.encoders.files import LENGTHS, POOLING, PROMPTS
@@ -102,7 +102,7 @@ def test_a_wrong_folder_or_name_is_explained(folder):
 def locate_without_network(**environment):
     script = (
         "import pathlib, sys\n"
-        "from aldaemon.config.features import Features\n"
+        "from aldaemon.config.sections import Features\n"
         "from aldaemon.encoders.locate import locate\n"
         "print(locate(Features(), pathlib.Path()).digest, 'onnxruntime' in sys.modules)"
     )

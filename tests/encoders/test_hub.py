@@ -12,7 +12,7 @@ import pytest
 from huggingface_hub import constants
 
 from aldaemon.artifacts.manifests import fingerprint
-from aldaemon.config.features import Features
+from aldaemon.config.sections import Features
 from aldaemon.config.settings import Recipe
 from aldaemon.encoders.files import POOLING, TOKENIZER
 from aldaemon.encoders.locate import locate

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from aldaemon.config.features import Features
+from aldaemon.config.sections import Features
 from aldaemon.encoders.encoder import Encoder
 from aldaemon.encoders.files import EncoderFiles
 from aldaemon.encoders.locate import locate

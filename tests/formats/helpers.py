@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from aldaemon.config.files import Columns, Files
+from aldaemon.config.sections import Columns, Files
 from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import read_pool
 from aldaemon.records import Rejection

@@ -15,7 +15,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from aldaemon.config.files import Columns
+from aldaemon.config.sections import Columns
 from aldaemon.errors import AldaemonError
 from aldaemon.formats.pools import guess_task, read_corpus, read_pool
 from aldaemon.records import Annotation, Item, Span

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from aldaemon import learning
-from aldaemon.config.model import DEFAULTS
+from aldaemon.config.sections import DEFAULTS
 from aldaemon.learning import defaults
 from aldaemon.learning.stopping import curve
 from tests.support.texts import corpus

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from aldaemon.config.connector import Connector
+from aldaemon.config.sections import Connector
 from aldaemon.errors import ConfigError
 from aldaemon.tools.connecting import connect, describe
 from aldaemon.tools.protocol import ToolError, Wanted

@@ -5,9 +5,8 @@ import sys
 import pytest
 
 import aldaemon.tools
-from aldaemon.config.connector import Connector
-from aldaemon.config.files import Files
 from aldaemon.config.loading import validated
+from aldaemon.config.sections import Connector, Files
 from aldaemon.config.tools import TOOLS, Tool
 from aldaemon.errors import ConfigError
 from aldaemon.service.intake import folder_inbox

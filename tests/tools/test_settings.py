@@ -1,7 +1,7 @@
 import pytest
 
-from aldaemon.config.connector import Connector
 from aldaemon.config.loading import validated
+from aldaemon.config.sections import Connector
 from aldaemon.errors import AldaemonError, ConfigError
 from aldaemon.tools.connecting import describe
 from tests.tools.driver import Driver

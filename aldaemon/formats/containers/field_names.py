@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from aldaemon.config.files import Columns
 from aldaemon.config.limits import MAX_COLUMNS
+from aldaemon.config.sections import Columns
 from aldaemon.errors import BadRecord, short_repr
 
 CONTENT = ("text", "tokens", "vector")

@@ -3,7 +3,7 @@
 from itertools import product
 from typing import Any
 
-from aldaemon.config.model import DEFAULTS, Model
+from aldaemon.config.sections import DEFAULTS, Model
 from aldaemon.learning.arrays import Flags
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.classifier import Classifier

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from aldaemon.config.model import Model
+from aldaemon.config.sections import Model
 from aldaemon.errors import ConfigError
 from aldaemon.learning.arrays import Flags, Floats, Ints, State
 from aldaemon.learning.matrix import Matrix

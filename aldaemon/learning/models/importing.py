@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aldaemon.config.model import Model
+from aldaemon.config.sections import Model
 from aldaemon.errors import ConfigError, short_repr
 
 # Besides what skops trusts by itself and the classifier's own package: trees and the like.

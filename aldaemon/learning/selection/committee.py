@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aldaemon.config.model import Model
-from aldaemon.config.selection import Selection
+from aldaemon.config.sections import Model, Selection
 from aldaemon.config.settings import Recipe
 from aldaemon.learning.arrays import Flags, Floats, Ints, offsets_of
 from aldaemon.learning.corpus import Block

@@ -11,7 +11,7 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 from aldaemon.config.secrets import find_secret
-from aldaemon.config.service import Http
+from aldaemon.config.sections import Http
 from aldaemon.errors import AldaemonError, ConfigError, short_repr
 
 _MIN_TOKEN_LENGTH = 16

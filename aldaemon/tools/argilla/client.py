@@ -7,8 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from aldaemon.config.connector import Connector
-from aldaemon.config.files import Files
+from aldaemon.config.sections import Connector, Files
 from aldaemon.errors import short_repr
 from aldaemon.formats.fields.offsets import to_utf16
 from aldaemon.formats.options import ReadOptions

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aldaemon.config.files import Files
+from aldaemon.config.sections import Files
 from aldaemon.errors import short_repr
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation, TaskName

@@ -8,7 +8,7 @@ from typing import Any
 import structlog
 from msgspec import Struct
 
-from aldaemon.config.connector import Connector
+from aldaemon.config.sections import Connector
 from aldaemon.formats.containers.field_names import set_aside
 from aldaemon.formats.fields.offsets import to_utf16
 from aldaemon.records import Span, TaskName

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from aldaemon.config.connector import Connector
+from aldaemon.config.sections import Connector
 from aldaemon.tools.http import Api, Unauthorised
 from aldaemon.tools.protocol import Access, RejectedRecord
 

@@ -10,7 +10,7 @@ from typing import Any
 import structlog
 from msgspec import Struct
 
-from aldaemon.config.connector import Connector
+from aldaemon.config.sections import Connector
 from aldaemon.formats.options import ReadOptions
 from aldaemon.tools.exports import ITEM_ID, REVIEW_ROUND, item_id_in
 from aldaemon.tools.label_studio import results as label_studio

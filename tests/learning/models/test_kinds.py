@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from aldaemon.config.loading import validated
-from aldaemon.config.model import Model
+from aldaemon.config.sections import Model
 from aldaemon.config.settings import Recipe
 from aldaemon.errors import ConfigError
 from aldaemon.learning.matrix import Matrix

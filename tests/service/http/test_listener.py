@@ -11,7 +11,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from structlog.testing import capture_logs
 
-from aldaemon.config.service import Http
+from aldaemon.config.sections import Http
 from aldaemon.errors import AldaemonError
 from aldaemon.learning.plan import Estimate
 from aldaemon.service.http import listener, routes

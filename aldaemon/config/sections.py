@@ -1,0 +1,254 @@
+"""The tables of `aldaemon.toml`, except `[stopping]`."""
+
+import difflib
+from typing import Annotated, Any, Literal, Self, TypeAlias
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
+
+from aldaemon.config.tools import TOOLS, connectable, one_of
+from aldaemon.errors import short_repr
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True
+    )
+
+
+class Columns(Section):
+    """Which field holds what, where the usual names are not used."""
+
+    id: str | None = None
+    # Several columns, such as a title and an abstract, are joined into one text.
+    text: str | list[str] | None = None
+    label: str | None = None
+    # The pool's other columns that go out in batches. The rest stay behind.
+    show: list[str] = Field(default_factory=list)
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return (self.text,) if isinstance(self.text, str) else tuple(self.text or ())
+
+
+class Files(Section):
+    """What a file cannot say about itself, and the forms in which batches are written."""
+
+    # What wrote the annotation files. Absent: each file's own records tell.
+    format: str | None = None
+    # The unit of span offsets in doccano and Argilla exports, where emoji make them differ.
+    offsets: Literal["code-points", "utf-16"] | None = None
+    # True: the user vouches that every row of an export is finished work.
+    confirmed: bool | None = None
+    encoding: str = "utf-8-sig"
+    # Forms of each batch to write beside its JSONL file.
+    batch_formats: list[Literal["csv", "xlsx"]] = Field(default_factory=list)
+
+    @field_validator("format")
+    @classmethod
+    def _names_a_format(cls, name: str | None) -> str | None:
+        return None if name is None else one_of(["aldaemon", *TOOLS], name)
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_to_python(cls, encoding: str) -> str:
+        try:
+            "a".encode(encoding)
+        except (LookupError, ValueError):
+            raise ValueError(
+                f'should name a text encoding, such as "cp1252" or "utf-16", got {short_repr(encoding)}'
+            ) from None
+        return encoding
+
+
+class Features(Section):
+    # Absent: chosen for the task and for what the pool holds.
+    kind: Literal["words", "words+embeddings", "embeddings", "vectors"] | None = None
+    # The sentence model: its name on the Hugging Face hub, or a folder.
+    encoder: str = Field("Xenova/all-MiniLM-L6-v2", min_length=1)
+    # Its commit, tag or branch on the hub, and which of its files to use. Absent: those that the
+    # project first ran with.
+    revision: str | None = Field(None, min_length=1)
+    files: list[str] | None = Field(None, min_length=1)
+    # Put before each text. Absent: the prompt that the model's own settings name, if any.
+    prefix: str | None = None
+    max_tokens: int = Field(128, ge=8, le=8192)
+    # Keywords or a sentence for some labels, by which the first batches look for examples.
+    descriptions: dict[str, str] = Field(default_factory=dict)
+
+    @property
+    def uses_embeddings(self) -> bool:
+        return self.kind in ("words+embeddings", "embeddings")
+
+    def without_embeddings(self) -> Self:
+        return self.model_copy(update={"kind": "words"}) if self.uses_embeddings else self
+
+
+# Each built-in kind, with the settings that it reads.
+KINDS = {
+    "linear-svm": ("c", "loss"),
+    "gaussian-svm": ("c", "gamma"),
+    "maxent": ("c",),
+    "bayesian-logistic": ("c", "prior"),
+}
+# For settings that are absent. Any that is not here is chosen by cross-validation.
+DEFAULTS: dict[str, dict[str, Any]] = {
+    "linear-svm": {"c": 1.0, "loss": "hinge"},
+    "linear-svm for sentences": {"c": 3.0, "loss": "squared_hinge"},
+    "maxent": {"c": 10.0},
+    "bayesian-logistic": {"prior": "gaussian"},
+}
+
+
+class Model(Section):
+    kind: str = "linear-svm"
+    # Absent: the value that suits the kind of model and the task.
+    c: float | None = Field(None, ge=1e-6, le=1e6)
+    loss: Literal["hinge", "squared_hinge"] | None = None
+    gamma: float | None = Field(None, gt=0, le=1e6)
+    prior: Literal["gaussian", "laplace"] | None = None
+    # The constructor's arguments, when `kind` is an import path.
+    params: dict[str, JsonValue] = Field(default_factory=dict)
+
+    @field_validator("kind")
+    @classmethod
+    def _built_in_or_importable(cls, kind: str) -> str:
+        parts = kind.replace(":", ".", 1).split(".")
+        if kind in KINDS or (len(parts) > 1 and all(part.isidentifier() for part in parts)):
+            return kind
+        close = difflib.get_close_matches(kind.lower(), KINDS, n=1)
+        raise ValueError(
+            f"should be {', '.join(KINDS)} or an import path such as "
+            f"sklearn.naive_bayes.ComplementNB, got {short_repr(kind)}"
+            + (f" (did you mean {close[0]}?)" if close else "")
+        )
+
+    @model_validator(mode="after")
+    def _no_unread_settings(self) -> Self:
+        read = KINDS.get(self.kind, ("params",))
+        for key in ("c", "loss", "gamma", "prior", "params"):
+            if getattr(self, key) and key not in read:
+                raise ValueError(
+                    f'{key} is not a setting of "{self.kind}", which takes {" and ".join(read)}'
+                )
+        return self
+
+    @property
+    def is_svm(self) -> bool:
+        return self.kind in ("linear-svm", "gaussian-svm")
+
+    @property
+    def is_imported(self) -> bool:
+        return self.kind not in KINDS
+
+
+Weights: TypeAlias = dict[str, Annotated[float, Field(ge=0, le=1e6)]]
+
+
+class Selection(Section):
+    strategy: Literal["uncertainty", "random", "committee"] = "uncertainty"
+    # With "uncertainty" on whole items: spread each batch, the first too, over the pool.
+    diversify: bool = True
+    batch_size: int = Field(50, ge=1, le=100_000)
+    batch_words: int | None = Field(None, ge=1, le=10_000_000)
+    unit: Literal["sentence", "token"] = "sentence"
+    views: Literal["features", "data"] = "features"
+    metric: Literal["confidence-sum", "confidence-difference", "f-measure", "macro-f-measure"] = (
+        "confidence-sum"
+    )
+    min_mentions: int = Field(0, ge=0)
+    # A name that is absent weighs 1.
+    category_weights: Weights = Field(default_factory=dict)
+    level_weights: Weights = Field(default_factory=dict)
+
+    def check_against(self, task: str, labels: list[str] | None) -> None:
+        """Refuse what would have no effect in this project."""
+        if task != "spans":
+            for key in ("batch_words", "unit", "min_mentions", "level_weights"):
+                if getattr(self, key) not in (None, "sentence", 0, {}):
+                    raise ValueError(f'selection.{key}: only for task "spans", got "{task}"')
+        for key in ("min_mentions", "category_weights", "level_weights"):
+            if getattr(self, key) and self.strategy == "uncertainty":
+                raise ValueError(f'selection.{key}: needs selection.strategy = "committee"')
+            if getattr(self, key) and self.unit == "token":
+                raise ValueError(f'selection.{key}: needs selection.unit = "sentence"')
+        for name in self.category_weights:
+            if labels and name not in labels:
+                raise ValueError(
+                    f"selection.category_weights: {short_repr(name)} is not one of {short_repr(labels)}"
+                )
+
+    @property
+    def batch(self) -> int:
+        """The size of a batch: in words if `batch_words` is set, else in items."""
+        return self.batch_words or self.batch_size
+
+
+class Connector(Section):
+    kind: str
+    url: str
+    # The number in the project's address. For Argilla, the dataset's name or id.
+    project: str | int
+    token_env: str = "ALDAEMON_TOOL_TOKEN"
+    token_file: str | None = None
+    # The Label Studio tag or Argilla question that takes the labels, where several could.
+    question: str | None = None
+    suggestions: bool = True
+    poll_seconds: float = Field(2, gt=0, le=3600)
+    timeout_seconds: float = Field(30, gt=0, le=3600)
+
+    @field_validator("kind")
+    @classmethod
+    def _names_a_tool(cls, kind: str) -> str:
+        return one_of(connectable(), kind)
+
+    @field_validator("url")
+    @classmethod
+    def _address_of_a_server(cls, url: str) -> str:
+        try:
+            parts = urlsplit(url.strip())
+            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            usable = False
+        if not usable:
+            raise ValueError("should be an address such as http://localhost:8080")
+        if "@" in parts.netloc or parts.query or parts.fragment:
+            raise ValueError("should be the tool's address alone, with no password, '?' or '#'")
+        return parts.geturl().rstrip("/")
+
+    @model_validator(mode="after")
+    def _names_a_project(self) -> Self:
+        if TOOLS[self.kind].projects == "by number" and not str(self.project).isdecimal():
+            raise ValueError(
+                f"project should be the number in the project's address, got {short_repr(self.project)}"
+            )
+        return self
+
+
+class Redis(Section):
+    url: str | None = Field(None, repr=False)
+    accept_data_loss: bool = False
+    keep_events: int = Field(1000, ge=10)
+
+
+class Workers(Section):
+    count: int = Field(2, ge=0, le=256)
+    job_timeout_seconds: float = Field(3600, gt=0)
+    items_per_job: int = Field(2_000_000, ge=1)
+
+
+class Rounds(Section):
+    lease_seconds: float = Field(86_400, gt=0)
+    quiet_seconds: float = Field(60, gt=0)
+
+
+class Audit(Section):
+    items: int = Field(0, ge=0, le=100_000)
+    share: float = Field(0.2, gt=0, le=0.5)
+
+
+class Http(Section):
+    port: int | None = Field(None, ge=1, le=65_535)
+    host: str = "127.0.0.1"
+    token_env: str = "ALDAEMON_HTTP_TOKEN"
+    token_file: str | None = None
