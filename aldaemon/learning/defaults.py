@@ -12,6 +12,8 @@ RecipeT = TypeVar("RecipeT", bound=Recipe)
 
 # Raise this with any change to features, models or selection that changes their results.
 METHOD = 1
+# Raise this instead if only the Gaussian SVM's results change, so that other projects go on.
+GAUSSIAN_SVM_METHOD = 2
 
 
 def for_pool(recipe: RecipeT, content_kind: str) -> RecipeT:
@@ -42,10 +44,13 @@ def model_defaults(
     return {key: value for key, value in values.items() if getattr(model, key) is None}
 
 
-def built_in_values() -> dict[str, Any]:
-    """What changes results and is no setting. A project starts a new era when one changes."""
+def built_in_values(recipe: Recipe) -> dict[str, Any]:
+    """Return the constants that affect a recipe's results. A change in one restarts the curve."""
     thresholds = {name.lower(): value for name, value in vars(curve).items() if name.isupper()}
-    return {"method": METHOD, **thresholds}
+    values = {"method": METHOD, **thresholds}
+    if recipe.model.kind == "gaussian-svm":
+        values["gaussian_svm_method"] = GAUSSIAN_SVM_METHOD
+    return values
 
 
 def diversifies(recipe: Recipe) -> bool:
@@ -63,5 +68,6 @@ def _check_descriptions(recipe: Recipe, content_kind: str) -> None:
             )
         if recipe.labels and name not in recipe.labels:
             raise ConfigError(
-                f"features.descriptions: {short_repr(name)} is not one of {short_repr(recipe.labels)}"
+                f"features.descriptions: {short_repr(name)} is not one of "
+                f"{short_repr(recipe.labels)}"
             )

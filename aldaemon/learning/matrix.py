@@ -68,12 +68,16 @@ class Matrix:
         indices, columns = _renumber(self.indices, self.width)
         return Matrix(self.indptr, indices, self.values, len(columns), self.dense), columns
 
+    def sparse_part(self) -> Any:
+        """Return the sparse columns as a SciPy matrix."""
+        parts = (self.values, self.indices.astype(np.int32), self.indptr.astype(np.int32))
+        return scipy.sparse.csr_matrix(parts, shape=(len(self), self.width))
+
     def for_scikit_learn(self, columns: NDArray[np.uint32]) -> Any:
         """One SciPy or NumPy matrix of these sparse columns and the dense part."""
         if not self.width:
             return np.array(self.dense)
-        parts = (self.values, self.indices.astype(np.int32), self.indptr.astype(np.int32))
-        rows = scipy.sparse.csr_matrix(parts, shape=(len(self), self.width))[:, columns]
+        rows = self.sparse_part()[:, columns]
         if self.dense.shape[1]:
             rows = scipy.sparse.hstack([rows, scipy.sparse.csr_matrix(self.dense)], format="csr")
         rows.sort_indices()

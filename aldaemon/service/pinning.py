@@ -23,6 +23,7 @@ _FIRST_MODEL_DEFAULTS: dict[str, dict[str, Any]] = {
 }
 _FIRST_BUILT_IN_VALUES = {
     "method": 1,
+    "gaussian_svm_method": 1,
     "reference_age": 3,
     "reference_shares": {"recent": 0.8, "half": 0.5},
     "solver_noise": 5e-4,
@@ -75,10 +76,10 @@ def pin_defaults(settings: Settings, ledger: Ledger) -> None:
     ledger.facts.defaults = defaults
 
 
-def note_built_in_values(ledger: Ledger) -> list[str]:
+def note_built_in_values(settings: Settings, ledger: Ledger) -> list[str]:
     """Record the values that no setting reaches, and say which of them this release changed."""
     before = ledger.facts.built_in_values or _FIRST_BUILT_IN_VALUES
-    ledger.facts.built_in_values = now = built_in_values()
+    ledger.facts.built_in_values = now = built_in_values(settings)
     return [
         f"aldaemon's built-in {name} (from {before[name]} to {value})"
         for name, value in now.items()

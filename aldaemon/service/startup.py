@@ -65,7 +65,7 @@ def record_settings(context: Context) -> None:
     basis = {key: fingerprint(value) for key, value in learning.items()}
     with ledger.progress.changing_loop() as loop:
         before = ledger.facts.setting_fingerprints
-        upgraded = note_built_in_values(ledger)
+        upgraded = note_built_in_values(settings, ledger)
         if before is None:
             ledger.facts.identity = secrets.token_hex(8)
         elif changed := [key for key in basis if basis[key] != before.get(key)] + upgraded:

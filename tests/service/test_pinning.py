@@ -37,7 +37,7 @@ def begin(request, make_desk):
         ({}, (1.0, "hinge")),
         ({"model": {"c": 5.0}}, (5.0, "hinge")),
         ({"model": {"kind": "maxent"}}, (10.0, None)),
-        ({"model": {"kind": "gaussian-svm"}}, (None, None)),
+        ({"model": {"kind": "bayesian-logistic"}}, (None, None)),
         ({"task": "spans"}, (3.0, "squared_hinge")),
     ],
 )
@@ -70,6 +70,18 @@ def test_a_changed_built_in_value_starts_one_era(begin, monkeypatch, module, nam
     assert (loop.era, words in loop.era_cause) == (1, True)
 
 
+def test_a_gaussian_svm_restarts_its_curve_once_if_it_ran_on_the_first_solver(begin):
+    desk = begin(model={"kind": "gaussian-svm"})
+    upgraded = desk.ledger.facts.built_in_values is None
+
+    desk.restart()
+    desk.restart()
+
+    state = desk.ledger.progress.state()
+    assert state.era == (1 if upgraded else 0)
+    assert ("gaussian_svm_method (from 1 to 2)" in (state.era_cause or "")) == upgraded
+
+
 def test_the_constants_of_features_models_and_selection_change_only_with_the_method():
     root, places = (
         Path(learning.__file__).parent,
@@ -85,6 +97,6 @@ def test_the_constants_of_features_models_and_selection_change_only_with_the_met
         if isinstance(node, ast.Constant) and isinstance(node.value, int | float)
     )
 
-    assert (defaults.METHOD, zlib.crc32(" ".join(numbers).encode())) == (1, 4193688916), (
+    assert (defaults.METHOD, zlib.crc32(" ".join(numbers).encode())) == (1, 556927055), (
         "a constant has changed: if results change with it, raise METHOD"
     )

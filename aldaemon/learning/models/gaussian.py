@@ -1,21 +1,28 @@
-"""One-against-all SVMs with a Gaussian kernel, which all classes share."""
+"""SVMs with a Gaussian kernel: scikit-learn's `SVC`, trained one against all.
 
-from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import ClassVar, Self
+A model keeps only its support vectors, coefficients and intercepts. It is therefore stored as plain
+arrays, and a row's kernel values are computed once for all classes.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from aldaemon.learning.arrays import Flags, Floats, State
-from aldaemon.learning.compiled import compiled, in_parallel
+from aldaemon.learning.compiled import in_parallel
 from aldaemon.learning.matrix import Matrix
-from aldaemon.learning.models.descent import MAX_PASSES, draw_due_rows
-from aldaemon.learning.models.kernel import Kernel
+from aldaemon.learning.models.descent import squared_norms
+from aldaemon.learning.models.products import dot_rows
 from aldaemon.learning.scores import Scores
 
-TOLERANCE = 0.01  # on each training row's margin
-WORKING_ROWS = 6000  # the side of the largest kernel table held at once: 144 MB
-_MAX_SWEEPS = 100
+# Up to this many training rows, the kernel is computed once for all classes, in at most 512 MB.
+# `SVC` is many times slower when it computes the kernel itself, but needs less memory.
+PRECOMPUTED_ROWS = 8000
+_ROWS_AT_ONCE = 128
+_LOWEST_EXPONENT = -60  # keeps exp() away from subnormal numbers, which are slow
 
 
 @dataclass
@@ -24,90 +31,93 @@ class GaussianModel:
 
     support: Matrix
     coefficients: Floats  # [support vector, class]
+    intercepts: Floats
     gamma: float
-    mirrored: bool  # one machine stands for two exclusive classes
+    mirrored: bool  # one SVM stands for two exclusive classes
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        return cls(**{**state, "support": Matrix(**state["support"])})
+        # Models without intercepts come from a solver that added 1 to the kernel instead.
+        intercepts = state["coefficients"].sum(axis=0, dtype=np.float64).astype(np.float32)
+        return cls(**{"intercepts": intercepts, **state, "support": Matrix(**state["support"])})
 
     def state(self) -> State:
-        own = {name: getattr(self, name) for name in ("coefficients", "gamma", "mirrored")}
-        return own | {"support": self.support.state()}
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return values | {"support": self.support.state()}
 
     def scores(self, matrix: Matrix) -> Scores:
-        return Scores.of(self._kernel.times(matrix, self.coefficients), mirrored=self.mirrored)
+        by_class = np.ascontiguousarray(self.coefficients.T)
+        margins = np.empty((len(matrix), len(by_class)), np.float32)
+        for rows, values in self._kernel.in_chunks(matrix):
+            margins[rows] = dot_rows(values, by_class) + self.intercepts
+        return Scores.of(margins, mirrored=self.mirrored)
 
     @cached_property
-    def _kernel(self) -> Kernel:
-        return Kernel(self.support, self.gamma)
+    def _kernel(self) -> "_Kernel":
+        return _Kernel(self.support, self.gamma)
 
 
 def fit_gaussian(
-    matrix: Matrix,
-    members: Flags,
-    *,
-    exclusive: bool,
-    c: float,
-    gamma: float,
-    working_rows: int = WORKING_ROWS,
+    matrix: Matrix, members: Flags, *, exclusive: bool, c: float, gamma: float
 ) -> GaussianModel:
-    """Solve the dual for one working set of rows after another, until no row is left to mend."""
+    from sklearn.svm import SVC  # slow to import, and most projects never need it
+
     mirrored = exclusive and members.shape[1] == 2
     if mirrored:
         members = members[:, 1:]
-    # A coefficient is the dual variable with the sign of its row, so it lies between these.
-    signs = np.where(members, 1, -1).astype(np.float32)
-    low, high = np.minimum(signs * c, 0), np.maximum(signs * c, 0)
-    coefficients, gaps = np.zeros_like(signs), signs.copy()  # a gap is sign - margin
-    generator = np.random.default_rng(0)
-    for _ in range(_MAX_SWEEPS):
-        violations = np.abs(np.clip(coefficients + gaps / 2, low, high) - coefficients) * 2
-        if violations.max(initial=0) < 2 * TOLERANCE:
-            break
-        movable = (violations > 0) | ((low < coefficients) & (coefficients < high))
-        rows = generator.permutation(np.flatnonzero(movable.any(axis=1)))
-        # Solving one of several sets exactly is wasted work, since the others will move it.
-        enough = max(TOLERANCE, violations.max() / 10) if len(rows) > working_rows else TOLERANCE
-        for part in map(np.sort, np.array_split(rows, -(-len(rows) // working_rows))):
-            block = matrix.take(part)
-            own = [np.ascontiguousarray(each[part].T) for each in (coefficients, gaps, low, high)]
-            table = Kernel(block, gamma).table(block)
-            in_parallel(partial(_solve_class, table, own, float(enough)), range(members.shape[1]))
-            del table
-            change, coefficients[part] = own[0].T - coefficients[part], own[0].T
-            gaps[part] = own[1].T
-            moved, others = change.any(axis=1), np.setdiff1d(np.arange(len(matrix)), part)
-            if len(others):
-                kernel = Kernel(matrix.take(part[moved]), gamma)
-                gaps[others] -= kernel.times(matrix.take(others), change[moved])
+    if len(matrix) <= PRECOMPUTED_ROWS:
+        kernel, inputs = "precomputed", np.empty((len(matrix), len(matrix)))
+        for rows, values in _Kernel(matrix, gamma).in_chunks(matrix):
+            inputs[rows] = values
+    else:
+        kernel, inputs = "rbf", matrix.for_scikit_learn(matrix.compact()[1]).astype(np.float64)
+    coefficients = np.zeros(members.shape, np.float32)
+    # A class with examples on one side only has no SVM, and lies on that side's margin.
+    intercepts = np.where(members.any(axis=0), 1, -1).astype(np.float32)
+
+    def fit_class(number: int) -> None:
+        svc = SVC(C=c, kernel=kernel, gamma=gamma, random_state=0).fit(inputs, members[:, number])
+        coefficients[svc.support_, number] = np.ones(1) @ svc.dual_coef_  # it may be sparse
+        intercepts[number] = svc.intercept_[0]
+
+    in_parallel(fit_class, np.flatnonzero(members.any(axis=0) & ~members.all(axis=0)).tolist())
     support = np.flatnonzero(coefficients.any(axis=1))
-    return GaussianModel(matrix.take(support), coefficients[support], gamma, mirrored)
+    return GaussianModel(matrix.take(support), coefficients[support], intercepts, gamma, mirrored)
 
 
-def _solve_class(table: Floats, arrays: list[Floats], tolerance: float, number: int) -> None:
-    coefficients, gaps, low, high = (array[number] for array in arrays)
-    _descend(table, coefficients, gaps, low, high, tolerance)
+def mean_squared_length(matrix: Matrix) -> float:
+    """Rows of zeros are left out. The result is 1 if there are no others."""
+    lengths = _squared_lengths(matrix)
+    return float(lengths[lengths > 0].mean()) if lengths.any() else 1.0
 
 
-@compiled
-def _descend(
-    table: Floats, coefficients: Floats, gaps: Floats, low: Floats, high: Floats, tolerance: float
-) -> None:
-    order, due = np.arange(len(gaps)), np.zeros(len(gaps), np.int32)
-    worst = np.float32(0)
-    for number in range(MAX_PASSES):
-        # A step costs a whole row of the table, so small ones wait for the large ones.
-        least, worst = max(worst / 3, tolerance / 2), np.float32(0)
-        draw_due_rows(order, due, number, True)
-        for row in order:
-            curvature = table[row, row]
-            moved = min(max(coefficients[row] + gaps[row] / curvature, low[row]), high[row])
-            step = moved - coefficients[row]
-            worst = max(worst, abs(step) * curvature)
-            if abs(step) * curvature > least:
-                coefficients[row] = moved
-                for other in range(len(gaps)):
-                    gaps[other] -= step * table[row, other]
-        if worst < tolerance:
-            break
+class _Kernel:
+    """exp(-gamma * squared distance) to each row of `basis`.
+
+    scikit-learn's `rbf_kernel` uses BLAS, so a row's values would depend on the rows around it.
+    """
+
+    def __init__(self, basis: Matrix, gamma: float) -> None:
+        self._by_column: Any = basis.sparse_part().T.tocsr()
+        self._dense, self._lengths = basis.dense, _squared_lengths(basis)
+        self._gamma = np.float32(gamma)
+
+    def in_chunks(self, matrix: Matrix) -> Iterator[tuple[slice, Floats]]:
+        """Yield the values for a few rows at a time, so that a large pool needs little memory."""
+        from sklearn.utils.extmath import safe_sparse_dot
+
+        sparse, lengths = matrix.sparse_part(), _squared_lengths(matrix)
+        for start in range(0, len(matrix), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            values = dot_rows(matrix.dense[rows], self._dense)
+            if self._by_column.nnz:
+                values += safe_sparse_dot(sparse[rows], self._by_column, dense_output=True)
+            values *= 2
+            values -= lengths[rows, None]
+            values -= self._lengths  # now minus the squared distance
+            values *= self._gamma
+            yield rows, np.exp(np.clip(values, _LOWEST_EXPONENT, 0, out=values), out=values)
+
+
+def _squared_lengths(matrix: Matrix) -> Floats:
+    return squared_norms(matrix.indptr, matrix.values, matrix.dense) - np.float32(1)  # no bias

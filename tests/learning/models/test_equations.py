@@ -21,9 +21,9 @@ def floats(rows):
 
 def test_equation_1_sums_over_the_support_vectors():
     support, coefficients = Matrix.of(floats([[0, 0], [2, 0]])), floats([[1.5], [-0.5]])
-    scores = GaussianModel(support, coefficients, 0.25, True).scores(Matrix.of(floats([[0, 0]])))
-    winners, margins = scores.best()
-    # 1.5 e^0 - 0.5 e^-1, and a bias of 1.5 - 0.5
+    model = GaussianModel(support, coefficients, floats([1]), 0.25, True)
+    winners, margins = model.scores(Matrix.of(floats([[0, 0]]))).best()
+    # 1.5 e^0 - 0.5 e^-1, and an intercept of 1
     assert (winners[0], margins[0]) == (1, pytest.approx(2.31606, abs=1e-5))
 
 

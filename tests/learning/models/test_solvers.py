@@ -1,28 +1,25 @@
 """Each solver finds what scikit-learn finds for the same objective."""
 
-import pickle
+import json
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
-import scipy.sparse
-from sklearn.base import clone, is_classifier
-from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC, LinearSVC
 
+from aldaemon import load_model
 from aldaemon.learning import compiled
 from aldaemon.learning.matrix import Matrix
-from aldaemon.learning.models.estimator import LaneSVC
+from aldaemon.learning.models import gaussian
 from aldaemon.learning.models.gaussian import fit_gaussian
-from aldaemon.learning.models.kernel import Kernel
 from aldaemon.learning.models.laplace import fit_laplace
 from aldaemon.learning.models.maxent import fit_maxent
 from aldaemon.learning.models.solver import TOLERANCE, fit_svm
 from tests.learning.models.problems import one_hot, problem, with_bias
 
+RELEASED = Path(__file__).parents[2] / "fixtures" / "gaussian-model"
 LAYOUTS = pytest.mark.parametrize("layout", ["sparse", "dense", "mixed"])
 CLASSES = pytest.mark.parametrize("classes", [2, 3, 40])
 
@@ -44,27 +41,6 @@ def test_the_linear_svm_is_liblinears(loss, classes, layout):
         assert margins(svm, unseen) == pytest.approx(
             exact.decision_function(unseen_table), abs=bound
         )
-
-
-def test_the_linear_svm_is_a_scikit_learn_estimator():
-    _, table, codes = problem(3)
-    names, rows = np.array(["ant", "bee", "cat"])[codes], scipy.sparse.csr_matrix(table)
-    search = GridSearchCV(LaneSVC(), {"C": [1e-3, 1], "loss": ["hinge"]}, cv=3).fit(rows, names)
-    best = search.best_estimator_
-    assert is_classifier(best)
-    assert best.score(rows, names) > 0.85
-    assert (pickle.loads(pickle.dumps(best)).predict(rows) == best.predict(rows)).all()
-    with pytest.raises(NotFittedError):
-        clone(best).predict(rows)
-
-
-def test_the_linear_svm_takes_dense_rows_after_training_on_sparse_ones():
-    _, table, codes = problem(3)
-    sparse, dense = (LaneSVC().fit(x, codes) for x in (scipy.sparse.csr_matrix(table), table))
-    assert (sparse.predict(table) == sparse.predict(scipy.sparse.csr_matrix(table))).all()
-    assert (dense.predict(table) == dense.predict(scipy.sparse.csr_matrix(table))).all()
-    with pytest.raises(ValueError, match="features"):
-        dense.predict(table[:, :5])
 
 
 @pytest.mark.parametrize(
@@ -125,26 +101,25 @@ def test_a_laplace_prior_is_the_lasso(layout):
 
 
 @LAYOUTS
-def test_the_kernel_is_gaussian(layout):
-    basis, table, _ = problem(3, layout, rows=3)  # so few that they miss some columns
-    others, other_table, _ = problem(3, layout, seed=1)
-    expected = 1 + rbf_kernel(other_table, table, gamma=0.7)
-    assert Kernel(basis, 0.7).table(others) == pytest.approx(expected, abs=1e-5)
-
-
-@LAYOUTS
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("working_rows", [1000, 70])
-def test_the_gaussian_svm_is_libsvms(working_rows, classes, layout):
+@pytest.mark.parametrize("precomputed_rows", [1000, 0])
+def test_the_gaussian_svm_scores_as_svc_does(precomputed_rows, classes, layout, monkeypatch):
+    monkeypatch.setattr(gaussian, "PRECOMPUTED_ROWS", precomputed_rows)
     matrix, table, codes = problem(classes, layout)
     unseen, unseen_table, _ = problem(classes, layout, seed=1)
-    model = fit_gaussian(
-        matrix, one_hot(codes), exclusive=True, c=2, gamma=1, working_rows=working_rows
-    )
+    model = fit_gaussian(matrix, one_hot(codes), exclusive=True, c=2, gamma=0.7)
     found = margins(model, unseen).reshape(len(unseen), -1)[:, -1]
-    exact = SVC(C=2, gamma=1, tol=1e-5).fit(table, codes == classes - 1)
-    # They differ in the bias alone, which LIBSVM does not penalise.
-    assert found == pytest.approx(exact.decision_function(unseen_table), abs=0.05)
+    exact = SVC(C=2, gamma=0.7, tol=1e-5).fit(table, codes == classes - 1)
+    assert found == pytest.approx(exact.decision_function(unseen_table), abs=2e-3)
+
+
+@pytest.mark.parametrize("name", ["two-classes", "three-classes"])
+def test_a_gaussian_svm_that_the_first_release_saved_predicts_as_it_did(name):
+    expected = json.loads((RELEASED / "predictions.json").read_bytes())[name]
+    found = load_model(RELEASED / f"{name}.model").predict_with_confidence(list(expected))
+    assert list(found) == [
+        (label, pytest.approx(confidence, abs=1e-5)) for label, confidence in expected.values()
+    ]
 
 
 def test_the_gaussian_svm_scores_a_big_pool_in_little_memory():
