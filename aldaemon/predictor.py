@@ -10,15 +10,14 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from aldaemon.artifacts.models import trained_encoder
 from aldaemon.artifacts.packing import unpack
 from aldaemon.config.project import Project
+from aldaemon.encoders import load_encoder
 from aldaemon.errors import AldaemonError, BadRecord, short_repr
-from aldaemon.learning.arrays import State
+from aldaemon.learning.arrays import Embed, State
 from aldaemon.learning.corpus import Block
 from aldaemon.learning.features import restore_space
 from aldaemon.learning.features.vectors import VectorSpace
-from aldaemon.learning.sampling import Embed
 from aldaemon.learning.trained import Trained
 from aldaemon.ledger import Ledger
 from aldaemon.records import Item, Label
@@ -113,7 +112,7 @@ class Predictor:
     def featurise(self, items: Sequence[Item]) -> Block:
         for item in items:
             self.check(item)
-        embeddings = self._embed([item.display_text for item in items]) if self._embed else None
+        embeddings = self._embed(items) if self._embed else None
         return self._space.transform(items, embeddings)
 
     def check(self, item: Item) -> None:
@@ -129,7 +128,7 @@ class Predictor:
 
     @cached_property
     def _embed(self) -> Embed | None:
-        return trained_encoder(self.recipe.features, self._root, self._encoder_digest)
+        return load_encoder(self.recipe.features, self._root, self._encoder_digest)
 
 
 def _as_item(given: Input) -> Item:

@@ -13,10 +13,10 @@ import numpy as np
 
 from aldaemon.config.settings import Recipe
 from aldaemon.learning.corpus import Corpus
-from aldaemon.learning.plan import Labelled, RoundRequest
 from aldaemon.learning.quality.audit import estimate
 from aldaemon.learning.quality.review import doubts
 from aldaemon.learning.round import conclude, train
+from aldaemon.learning.round_types import Labelled, RoundRequest
 from aldaemon.learning.trained import Trained
 from aldaemon.simulation import Material
 from benchmarks.corpora import SPAN_CORPORA, TEXT_CORPORA, load

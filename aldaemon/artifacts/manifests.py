@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from aldaemon.learning.arrays import State, offsets_of
-from aldaemon.learning.plan import RoundRequest
+from aldaemon.learning.round_types import RoundRequest
 from aldaemon.records import Item
 
 SHARD_SIZES = (32_768, 4096, 512)

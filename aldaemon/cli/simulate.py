@@ -77,7 +77,7 @@ def simulate(
         _warn_of_unused([run.recipe for run in runs], assigned, every_rule=True)
     elif train and test:
         from aldaemon.simulation.inputs import Inputs
-        from aldaemon.simulation.study import run_all
+        from aldaemon.simulation.recording import run_all
 
         assigned |= {"task": task} if task else {}
         inputs = Inputs.read(train, test, assigned, lambda text: click.echo(text, err=True))
@@ -137,8 +137,7 @@ def _show(runs: list["Run"], *, rules: bool, as_json: bool) -> None:
 
 
 def _save(runs: list["Run"], record: Path | None, plot: Path | None) -> None:
-    from aldaemon.simulation.comparison import by_strategy
-    from aldaemon.simulation.runs import save_runs
+    from aldaemon.simulation.runs import by_strategy, save_runs
 
     if record:
         save_runs(record, runs)

@@ -8,7 +8,7 @@ from aldaemon.config.limits import FEWEST_CONFIDENCE_ITEMS
 from aldaemon.config.loading import written_values
 from aldaemon.config.unused import unused_settings
 from aldaemon.doctor.finding import CheckContext, Finding
-from aldaemon.encoders.locate import locate, needs_download
+from aldaemon.encoders.lookup import locate, needs_download
 from aldaemon.errors import AldaemonError, BadRecord, short_repr
 from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import read_pool

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from aldaemon.config.sections import Features
-from aldaemon.encoders.locate import locate
+from aldaemon.encoders.lookup import locate
 from aldaemon.errors import AldaemonError
 from aldaemon.learning.arrays import Floats
+from aldaemon.records import Item
 
 if TYPE_CHECKING:
     from aldaemon.encoders.encoder import Encoder
@@ -37,9 +38,10 @@ class CachedEmbed:
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         self.path = home / "aldaemon" / f"embeddings-{name}.sqlite"
 
-    def __call__(self, texts: Sequence[str]) -> Floats:
-        if not texts:
-            return self._encoder(texts)
+    def __call__(self, items: Sequence[Item]) -> Floats:
+        if not items:
+            return self._encoder(items)
+        texts = [item.display_text for item in items]
         try:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with closing(sqlite3.connect(self.path, timeout=60)) as store:
@@ -69,7 +71,8 @@ class CachedEmbed:
         missing = [text for text in texts if text not in vectors]
         for start in range(0, len(missing), _TEXTS_AT_ONCE):
             chunk = missing[start : start + _TEXTS_AT_ONCE]
-            vectors.update(zip(chunk, (row.tobytes() for row in self._encoder(chunk)), strict=True))
+            embedded = self._encoder([Item("", text) for text in chunk])
+            vectors.update(zip(chunk, (row.tobytes() for row in embedded), strict=True))
             with store:
                 rows = [(_key(text), vectors[text]) for text in chunk]
                 store.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)

@@ -14,6 +14,7 @@ from aldaemon.encoders.files import ARCHITECTURE, LENGTHS, POOLING, PROMPTS, Enc
 from aldaemon.errors import AldaemonError
 from aldaemon.learning.arrays import Floats, Ints
 from aldaemon.learning.compiled import in_parallel
+from aldaemon.records import Item
 
 # One text's token ids to a vector for each token, or to the model's own vector for the whole.
 Network: TypeAlias = Callable[[Ints], Floats]
@@ -43,18 +44,18 @@ class Encoder:
                 self._network = _onnx_network(files.weights)
             else:
                 self._network = Bert(files.weights, files.settings(ARCHITECTURE))
-            self.dimensions = len(self._vector("a"))
+            self.dimensions = len(self._vector(Item("", "a")))
         except Exception as error:  # neither library's errors share a base
             raise AldaemonError(
                 f"The sentence model in {files.folder} cannot be run: {error}"
             ) from error
 
-    def __call__(self, texts: Sequence[str]) -> Floats:
-        vectors = np.array(in_parallel(self._vector, texts), np.float32)
-        return vectors.reshape(len(texts), self.dimensions)
+    def __call__(self, items: Sequence[Item]) -> Floats:
+        vectors = np.array(in_parallel(self._vector, items), np.float32)
+        return vectors.reshape(len(items), self.dimensions)
 
-    def _vector(self, text: str) -> Floats:
-        start = " ".join(text.split(maxsplit=self._length)[: self._length])
+    def _vector(self, item: Item) -> Floats:
+        start = " ".join(item.display_text.split(maxsplit=self._length)[: self._length])
         start = start[: self._length * _CHARACTERS_A_TOKEN].encode(errors="replace").decode()
         encoding = self._tokenizer.encode(
             self._prefix + start, padding=None, truncation=tokenizers.Truncation(self._length)

@@ -1,10 +1,12 @@
 """Names for the arrays that the learning code passes around."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from aldaemon.records import Item
 
 Floats: TypeAlias = NDArray[np.float32]
 Ints: TypeAlias = NDArray[np.signedinteger[Any]]
@@ -12,6 +14,9 @@ Flags: TypeAlias = NDArray[np.bool_]
 
 # What an object needs to be stored: arrays, JSON values, and further states under their names.
 State: TypeAlias = Mapping[str, Any]
+
+# An encoder, as the learning code sees it: it gives one vector for each item.
+Embed: TypeAlias = Callable[[Sequence[Item]], Floats]
 
 
 def offsets_of(lengths: Ints) -> Ints:

@@ -13,7 +13,7 @@ from aldaemon.config.stopping import obstacle
 from aldaemon.learning.arrays import Ints
 from aldaemon.learning.change import expected_change
 from aldaemon.learning.corpus import Block, Corpus
-from aldaemon.learning.plan import Evidence, RoundRequest
+from aldaemon.learning.round_types import Evidence, RoundRequest
 from aldaemon.learning.trained import Trained
 
 

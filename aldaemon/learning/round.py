@@ -3,8 +3,8 @@
 from aldaemon.config.settings import Recipe
 from aldaemon.learning.corpus import Corpus
 from aldaemon.learning.evidence import measure
-from aldaemon.learning.plan import RoundOutcome, RoundRequest
 from aldaemon.learning.quality.audit import estimate
+from aldaemon.learning.round_types import RoundOutcome, RoundRequest
 from aldaemon.learning.selection.batch import Shortlist, choose, shortlist
 from aldaemon.learning.trained import Trained
 

@@ -5,17 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from aldaemon.config.settings import Recipe
+from aldaemon.learning.arrays import Embed
 from aldaemon.learning.corpus import Corpus
 from aldaemon.learning.defaults import diversifies
 from aldaemon.learning.features import fit_space
-from aldaemon.learning.plan import Pick, RoundOutcome, RoundRequest
 from aldaemon.learning.round import conclude, train
+from aldaemon.learning.round_types import Pick, RoundOutcome, RoundRequest
 from aldaemon.learning.selection.batch import batch_length
-from aldaemon.learning.selection.seeding import Embed, first_picks
+from aldaemon.learning.selection.first_batches import first_picks
 from aldaemon.learning.tasks import task_for
 from aldaemon.records import Item
-
-__all__ = ["Embed", "sample_round"]
 
 
 def sample_round(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from aldaemon.learning.plan import Labelled
+from aldaemon.learning.round_types import Labelled
 from aldaemon.ledger.ambiguous_ids import AmbiguousIds
 from aldaemon.ledger.database import Database
 from aldaemon.ledger.items import decode_item

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from aldaemon.learning.plan import Estimate
+from aldaemon.learning.round_types import Estimate
 from aldaemon.learning.stopping.curve import Point
 from aldaemon.ledger.database import Database
 

@@ -3,7 +3,7 @@
 import time
 
 from aldaemon.config.limits import FEWEST_CONFIDENCE_ITEMS
-from aldaemon.learning.plan import Estimate
+from aldaemon.learning.round_types import Estimate
 from aldaemon.learning.stopping.curve import (
     GUARD_KAPPA,
     SETTLED_CHANGE,

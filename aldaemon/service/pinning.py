@@ -7,7 +7,7 @@ from aldaemon.artifacts.manifests import fingerprint
 from aldaemon.config.loading import load_settings
 from aldaemon.config.sections import DEFAULTS
 from aldaemon.config.settings import Recipe, Settings
-from aldaemon.encoders.locate import cached_versions, locate
+from aldaemon.encoders.lookup import cached_versions, locate
 from aldaemon.learning.defaults import built_in_values, model_defaults
 from aldaemon.ledger import Ledger
 from aldaemon.ledger.facts import PinnedEncoder

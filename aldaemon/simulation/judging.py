@@ -78,3 +78,9 @@ def judge_every_rule(run: Run) -> dict[str, Mark | None]:
         name: stop if stop and stop.reason != "pool_exhausted" else None
         for name, stop in stops.items()
     }
+
+
+def final_mark(run: Run) -> Mark:
+    """Return the run's stop, or its last round if it never stopped."""
+    last = run.steps[-1]
+    return judge(run).stop or Mark("last_round", last.point.size, last.score)

@@ -7,18 +7,18 @@ from typing import Self
 import numpy as np
 
 from aldaemon.config.settings import Recipe
-from aldaemon.learning.arrays import Floats, Ints, offsets_of
+from aldaemon.learning.arrays import Embed, Floats, Ints, offsets_of
 from aldaemon.learning.corpus import Block, Corpus
 from aldaemon.learning.features import fit_space
-from aldaemon.learning.plan import (
+from aldaemon.learning.round import conclude, train
+from aldaemon.learning.round_types import (
     SAMPLE_ITEMS,
     SPACE_SAMPLE_EMBEDDINGS,
     SPACE_SAMPLE_ITEMS,
     Labelled,
     RoundRequest,
 )
-from aldaemon.learning.round import conclude, train
-from aldaemon.learning.sampling import Embed, sample_round
+from aldaemon.learning.sampling import sample_round
 from aldaemon.learning.stopping.curve import Point, current_era, is_point, reference_points
 from aldaemon.learning.tasks import task_for
 from aldaemon.learning.trained import Trained
@@ -46,7 +46,7 @@ class Material:
         embed: Embed | None = None,
     ) -> Self:
         def embedded(items: Sequence[Item]) -> Floats | None:
-            return embed([item.display_text for item in items]) if embed else None
+            return embed(items) if embed else None
 
         items, test_items = [item for item, _ in pool], [item for item, _ in test]
         embeddings = embedded(items)

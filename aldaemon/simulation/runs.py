@@ -52,3 +52,10 @@ def load_runs(path: Path) -> list[Run]:
     if not runs or not all(run.steps and run.pool > 0 for run in runs):
         raise AldaemonError(f"{path}: holds no run, or a run without rounds")
     return runs
+
+
+def by_strategy(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    groups: dict[str, list[Run]] = {}
+    for run in runs:
+        groups.setdefault(run.recipe.selection.strategy, []).append(run)
+    return groups

@@ -1,16 +1,70 @@
-"""What `simulate` prints: one JSON object, or tables for people."""
+"""What `simulate` prints: one JSON object, or tables. Strategies are compared with random here."""
 
 from collections.abc import Iterator, Sequence
+from statistics import fmean, stdev
 from typing import Any
 
 import msgspec
+import numpy as np
+from msgspec import Struct
 from rich import box
 from rich.console import RenderableType
 from rich.table import Table
 
-from aldaemon.simulation.comparison import Spread, StrategySummary, summarise_strategies
-from aldaemon.simulation.judging import Mark, judge, judge_every_rule
-from aldaemon.simulation.runs import Run
+from aldaemon.simulation.judging import Mark, final_mark, judge, judge_every_rule
+from aldaemon.simulation.runs import Run, by_strategy
+
+
+class Spread(Struct):
+    mean: float
+    sd: float
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Spread":
+        return cls(fmean(values), stdev(values) if len(values) > 1 else 0.0)
+
+
+class StrategySummary(Struct):
+    """One strategy over all seeds, each at its stop or, if none came, at its last round."""
+
+    strategy: str
+    seeds: int
+    labelled: Spread
+    score: Spread
+    random_score: Spread  # with as many labels
+    random_labelled: Spread | None  # to reach the same score; None if some seed never did
+
+
+def summarise_strategies(runs: Sequence[Run]) -> list[StrategySummary]:
+    groups = by_strategy(runs)
+    baselines = groups.pop("random", [])
+    found = []
+    for strategy, group in groups.items() if baselines else ():
+        pairs = [
+            (final_mark(run), baseline) for run, baseline in zip(group, baselines, strict=False)
+        ]
+        needed = [labels_to_reach(baseline, end.score) for end, baseline in pairs]
+        found.append(
+            StrategySummary(
+                strategy,
+                len(pairs),
+                Spread.of([end.labelled for end, _ in pairs]),
+                Spread.of([end.score for end, _ in pairs]),
+                Spread.of([score_at(baseline, end.labelled) for end, baseline in pairs]),
+                Spread.of(list(filter(None, needed))) if all(needed) else None,
+            )
+        )
+    return found
+
+
+def labels_to_reach(run: Run, score: float) -> int | None:
+    return next((step.point.size for step in run.steps if step.score >= score), None)
+
+
+def score_at(run: Run, labelled: int) -> float:
+    sizes, scores = zip(*((step.point.size, step.score) for step in run.steps), strict=True)
+    return float(np.interp(labelled, sizes, scores))
+
 
 _ROUNDS_SHOWN = 20
 

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from aldaemon.encoders.encoder import Encoder
-from aldaemon.encoders.locate import locate
-from aldaemon.learning.plan import SAMPLE_ITEMS, Labelled, RoundRequest
+from aldaemon.encoders.lookup import locate
+from aldaemon.learning.round_types import SAMPLE_ITEMS, Labelled, RoundRequest
 from aldaemon.learning.sampling import sample_round
 from aldaemon.learning.tasks import task_for
 from benchmarks.corpora import load

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from aldaemon.simulation import Material, Run, judge, judge_every_rule, plots, record
-from aldaemon.simulation.comparison import labels_to_reach
+from aldaemon.simulation.summary import labels_to_reach
 from benchmarks.corpora import Dataset, load
 from benchmarks.papers.bench import Bench
 

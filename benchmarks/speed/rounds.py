@@ -10,9 +10,9 @@ import numpy as np
 from aldaemon import Predictor, load_model
 from aldaemon.artifacts.features import stored_features
 from aldaemon.learning.corpus import Block, Corpus
-from aldaemon.learning.plan import RoundRequest
+from aldaemon.learning.models.scores import Scores
 from aldaemon.learning.round import conclude, train
-from aldaemon.learning.scores import Scores
+from aldaemon.learning.round_types import RoundRequest
 from aldaemon.ledger import Ledger
 from benchmarks.speed.peers import PlainLoop, SmallText, as_scipy
 from benchmarks.speed.rig import Rig, milliseconds, rig_for, timed

@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import read_pool
 from aldaemon.learning.features.words import WordSpace
-from aldaemon.learning.plan import SPACE_SAMPLE_ITEMS
+from aldaemon.learning.round_types import SPACE_SAMPLE_ITEMS
 from aldaemon.ledger import Ledger
 from aldaemon.records import Rejection
 from benchmarks.speed.rig import Rig, milliseconds, rig_for, timed

@@ -14,8 +14,9 @@ from aldaemon.config.sections import Features
 from aldaemon.encoders.cache import CachedEmbed
 from aldaemon.encoders.encoder import Encoder
 from aldaemon.encoders.files import LENGTHS, POOLING, PROMPTS
-from aldaemon.encoders.locate import locate
+from aldaemon.encoders.lookup import locate
 from aldaemon.errors import AldaemonError
+from tests.support.learning import on_texts, texts
 
 TEXTS = ["My card was charged twice.", "I was billed double.", "The app crashes at start."]
 
@@ -27,7 +28,7 @@ def files():
 
 @pytest.fixture(scope="module")
 def encoder(files):
-    return Encoder(files, Features())
+    return on_texts(Encoder(files, Features()))
 
 
 @pytest.fixture
@@ -41,7 +42,7 @@ def folder(files, tmp_path):
 
 def encoder_in(folder, **settings):
     features = Features(encoder=folder.name, **settings)
-    return Encoder(locate(features, folder.parent), features)
+    return on_texts(Encoder(locate(features, folder.parent), features))
 
 
 def test_texts_that_mean_the_same_lie_close(encoder):
@@ -103,7 +104,7 @@ def locate_without_network(**environment):
     script = (
         "import pathlib, sys\n"
         "from aldaemon.config.sections import Features\n"
-        "from aldaemon.encoders.locate import locate\n"
+        "from aldaemon.encoders.lookup import locate\n"
         "print(locate(Features(), pathlib.Path()).digest, 'onnxruntime' in sys.modules)"
     )
     with socket.socket() as deaf:  # bound but not listening, so connections are refused
@@ -128,10 +129,9 @@ def test_the_cache_embeds_each_text_once(tmp_path, monkeypatch, encoder):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     totals = []
 
-    def embedded(texts, **settings):
-        return CachedEmbed(Features(**settings), Path(), lambda _, total: totals.append(total))(
-            texts
-        )
+    def embedded(strings, **settings):
+        embed = CachedEmbed(Features(**settings), Path(), lambda _, total: totals.append(total))
+        return embed(texts(*strings))
 
     embedded(TEXTS[:2] * 2)
     assert np.array_equal(embedded(TEXTS[::-1]), encoder(TEXTS[::-1]))
@@ -143,7 +143,7 @@ def test_the_cache_embeds_each_text_once(tmp_path, monkeypatch, encoder):
 def test_a_damaged_cache_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     embed = CachedEmbed(Features(), Path())
-    embed(TEXTS)
+    embed(texts(*TEXTS))
     embed.path.write_text("not a database" * 100)
     with pytest.raises(AldaemonError, match=embed.path.name):
-        embed(TEXTS)
+        embed(texts(*TEXTS))

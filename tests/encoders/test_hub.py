@@ -15,7 +15,7 @@ from aldaemon.artifacts.manifests import fingerprint
 from aldaemon.config.sections import Features
 from aldaemon.config.settings import Recipe
 from aldaemon.encoders.files import POOLING, TOKENIZER
-from aldaemon.encoders.locate import locate
+from aldaemon.encoders.lookup import locate
 from aldaemon.errors import AldaemonError
 from aldaemon.service.jobs.featurising import space_settings
 from aldaemon.service.pinning import ENCODER_IN_BASIS, pin_encoder

@@ -7,7 +7,8 @@ import pytest
 from aldaemon.config.sections import Features
 from aldaemon.encoders.encoder import Encoder
 from aldaemon.encoders.files import EncoderFiles
-from aldaemon.encoders.locate import locate
+from aldaemon.encoders.lookup import locate
+from tests.support.learning import on_texts, texts
 
 pytestmark = pytest.mark.slow
 
@@ -16,11 +17,11 @@ def test_numpy_agrees_with_onnxruntime_on_the_same_weights():
     from huggingface_hub import hf_hub_download
 
     default, original = locate(Features(), Path()), "sentence-transformers/all-MiniLM-L6-v2"
-    texts = ["My card was charged twice.", "word " * 300, ""]
+    items = texts("My card was charged twice.", "word " * 300, "")
     by_numpy, by_onnx = (
         Encoder(
             EncoderFiles(default.folder, (hf_hub_download(*file), *default.names[1:])), Features()
-        )(texts)
+        )(items)
         for file in ((original, "model.safetensors"), (Features().encoder, "onnx/model.onnx"))
     )
     assert by_numpy == pytest.approx(by_onnx, abs=1e-4)
@@ -28,7 +29,7 @@ def test_numpy_agrees_with_onnxruntime_on_the_same_weights():
 
 def test_the_multilingual_model_pairs_translations():
     features = Features(encoder="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2")
-    encoder = Encoder(locate(features, Path()), features)
+    encoder = on_texts(Encoder(locate(features, Path()), features))
     english = encoder(["The printer is broken.", "Please send the invoice.", "It is raining."])
     for translations in (
         ["Der Drucker ist kaputt.", "Bitte senden Sie die Rechnung.", "Es regnet."],

@@ -1,7 +1,7 @@
 """Stands in for the dispatcher, and makes up what workers would compute."""
 
 from aldaemon.artifacts.manifests import RoundOrder, model_of
-from aldaemon.learning.plan import Evidence, Pick, RoundOutcome
+from aldaemon.learning.round_types import Evidence, Pick, RoundOutcome
 from aldaemon.service.jobs.dispatcher import Dispatcher
 
 

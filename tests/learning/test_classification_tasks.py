@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from aldaemon.errors import BadRecord
-from aldaemon.learning.metrics import kappa
+from aldaemon.learning.tasks.metrics import kappa
 from aldaemon.learning.tasks.multi_label import MultiLabel
 from aldaemon.learning.tasks.single_label import SingleLabel
 from aldaemon.records import Annotation, Item

@@ -10,9 +10,9 @@ from aldaemon.config.settings import Recipe
 from aldaemon.learning.arrays import offsets_of
 from aldaemon.learning.corpus import Block, Corpus
 from aldaemon.learning.features import fit_space, restore_space, space_state
-from aldaemon.learning.plan import Labelled, RoundRequest
+from aldaemon.learning.models.scores import Scores
 from aldaemon.learning.round import conclude, train
-from aldaemon.learning.scores import Scores
+from aldaemon.learning.round_types import Labelled, RoundRequest
 from aldaemon.learning.spans.decoding import best_paths
 from aldaemon.learning.spans.lexicon import word_classes
 from aldaemon.learning.tasks.spans import Spans

@@ -8,7 +8,7 @@ import msgspec
 from aldaemon.config.project import Project
 from aldaemon.config.settings import Settings
 from aldaemon.config.template import commented_config
-from aldaemon.learning.plan import Evidence
+from aldaemon.learning.round_types import Evidence
 from aldaemon.learning.stopping.curve import Point
 from aldaemon.learning.stopping.rule import decide
 from aldaemon.ledger import Ledger

@@ -3,7 +3,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from aldaemon.learning.plan import Estimate
+from aldaemon.learning.round_types import Estimate
 from aldaemon.records import Span
 from aldaemon.reporting.agreement import agreement
 from tests.reporting.ledgers import HOSTILE, Made

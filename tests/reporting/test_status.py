@@ -7,7 +7,7 @@ import sys
 import click
 import pytest
 
-from aldaemon.learning.plan import Estimate
+from aldaemon.learning.round_types import Estimate
 from aldaemon.learning.stopping.curve import GUARD_KAPPA
 from tests.reporting.ledgers import HOSTILE, Made
 from tests.support.service import command

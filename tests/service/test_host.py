@@ -112,7 +112,7 @@ def test_loops_run_where_numba_can_keep_no_code(make_service):
     environment = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
     environment["NUMBA_CACHE_LOCATOR_CLASSES"] = "UserProvidedCacheLocator"
     script = (
-        "import sys, aldaemon.cli, aldaemon_workers.job_table\n"
+        "import sys, aldaemon.cli, aldaemon_workers.jobs\n"
         "from aldaemon.learning.compiled import summing\n"
         "print(summing(lambda a, b: a + b)(20, 22))\n"
         "aldaemon.cli.main(['doctor', '--json', sys.argv[1]])"

@@ -6,7 +6,7 @@ from aldaemon.config.settings import Recipe
 from aldaemon.learning.corpus import Corpus
 from aldaemon.learning.defaults import for_pool
 from aldaemon.learning.features import fit_space
-from aldaemon.learning.plan import Labelled, RoundRequest
+from aldaemon.learning.round_types import Labelled, RoundRequest
 from aldaemon.records import Item, Span
 
 NAMES = ["Ann", "Bob", "Cleo", "Dan", "Eve"]
@@ -21,6 +21,10 @@ def recipe_for(task="single-label", content="text", **settings):
 
 def texts(*strings):
     return [Item(str(number), text) for number, text in enumerate(strings)]
+
+
+def on_texts(encoder):
+    return lambda strings: encoder(texts(*strings))
 
 
 def topic_text(topics, generator):

@@ -4,14 +4,15 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from aldaemon.artifacts.manifests import Setup
-from aldaemon.artifacts.models import model_state, trained_encoder
 from aldaemon.artifacts.store import Store
 from aldaemon.config.project import Project
 from aldaemon.config.settings import Recipe
+from aldaemon.encoders import load_encoder
+from aldaemon.learning.arrays import Embed
 from aldaemon.learning.corpus import Block, Corpus
-from aldaemon.learning.features import restore_space
+from aldaemon.learning.features import restore_space, space_state
 from aldaemon.learning.features.space import FeatureSpace
-from aldaemon.learning.sampling import Embed
+from aldaemon.learning.round_types import RoundRequest
 from aldaemon.learning.trained import Trained
 
 Loaded = TypeVar("Loaded")
@@ -64,8 +65,17 @@ class WorkerCache:
         self._forget_old_models()
         return trained
 
-    def save_model(self, name: str, trained: Trained, setup: Setup, **about: int) -> None:
-        self.store.write(name, model_state(trained, self.space(setup), setup, **about))
+    def save_model(self, name: str, trained: Trained, setup: Setup, request: RoundRequest) -> None:
+        """Write the file that `aldaemon.load_model` reads."""
+        state = {
+            "trained": trained.state(),
+            "space": space_state(self.space(setup)),
+            "space_name": setup.space,
+            "encoder": setup.encoder,
+            "round": request.round,
+            "labelled": len(request.training.rows),
+        }
+        self.store.write(name, state)
         if name.startswith("round-"):  # no job reads a refit's, and it would oust one that is read
             self._cache[name] = (self._version(name), trained)
             self._forget_old_models()
@@ -73,7 +83,7 @@ class WorkerCache:
     def embed(self, setup: Setup, recipe: Recipe) -> Embed | None:
         key = (setup.encoder, recipe.features)
         if self._encoder is None or self._encoder[0] != key:
-            self._encoder = (key, trained_encoder(recipe.features, self._root, setup.encoder))
+            self._encoder = (key, load_encoder(recipe.features, self._root, setup.encoder))
         return self._encoder[1]
 
     def _block(self, name: str) -> Block:

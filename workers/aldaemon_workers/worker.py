@@ -165,7 +165,7 @@ def _job_class(
 
     # Imported late, so that heartbeats have begun and the limits above are in force.
     from aldaemon_workers.cache import Paused, WorkerCache
-    from aldaemon_workers.job_table import JOBS
+    from aldaemon_workers.jobs import JOBS
 
     cache = WorkerCache(project, reporter.note_progress, is_round_waiting)
 

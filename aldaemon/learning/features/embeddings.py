@@ -9,7 +9,7 @@ from aldaemon.learning.corpus import Block
 from aldaemon.learning.features.vectors import unit_length
 from aldaemon.learning.features.words import WordSpace
 from aldaemon.learning.matrix import Matrix
-from aldaemon.learning.plan import SPACE_SAMPLE_EMBEDDINGS
+from aldaemon.learning.round_types import SPACE_SAMPLE_EMBEDDINGS
 from aldaemon.records import Item
 
 

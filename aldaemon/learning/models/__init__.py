@@ -4,7 +4,7 @@ from aldaemon.learning.arrays import State
 from aldaemon.learning.models.checking import check_model
 from aldaemon.learning.models.classifier import Classifier
 from aldaemon.learning.models.fitting import fit_classifier, tuned
-from aldaemon.learning.models.gaussian import GaussianModel
+from aldaemon.learning.models.gaussian_svm import GaussianModel
 from aldaemon.learning.models.imported import ImportedModel
 from aldaemon.learning.models.linear import LinearModel
 

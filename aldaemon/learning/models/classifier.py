@@ -4,7 +4,7 @@ from typing import ClassVar, Protocol, Self
 
 from aldaemon.learning.arrays import State
 from aldaemon.learning.matrix import Matrix
-from aldaemon.learning.scores import Scores
+from aldaemon.learning.models.scores import Scores
 
 
 class Classifier(Protocol):

@@ -7,11 +7,11 @@ from aldaemon.config.sections import DEFAULTS, Model
 from aldaemon.learning.arrays import Flags
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.classifier import Classifier
-from aldaemon.learning.models.gaussian import fit_gaussian, mean_squared_length
+from aldaemon.learning.models.gaussian_svm import fit_gaussian, mean_squared_length
 from aldaemon.learning.models.imported import ImportedModel
 from aldaemon.learning.models.laplace import fit_laplace
+from aldaemon.learning.models.linear_svm import fit_svm
 from aldaemon.learning.models.maxent import fit_maxent
-from aldaemon.learning.models.solver import fit_svm
 from aldaemon.learning.models.tuning import Parameters, cross_validated, is_due
 
 

@@ -12,7 +12,7 @@ from aldaemon.errors import ConfigError
 from aldaemon.learning.arrays import Flags, Floats, Ints, State
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.importing import new_estimator, packed, unpacked
-from aldaemon.learning.scores import Scores
+from aldaemon.learning.models.scores import Scores
 
 DENSE_COLUMNS = 2048  # the most sparse columns given to an estimator that needs dense rows
 _ROWS_AT_ONCE = 4096

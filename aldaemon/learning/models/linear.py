@@ -12,7 +12,7 @@ from aldaemon.learning.compiled import compiled
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.lanes import dot_row, lane_groups, lanes_for, zero_weights
 from aldaemon.learning.models.products import dot_rows
-from aldaemon.learning.scores import Scores, ToolSync
+from aldaemon.learning.models.scores import Scores, ToolSync
 
 
 @dataclass

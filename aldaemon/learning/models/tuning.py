@@ -13,7 +13,7 @@ import numpy as np
 from aldaemon.learning.arrays import Flags, Floats
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.classifier import Classifier
-from aldaemon.learning.scores import Scores
+from aldaemon.learning.models.scores import Scores
 
 MILESTONES = (200, 1000)  # training rows
 SAMPLE_ROWS = 1000

@@ -6,7 +6,7 @@ from math import sqrt
 
 import numpy as np
 
-from aldaemon.learning.plan import Estimate
+from aldaemon.learning.round_types import Estimate
 from aldaemon.learning.tasks import Task
 from aldaemon.learning.tasks.single_label import SingleLabel, rarer_class
 from aldaemon.records import Label

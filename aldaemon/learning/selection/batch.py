@@ -11,7 +11,7 @@ from aldaemon.learning.compiled import in_parallel
 from aldaemon.learning.corpus import Block, Corpus
 from aldaemon.learning.defaults import diversifies
 from aldaemon.learning.matrix import Matrix
-from aldaemon.learning.plan import Pick, RoundRequest
+from aldaemon.learning.round_types import Pick, RoundRequest
 from aldaemon.learning.selection.coverage import cover, similarities
 from aldaemon.learning.selection.variety import varied_batch, varies
 from aldaemon.learning.trained import Trained

@@ -16,7 +16,7 @@ from aldaemon.learning.corpus import Block
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models import fit_classifier
 from aldaemon.learning.models.classifier import Classifier
-from aldaemon.learning.scores import Scores
+from aldaemon.learning.models.scores import Scores
 from aldaemon.learning.spans import tagging
 from aldaemon.learning.spans.decoding import best_paths
 from aldaemon.learning.spans.features import INSIDE, OUTSIDE, VIEWS

@@ -7,7 +7,7 @@ import numpy as np
 from aldaemon.config.settings import Recipe
 from aldaemon.learning.arrays import Floats, Ints
 from aldaemon.learning.corpus import Block
-from aldaemon.learning.plan import RoundRequest
+from aldaemon.learning.round_types import RoundRequest
 from aldaemon.learning.tasks.spans import ITEM_COST, token_doubts
 from aldaemon.learning.trained import Trained
 

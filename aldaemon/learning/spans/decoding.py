@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from aldaemon.learning.arrays import Floats, Ints
 from aldaemon.learning.compiled import compiled
-from aldaemon.learning.scores import Scores
+from aldaemon.learning.models.scores import Scores
 from aldaemon.learning.spans.tagging import FIRST, INNER, LAST, ONLY
 
 _NEVER = np.float32(-1e30)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from aldaemon.learning.plan import Evidence
+from aldaemon.learning.round_types import Evidence
 
 REFERENCE_AGE = 3
 REFERENCE_SHARES = {"recent": 0.8, "half": 0.5}

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from aldaemon.errors import BadRecord
 from aldaemon.learning.arrays import Flags, Floats
-from aldaemon.learning.metrics import kappa, majority_members, micro_f1
+from aldaemon.learning.tasks.metrics import kappa, majority_members, micro_f1
 from aldaemon.learning.tasks.task import Prediction
 from aldaemon.records import Annotation, Item, Label
 
 if TYPE_CHECKING:
     from aldaemon.learning.corpus import Block
-    from aldaemon.learning.scores import Scores
+    from aldaemon.learning.models.scores import Scores
 
 
 class MultiLabel:

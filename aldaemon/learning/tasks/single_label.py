@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from aldaemon.errors import BadRecord, short_repr
 from aldaemon.learning.arrays import Flags, Floats
-from aldaemon.learning.metrics import kappa, micro_f1, plurality
+from aldaemon.learning.tasks.metrics import kappa, micro_f1, plurality
 from aldaemon.learning.tasks.task import Prediction
 from aldaemon.records import Annotation, Item, Label
 
 if TYPE_CHECKING:
     from aldaemon.learning.corpus import Block
-    from aldaemon.learning.scores import Scores
+    from aldaemon.learning.models.scores import Scores
 
 
 class SingleLabel:

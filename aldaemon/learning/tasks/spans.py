@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 
 from aldaemon.errors import BadRecord
 from aldaemon.learning.arrays import Flags, Floats
-from aldaemon.learning.metrics import majority_members, micro_f1, plurality
 from aldaemon.learning.spans import tagging
 from aldaemon.learning.spans.anchoring import anchored
 from aldaemon.learning.spans.tokens import tokenise
+from aldaemon.learning.tasks.metrics import majority_members, micro_f1, plurality
 from aldaemon.learning.tasks.task import Prediction
 from aldaemon.records import Annotation, Item, Label, Span
 
 if TYPE_CHECKING:
     from aldaemon.learning.corpus import Block
-    from aldaemon.learning.scores import Scores
+    from aldaemon.learning.models.scores import Scores
 
 
 ITEM_COST = 3  # in words, on top of its own: without it, batches fill with fragments

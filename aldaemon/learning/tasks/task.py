@@ -11,7 +11,7 @@ from aldaemon.records import Annotation, Item, Label
 
 if TYPE_CHECKING:
     from aldaemon.learning.corpus import Block
-    from aldaemon.learning.scores import Scores
+    from aldaemon.learning.models.scores import Scores
 
 
 @dataclass(frozen=True)

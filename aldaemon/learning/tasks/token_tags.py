@@ -19,7 +19,7 @@ from aldaemon.records import Label, Span
 
 if TYPE_CHECKING:
     from aldaemon.learning.corpus import Block
-    from aldaemon.learning.scores import Scores
+    from aldaemon.learning.models.scores import Scores
 
 
 _TAGS = SingleLabel()

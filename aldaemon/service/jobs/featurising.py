@@ -15,7 +15,7 @@ from aldaemon.artifacts.manifests import (
 )
 from aldaemon.config.limits import MEBIBYTE
 from aldaemon.config.settings import Recipe
-from aldaemon.learning.plan import SPACE_SAMPLE_ITEMS
+from aldaemon.learning.round_types import SPACE_SAMPLE_ITEMS
 from aldaemon.ledger.facts import FittedSpace
 from aldaemon.service.context import Context
 from aldaemon.service.jobs.dispatcher import Job

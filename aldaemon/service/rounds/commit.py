@@ -6,7 +6,7 @@ import structlog
 
 from aldaemon.artifacts.manifests import model_of
 from aldaemon.config.limits import FEWEST_CONFIDENCE_ITEMS
-from aldaemon.learning.plan import Pick, RoundOutcome
+from aldaemon.learning.round_types import Pick, RoundOutcome
 from aldaemon.learning.stopping.curve import Point
 from aldaemon.learning.stopping.rule import Verdict, decide
 from aldaemon.ledger.progress import ProjectState

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 
 from aldaemon.artifacts.manifests import RoundOrder, bundle_items
-from aldaemon.learning.plan import SAMPLE_ITEMS, Labelled, RoundRequest
+from aldaemon.learning.round_types import SAMPLE_ITEMS, Labelled, RoundRequest
 from aldaemon.learning.stopping.curve import Point, current_era, is_point, reference_points
 from aldaemon.ledger.labels import Amount
 from aldaemon.service.context import Context

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from aldaemon.artifacts.checksum import stated_checksum
 from aldaemon.artifacts.manifests import RoundOrder, model_of, outcome_of
-from aldaemon.learning.plan import Estimate, RoundOutcome, RoundRequest
+from aldaemon.learning.round_types import Estimate, RoundOutcome, RoundRequest
 from aldaemon.ledger.progress import Delivered, ProjectState
 from aldaemon.service.context import Context
 from aldaemon.service.jobs.dispatcher import Job

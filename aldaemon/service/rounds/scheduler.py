@@ -5,7 +5,7 @@ import time
 import structlog
 
 from aldaemon.artifacts.manifests import RoundOrder, model_of, outcome_of, shortlist_of
-from aldaemon.learning.plan import RoundOutcome
+from aldaemon.learning.round_types import RoundOutcome
 from aldaemon.service.intake.storing import Intake
 from aldaemon.service.jobs.dispatcher import Dispatcher, Job
 from aldaemon.service.jobs.featurising import Featurising

@@ -12,11 +12,11 @@ from sklearn.svm import SVC, LinearSVC
 from aldaemon import load_model
 from aldaemon.learning import compiled
 from aldaemon.learning.matrix import Matrix
-from aldaemon.learning.models import gaussian
-from aldaemon.learning.models.gaussian import fit_gaussian
+from aldaemon.learning.models import gaussian_svm
+from aldaemon.learning.models.gaussian_svm import fit_gaussian
 from aldaemon.learning.models.laplace import fit_laplace
+from aldaemon.learning.models.linear_svm import TOLERANCE, fit_svm
 from aldaemon.learning.models.maxent import fit_maxent
-from aldaemon.learning.models.solver import TOLERANCE, fit_svm
 from tests.learning.models.problems import one_hot, problem, with_bias
 
 RELEASED = Path(__file__).parents[2] / "fixtures" / "gaussian-model"
@@ -104,7 +104,7 @@ def test_a_laplace_prior_is_the_lasso(layout):
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("precomputed_rows", [1000, 0])
 def test_the_gaussian_svm_scores_as_svc_does(precomputed_rows, classes, layout, monkeypatch):
-    monkeypatch.setattr(gaussian, "PRECOMPUTED_ROWS", precomputed_rows)
+    monkeypatch.setattr(gaussian_svm, "PRECOMPUTED_ROWS", precomputed_rows)
     matrix, table, codes = problem(classes, layout)
     unseen, unseen_table, _ = problem(classes, layout, seed=1)
     model = fit_gaussian(matrix, one_hot(codes), exclusive=True, c=2, gamma=0.7)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from aldaemon.learning.plan import Labelled
 from aldaemon.learning.quality.audit import estimate
 from aldaemon.learning.quality.review import doubts
 from aldaemon.learning.round import conclude, train
+from aldaemon.learning.round_types import Labelled
 from aldaemon.learning.tasks import task_for
 from aldaemon.records import Span
 from tests.support.learning import corpus_of, examples, recipe_for, request_for

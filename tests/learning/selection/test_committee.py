@@ -9,7 +9,7 @@ from aldaemon.config.settings import Recipe
 from aldaemon.learning.corpus import Block
 from aldaemon.learning.features import fit_space
 from aldaemon.learning.matrix import Matrix
-from aldaemon.learning.scores import Scores
+from aldaemon.learning.models.scores import Scores
 from aldaemon.learning.selection.committee import priority_of_scores
 from aldaemon.learning.spans.tagging import class_names
 from aldaemon.learning.trained import Trained

@@ -11,7 +11,7 @@ from aldaemon.learning.corpus import Block, Corpus
 from aldaemon.learning.evidence import measure
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models import check_model
-from aldaemon.learning.plan import Evidence, Labelled, RoundRequest
+from aldaemon.learning.round_types import Evidence, Labelled, RoundRequest
 from aldaemon.learning.stopping.curve import Point
 from aldaemon.learning.stopping.rule import decide
 from aldaemon.learning.trained import Trained

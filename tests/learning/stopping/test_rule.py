@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from aldaemon.config.stopping import Stopping
 from aldaemon.learning.change import expected_change
-from aldaemon.learning.plan import Evidence
+from aldaemon.learning.round_types import Evidence
 from aldaemon.learning.stopping.curve import Point, current_era, is_point, reference_points
 from aldaemon.learning.stopping.rule import decide
 from aldaemon.learning.tasks import Prediction

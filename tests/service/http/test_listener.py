@@ -13,7 +13,7 @@ from structlog.testing import capture_logs
 
 from aldaemon.config.sections import Http
 from aldaemon.errors import AldaemonError
-from aldaemon.learning.plan import Estimate
+from aldaemon.learning.round_types import Estimate
 from aldaemon.service.http import listener, routes
 from aldaemon.service.http.access import Access
 from aldaemon.service.http.listener import listening

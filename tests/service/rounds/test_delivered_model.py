@@ -16,7 +16,7 @@ from aldaemon.service.rounds import refits
 from aldaemon.service.rounds import scheduler as rounds
 from aldaemon.service.rounds.timing import LONGEST_LAG_SECONDS
 from aldaemon_workers.cache import WorkerCache
-from aldaemon_workers.job_table import JOBS
+from aldaemon_workers.jobs import JOBS
 from tests.support.desk import Desk
 from tests.support.service import command, write_jsonl
 from tests.support.texts import corpus

@@ -1,19 +1,16 @@
 """Batches before there is a model: they cover the pool, and look for each described label."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Sequence
 
 import numpy as np
 
 from aldaemon.config.settings import Recipe
-from aldaemon.learning.arrays import Floats
+from aldaemon.learning.arrays import Embed, Floats
 from aldaemon.learning.features import fit_space
 from aldaemon.learning.features.words import WordSpace
-from aldaemon.learning.plan import SAMPLE_ITEMS
+from aldaemon.learning.round_types import SAMPLE_ITEMS
 from aldaemon.learning.selection.coverage import cover, similarities
 from aldaemon.records import Item
-
-Embed: TypeAlias = Callable[[Sequence[str]], Floats]
 
 # An annotator is waiting, so the work is bounded; by size and not by a clock, to be repeatable.
 _CHARACTERS_READ = 2000
@@ -72,7 +69,8 @@ def _similarities(recipe: Recipe, items: list[Item], least: int, embed: Embed | 
         costs = np.cumsum([_BYTES_A_TEXT + len(text.encode(errors="replace")) for text in texts])
         affordable = int(np.searchsorted(costs, _BYTES_EMBEDDED))
         if affordable >= min(least, len(items)):
-            items, embeddings = items[:affordable], embed(texts[:affordable])
+            items = items[:affordable]
+            embeddings = embed([Item("", text) for text in texts[:affordable]])
     if embeddings is None:
         recipe = recipe.model_copy(update={"features": recipe.features.without_embeddings()})
     return similarities(fit_space(recipe, items, embeddings).transform(items, embeddings).matrix)

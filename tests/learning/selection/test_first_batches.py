@@ -20,9 +20,9 @@ def first_batch(recipe, items, request, embed=None):
 
 
 def noise_embedder(seen):
-    def embed(strings):
-        seen.extend(strings)
-        return np.random.default_rng(0).normal(size=(len(strings), 64)).astype(np.float32)
+    def embed(items):
+        seen.extend(item.text for item in items)
+        return np.random.default_rng(0).normal(size=(len(items), 64)).astype(np.float32)
 
     return embed
 

@@ -16,7 +16,7 @@ from aldaemon.learning.compiled import in_parallel
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.descent import squared_norms
 from aldaemon.learning.models.products import dot_rows
-from aldaemon.learning.scores import Scores
+from aldaemon.learning.models.scores import Scores
 
 # Up to this many training rows, the kernel is computed once for all classes, in at most 512 MB.
 # `SVC` is many times slower when it computes the kernel itself, but needs less memory.
