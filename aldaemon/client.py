@@ -18,78 +18,40 @@ from pathlib import Path
 from typing import Any, Self
 
 import msgspec
-from msgspec import Struct
 from redis import exceptions
 
 from aldaemon.config.limits import MAX_STREAM_ENTRY_BYTES
 from aldaemon.config.loading import load_settings
 from aldaemon.config.project import Project
 from aldaemon.errors import AldaemonError, BadRecord
+from aldaemon.events import (
+    Batch,
+    BatchItem,
+    Event,
+    Missed,
+    Rejected,
+    Resumed,
+    Settled,
+    Stop,
+    read_event,
+)
 from aldaemon.records import Annotation, Span
 from aldaemon.system.failures import FAILURES
 from aldaemon.transport.connection import connect, redis_url
 from aldaemon.transport.keys import Keys, Owner
 
-__all__ = ["Batch", "BatchItem", "Client", "Event", "Missed", "Rejected", "Settled", "Span", "Stop"]
-
-
-class BatchItem(Struct):
-    id: str
-    text: str | None = None
-    tokens: list[str] | None = None
-    vector: list[float] | None = None
-    suggestion: str | list[str | Span] | None = None
-    confidence: float | None = None
-
-
-class Event(Struct, kw_only=True):
-    """Events of a type that this client does not know come as this class itself."""
-
-    type: str
-    project: str
-    seq: int
-    raw: dict[str, Any] = {}  # the whole event, with each item's other fields
-
-
-class Batch(Event):
-    round: int
-    items: list[BatchItem]
-
-
-class Settled(Event):
-    round: int
-    labelled: int
-
-
-class Stop(Event):
-    reason: str
-    round: int
-    labelled: int
-    confidence: list[float] = []
-    peak_round: int | None = None
-
-
-class Rejected(Event):
-    source: str
-    cause: str
-    record: Any = None
-
-
-class Missed(Event):
-    """The stream no longer holds the events after `seq`, up to and including `through`.
-
-    Those of them that are still open come next: batches with unanswered items, and a stop.
-    """
-
-    through: int
-
-
-_EVENTS: dict[str, type[Event]] = {
-    "batch": Batch,
-    "settled": Settled,
-    "stop": Stop,
-    "rejected": Rejected,
-}
+__all__ = [
+    "Batch",
+    "BatchItem",
+    "Client",
+    "Event",
+    "Missed",
+    "Rejected",
+    "Resumed",
+    "Settled",
+    "Span",
+    "Stop",
+]
 
 
 class Client:
@@ -192,7 +154,7 @@ class Client:
         found = self._redis.xread({self._keys.events: f"{after}-0"}, 100, block)
         events: list[Event] = []
         for _, fields in found[0][1] if found else ():
-            event = _event(fields[b"json"])
+            event = read_event(msgspec.json.decode(fields[b"json"]))
             if (previous := event.raw.get("previous", 0)) > after:
                 events += self._catch_up(after, previous)
             events.append(event)
@@ -201,10 +163,10 @@ class Client:
 
     def _catch_up(self, after: int, through: int) -> Iterator[Event]:
         raw = {"type": "missed", "project": self._keys.project, "seq": after, "through": through}
-        yield msgspec.convert(raw | {"raw": raw}, Missed)
+        yield read_event(raw)
         with suppress(exceptions.NoPermissionError):  # an ACL may allow the two streams alone
             for _, fields in self._redis.xrange(self._keys.open, f"{after + 1}-0", f"{through}-0"):
-                yield _event(fields[b"json"])
+                yield read_event(msgspec.json.decode(fields[b"json"]))
 
     def _check_owner(self) -> None:
         """Where this user can tell, refuse the streams of another project with the same name."""
@@ -231,8 +193,3 @@ def _is_another(owner: Owner, project: Project) -> bool:
         with Ledger(project.ledger) as ledger:
             return ledger.facts.identity != owner.identity
     return False
-
-
-def _event(payload: bytes) -> Event:
-    raw = msgspec.json.decode(payload, type=dict)
-    return msgspec.convert(raw | {"raw": raw}, _EVENTS.get(raw["type"], Event))

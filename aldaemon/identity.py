@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import msgspec
 from xxhash import xxh3_64_intdigest
 
+from aldaemon.errors import BadRecord
 from aldaemon.records import Annotation, Item
 
 # Soft hyphens, zero-width characters, marks of direction, variation selectors and byte-order marks.
@@ -68,6 +69,15 @@ def has_the_same_words(one: Item | Annotation, other: Item | Annotation) -> bool
     if one.tokens is not None or other.tokens is not None:
         return letters(ours) == letters(theirs)
     return bool(ours) and normal_form(ours).split() == normal_form(theirs).split()
+
+
+def check_shape(item: Item, like: Item) -> None:
+    """Refuse an item that the pool's features could not describe."""
+    if (item.vector is None) != (like.vector is None):
+        raise BadRecord(f"this item has {item.content_kind}, but the pool has {like.content_kind}")
+    if item.vector is not None and len(item.vector) != len(like.vector or ()):
+        expected = len(like.vector or ())
+        raise BadRecord(f"the vector has {len(item.vector)} numbers; the pool's have {expected}")
 
 
 def prose_fields(item: Item) -> dict[str, str]:

@@ -14,7 +14,7 @@ from aldaemon.doctor.finding import CheckContext, Finding
 from aldaemon.errors import AldaemonError, ConfigError
 from aldaemon.ledger import Ledger
 from aldaemon.reporting.status import Status, read_status
-from aldaemon.service.startup import project_settings
+from aldaemon.service.settings import project_settings
 from aldaemon.system.failures import FAILURES, explain
 from aldaemon.system.runtime_status import read_runtime_status
 

@@ -12,10 +12,9 @@ from aldaemon.encoders.lookup import locate, needs_download
 from aldaemon.errors import AldaemonError, BadRecord, short_repr
 from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import read_pool
-from aldaemon.identity import content_digest
+from aldaemon.identity import check_shape, content_digest
 from aldaemon.records import Item, Rejection
 from aldaemon.reporting.wording import counted
-from aldaemon.service.intake.matching import check_shape
 from aldaemon.service.pool.holdout import CONFIDENCE_SHARE
 
 _ENOUGH_FOR_A_CONFIDENCE_SET = CONFIDENCE_SHARE * FEWEST_CONFIDENCE_ITEMS

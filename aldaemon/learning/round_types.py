@@ -32,6 +32,12 @@ class RoundRequest(Struct):
     audit: Labelled = field(default_factory=Labelled)
     tuning: dict[str, float] = {}  # as in the last point's `Evidence`
 
+    def on_sample(self, labels: list[Label]) -> "RoundRequest":
+        """The same request for a sample of items whose first rows have these labels."""
+        rows = list(range(len(labels)))
+        training = Labelled(rows, labels)
+        return RoundRequest(self.round, training, rows, [], self.wanted, self.most_items)
+
 
 class Pick(Struct):
     row: int

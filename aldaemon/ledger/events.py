@@ -4,6 +4,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import msgspec
 
+from aldaemon.events import Event
 from aldaemon.ledger.database import Database
 
 Channel: TypeAlias = Literal["stream", "files"]
@@ -15,7 +16,7 @@ _IS_OPEN = """CASE type
     ELSE 0 END"""
 
 
-class Event(NamedTuple):
+class StoredEvent(NamedTuple):
     seq: int
     type: str
     body: bytes
@@ -39,22 +40,24 @@ class Events:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def emit(self, type_: str, fields: dict[str, Any]) -> None:
+    def emit(self, event: Event) -> None:
         if not (last := self.last_seq()):
             self._db.set_fact("events_pruned", 0)
         seq = max(last, self.delivered("stream")) + 1
-        body = msgspec.json.encode(fields)
-        self._db.execute("INSERT INTO events VALUES (?, ?, ?)", seq, type_, body)
+        body = msgspec.json.encode(event.body())
+        self._db.execute("INSERT INTO events VALUES (?, ?, ?)", seq, event.type, body)
 
     def last_seq(self) -> int:
         return int(self._db.value("SELECT coalesce(max(seq), 0) FROM events"))
 
-    def after(self, seq: int, limit: int = 100) -> list[Event]:
+    def after(self, seq: int, limit: int = 100) -> list[StoredEvent]:
         sql = "SELECT seq, type, body FROM events WHERE seq > ? ORDER BY seq LIMIT ?"
         if seq >= self.last_seq():
             return []
         rows = self._db.execute(sql, max(seq, self.pruned()), limit).fetchall()
-        return [Event(number, type_, body, self._before(number)) for number, type_, body in rows]
+        return [
+            StoredEvent(number, type_, body, self._before(number)) for number, type_, body in rows
+        ]
 
     def pruned(self) -> int:
         """The `seq` of the newest event that is no longer delivered."""
@@ -62,10 +65,10 @@ class Events:
             return pruned
         return int(self._db.value("SELECT coalesce(min(seq) - 1, 0) FROM events"))
 
-    def open_through(self, seq: int) -> list[Event]:
+    def open_through(self, seq: int) -> list[StoredEvent]:
         """The open events up to this one. A batch holds only its items that are outstanding."""
         sql = f"SELECT seq, type, body FROM events WHERE seq <= ? AND {_IS_OPEN} ORDER BY seq"
-        events = (Event(*row) for row in self._db.execute(sql, seq).fetchall())
+        events = (StoredEvent(*row) for row in self._db.execute(sql, seq).fetchall())
         return list(filter(None, map(self._still_open, events)))
 
     def delivered(self, channel: Channel) -> int:
@@ -92,7 +95,7 @@ class Events:
         kept = self._db.value("SELECT coalesce(max(seq), 0) FROM events WHERE seq < ?", seq)
         return max(int(kept), self.pruned())
 
-    def _still_open(self, event: Event) -> Event | None:
+    def _still_open(self, event: StoredEvent) -> StoredEvent | None:
         if event.type != "batch":
             return event
         fields = msgspec.json.decode(event.body)

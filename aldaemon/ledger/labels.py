@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -23,6 +23,9 @@ from aldaemon.ledger.voting import (
     voting_groups,
 )
 from aldaemon.records import Annotation, Item, Label
+
+if TYPE_CHECKING:
+    from aldaemon.config.sections import Selection
 
 _TRAINED_ON = "label IS NOT NULL AND row NOT IN (SELECT row FROM reserved)"
 _GIVEN = "at, seq, item, annotator, kind, label, stated, source"
@@ -60,7 +63,11 @@ class Answer(Struct, gc=False):
 
 class Amount(NamedTuple):
     items: int
-    size: int
+    size: int  # in words for spans, and otherwise the same as `items`
+
+    def in_unit(self, selection: "Selection") -> int:
+        """The amount in the unit that batches are measured in."""
+        return self.size if selection.batch_words else self.items
 
 
 class Labels:

@@ -4,35 +4,43 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Protocol
 
 import msgspec
 import structlog
-from redis import Redis
 
+from aldaemon.artifacts.store import Store
+from aldaemon.config.project import Project
+from aldaemon.config.settings import Settings
+from aldaemon.ledger import Ledger
 from aldaemon.service.commands.handler import CommandHandler
-from aldaemon.service.context import Context
-from aldaemon.service.housekeeping import Housekeeping
 from aldaemon.service.intake.folder_inbox import FolderInbox
 from aldaemon.service.intake.storing import Intake
 from aldaemon.service.intake.stream_inbox import StreamInbox
+from aldaemon.service.intake.stream_intake import StreamIntake
 from aldaemon.service.intake.tool_inbox import ToolInbox
 from aldaemon.service.jobs.dispatcher import Dispatcher
 from aldaemon.service.jobs.local_workers import LocalWorkers
 from aldaemon.service.jobs.worker_monitor import WorkerMonitor
 from aldaemon.service.pool.holdout import fill_holdouts
 from aldaemon.service.pool.watcher import PoolWatcher
+from aldaemon.service.problems import Problems
 from aldaemon.service.rounds.folder_outbox import FolderOutbox
-from aldaemon.service.rounds.scheduler import Rounds
+from aldaemon.service.rounds.housekeeping import Housekeeping
+from aldaemon.service.rounds.scheduler import Scheduler
 from aldaemon.service.rounds.stream_outbox import StreamOutbox
+from aldaemon.service.state import StateStore
 from aldaemon.system.disk import write_file
 from aldaemon.system.runtime_status import RuntimeStatus, WorkerState
+from aldaemon.tools.sync import ToolSync
 from aldaemon.transport.connection import connect, without_secrets
+from aldaemon.transport.keys import Keys
 
 log = structlog.get_logger()
 
 _PROGRESS_SECONDS = 10.0
-_LIVE_SECONDS = 0.25
+_STATUS_SECONDS = 0.25
 
 
 class Inbox(Protocol):
@@ -47,38 +55,61 @@ class Inbox(Protocol):
 
 
 class Daemon:
+    """Builds the parts of the service, and gives each its turn."""
+
     def __init__(
         self,
-        context: Context,
+        project: Project,
+        settings: Settings,
+        encoder: str | None,
+        ledger: Ledger,
         url: str,
-        monitor: WorkerMonitor,
-        workers: LocalWorkers,
+        problems: Problems,
+        wake: Callable[[], None],
+        keep_alive: Callable[[], None],
         closing: ExitStack,
     ) -> None:
-        self._context, self._url = context, url
-        self._monitor, self._workers = monitor, workers
-        self._redis: Redis = connect(url)
-        self._intake = Intake(context)
-        self._pool = PoolWatcher(self._intake, on_growth=self._note_new_items)
-        self._desk = CommandHandler(self._intake, self._pool)
-        self._tool = ToolInbox(self._intake) if context.settings.connector else None
-        self._stream = StreamInbox(self._intake, url)
+        """Any thread may call `wake` to start a turn. Long work calls `keep_alive` for systemd."""
+        self._project, self._settings, self._ledger, self._url = project, settings, ledger, url
+        self._problems, self._wake, self._keep_alive = problems, wake, keep_alive
+        self._state = state = StateStore(project, ledger)
+        self._redis = redis = connect(url)
+        keys, store = Keys(settings.name), Store(project.artifacts)
+
+        self._monitor = WorkerMonitor(connect(url), keys.workers, wake)
+        closing.callback(self._monitor.close)
+        self._workers = LocalWorkers(project.root, settings, url, self._monitor, problems)
+        closing.callback(self._workers.close)
+        self._dispatcher = Dispatcher(settings, store, redis, self._monitor, problems)
+
+        self._intake = intake = Intake(settings, ledger, keep_alive)
+        rejections = intake.rejections
+        self._pool = PoolWatcher(project.root, settings, ledger, state, rejections, keep_alive)
+        self._commands = CommandHandler(project, settings, ledger, state, self._pool, rejections)
+        self._tool = None
+        if settings.connector:
+            self._tool = ToolInbox(ToolSync(settings, project.root, wake), ledger, intake, problems)
+        self._stream = StreamInbox(StreamIntake(ledger, intake), url, keys.annotations, wake)
         self._inboxes: dict[str, Inbox] = {
-            "labelled/": FolderInbox(self._intake),
+            "labelled/": FolderInbox(project, ledger, intake, wake),
             "intake": self._stream,
+            **({"tool intake": self._tool} if self._tool else {}),
         }
-        if self._tool:
-            self._inboxes["tool intake"] = self._tool
         for inbox in self._inboxes.values():
             closing.callback(inbox.close)
-        self._dispatcher = Dispatcher(context, self._redis, monitor)
-        self._to_stream, self._to_folder = StreamOutbox(context, self._redis), FolderOutbox(context)
-        self._housekeeping = Housekeeping(context)
-        self._rounds: Rounds | None = None
+
+        self._to_stream = StreamOutbox(project, settings, ledger, state, redis, wake)
+        self._to_folder = FolderOutbox(project.batches, settings, ledger)
+        self._housekeeping = Housekeeping(project, ledger, store)
+        # Rounds begin once the pool and the labels that were waiting have been read.
+        self._rounds: Scheduler | None = None
+        self._new_scheduler = partial(
+            Scheduler, settings, encoder, ledger, state, store, self._dispatcher, wake
+        )
         self._has_pool = not self._pool.has_backlog
-        self._must_retry = self._must_reserve = True
-        self._live: RuntimeStatus | None = None
-        self._live_written = self._progress_logged = -_PROGRESS_SECONDS
+        self._must_retry = self._must_hold_out = True
+        self._status: RuntimeStatus | None = None
+        self._status_written = self._progress_logged = -_PROGRESS_SECONDS
 
     def turn(self) -> None:
         """Do everything that can be done now. The order is that of a round's critical path."""
@@ -88,34 +119,32 @@ class Daemon:
         if self._rounds:
             self._attempt("round commit", self._rounds.collect)
         self._deliver()
-        self._attempt("requests", self._desk.step)
-        self._attempt("pool", self._pool.step)
+        self._attempt("requests", self._commands.step)
+        self._attempt("pool", self._read_items)
         self._has_pool = self._has_pool or not self._pool.has_backlog
         if self._has_pool:
             self._attempt("answers", self._take_answers)
             self._attempt("rounds", self._advance_rounds, needs_redis=True)
         self._deliver()
         self._attempt("housekeeping", self._tidy)
-        self._attempt("status", self._write_live)
+        self._attempt("status", self._write_status)
 
     def summary(self) -> str:
-        problems = "; ".join(
-            f"{part}: {cause}" for part, cause in self._context.problems.causes.items()
-        )
-        loop = self._context.ledger.progress.state()
-        return problems or f"round {loop.round}, {'stopped' if loop.stop else self._activity()}"
+        problems = "; ".join(f"{part}: {cause}" for part, cause in self._problems.causes.items())
+        state = self._ledger.progress.state()
+        return problems or f"round {state.round}, {'stopped' if state.stop else self._activity()}"
 
     def _attempt(self, part: str, step: Callable[[], None], *, needs_redis: bool = False) -> None:
-        problems = self._context.problems
+        problems = self._problems
         if not (problems.is_resting(part) or (needs_redis and "redis" in problems.causes)):
             with problems.surviving(part):
                 step()
-        self._context.keep_alive()
+        self._keep_alive()
 
     def _check_redis(self) -> None:
-        if "redis" in self._context.problems.causes:
+        if "redis" in self._problems.causes:
             self._redis.ping()
-        self._context.problems.set("inbound stream", self._stream.fault)
+        self._problems.set("inbound stream", self._stream.fault)
 
     def _deliver(self) -> None:
         # Models first and the stream last: whoever sees an event finds the files that it names.
@@ -128,31 +157,38 @@ class Daemon:
 
     def _take_answers(self) -> None:
         # `add --import-labels` leaves its answers just after its items, whose ids they use.
-        if not (self._pool.may_change_ids() or self._desk.has_items_waiting):
+        if not (self._pool.may_change_ids() or self._commands.has_items_waiting):
             self._attempt("rejections", self._tend_rejections)
             for name, inbox in self._inboxes.items():
                 self._attempt(name, inbox.step)
 
-    def _note_new_items(self) -> None:
-        self._must_retry = self._must_reserve = True
+    def _read_items(self) -> None:
+        if finished := self._pool.step():
+            self._must_retry = self._must_hold_out = True
+        if finished or self._pool.has_backlog:
+            self._wake()
 
     def _tend_rejections(self) -> None:
         if self._must_retry:
-            with self._context.ledger.transaction():
+            with self._ledger.transaction():
                 for inbox in self._inboxes.values():
                     inbox.retry_rejected()
             self._must_retry = False
-        self._intake.refusals.summarise()
+        self._intake.rejections.summarise()
 
     def _advance_rounds(self) -> None:
         importing = self._pool.has_backlog
         backlog = any(inbox.has_backlog for inbox in self._inboxes.values())
-        if self._must_reserve and not (importing or backlog):
-            fill_holdouts(self._context)
-            self._must_reserve = False
-            self._rounds = self._rounds or Rounds(self._intake, self._dispatcher)
+        if self._must_hold_out and not (importing or backlog):
+            fill_holdouts(self._settings, self._ledger, self._state)
+            self._must_hold_out = False
+            self._rounds = self._rounds or self._new_scheduler()
         if self._rounds:
-            self._rounds.advance(importing=importing or self._must_reserve, backlog=backlog)
+            self._rounds.advance(
+                self._intake.last_arrival,
+                importing=importing or self._must_hold_out,
+                backlog=backlog,
+            )
 
     def _tidy(self) -> None:
         if self._rounds:
@@ -171,37 +207,37 @@ class Daemon:
             else "waiting"
         )
 
-    def _write_live(self) -> None:
+    def _write_status(self) -> None:
         now = time.monotonic()
-        if now - self._live_written < _LIVE_SECONDS:
+        if now - self._status_written < _STATUS_SECONDS:
             return
-        self._live_written = now
+        self._status_written = now
         pids = self._workers.pids()
-        live = RuntimeStatus(
+        status = RuntimeStatus(
             os.getpid(),
             without_secrets(self._url),
             self._activity(),
             [WorkerState(one.worker, pids.get(one.worker)) for one in self._monitor.alive()],
-            dict(self._context.problems.causes),
+            dict(self._problems.causes),
             self._pool.importing.read if self._pool.importing else None,
-            connector=msgspec.to_builtins(self._tool.link.health) if self._tool else None,
+            connector=msgspec.to_builtins(self._tool.sync.health) if self._tool else None,
         )
         if self._rounds and not (features := self._rounds.features).is_ready:
-            live.featurised = (features.rows_done(self._dispatcher.progress), features.rows)
+            status.featurised = (features.rows_done(self._dispatcher.progress), features.rows)
             if now - self._progress_logged > _PROGRESS_SECONDS:
                 self._progress_logged = now
-                log.info("featurising", done=live.featurised[0], count=features.rows)
-        path = self._context.project.live
-        if live == self._live and path.exists():
+                log.info("featurising", done=status.featurised[0], count=features.rows)
+        path = self._project.live
+        if status == self._status and path.exists():
             os.utime(path)  # its age tells `status` of a frozen daemon
             return
-        self._live = None
+        self._status = None
         try:
-            write_file(path, msgspec.json.encode(live), durable=False)
+            write_file(path, msgspec.json.encode(status), durable=False)
         except OSError:
             # On a full disk, which is when people look, the space that it has is all there is.
             with suppress(OSError), path.open("r+b") as file:
-                file.write(msgspec.json.encode(live))
+                file.write(msgspec.json.encode(status))
                 file.truncate()
             raise
-        self._live = live
+        self._status = status

@@ -12,23 +12,18 @@ from redis import RedisError
 
 from aldaemon.config.loading import written_values
 from aldaemon.config.project import Project
+from aldaemon.config.settings import Settings
 from aldaemon.config.unused import unused_settings
 from aldaemon.errors import AldaemonError
 from aldaemon.ledger import Ledger
-from aldaemon.service.context import Context
 from aldaemon.service.daemon import Daemon
 from aldaemon.service.host_checks import check_ledger_is_local, exposed_password
-from aldaemon.service.jobs.local_workers import LocalWorkers
 from aldaemon.service.jobs.private_redis import PrivateRedis
-from aldaemon.service.jobs.worker_monitor import WorkerMonitor
 from aldaemon.service.ownership import Ownership
 from aldaemon.service.pinning import pin_encoder
 from aldaemon.service.problems import Problems
-from aldaemon.service.startup import (
-    check_imported_model,
-    project_settings,
-    record_settings,
-)
+from aldaemon.service.settings import check_imported_model, project_settings, record_settings
+from aldaemon.service.state import StateStore
 from aldaemon.system.locking import try_lock
 from aldaemon.system.logs import configure_logs
 from aldaemon.system.notify import Notifier
@@ -74,8 +69,8 @@ def serve(project: Project) -> None:
 def _serve(project: Project) -> None:
     notifier, alarm = Notifier(), _Alarm()
     with ExitStack() as closing:
-        context = _open(project, alarm, notifier, closing)
-        settings, problems = context.settings, context.problems
+        ledger, problems = _open_ledger(project, closing), Problems()
+        settings, encoder = _settle_settings(project, ledger)
         if settings.http.port:
             from aldaemon.service.http.listener import listening  # uvicorn is slow to import
 
@@ -91,12 +86,10 @@ def _serve(project: Project) -> None:
             private.start()
         with connect(url) as redis:
             check_server(redis, url, settings)
-            Ownership(redis, project, settings, context.ledger).claim()
-        monitor = WorkerMonitor(connect(url), context.keys.workers, alarm.wake)
-        closing.callback(monitor.close)
-        workers = LocalWorkers(context, url, monitor)
-        closing.callback(workers.close)
-        daemon = Daemon(context, url, monitor, workers, closing)
+            Ownership(redis, project, settings, ledger).claim()
+        daemon = Daemon(
+            project, settings, encoder, ledger, url, problems, alarm.wake, notifier.alive, closing
+        )
         gc.freeze()
         log.info("daemon_started", pid=os.getpid(), redis=without_secrets(url), task=settings.task)
         notifier.ready()
@@ -111,7 +104,7 @@ def _serve(project: Project) -> None:
     log.info("daemon_stopped")
 
 
-def _open(project: Project, alarm: _Alarm, notifier: Notifier, closing: ExitStack) -> Context:
+def _open_ledger(project: Project, closing: ExitStack) -> Ledger:
     check_ledger_is_local(project)
     project.make_folders()
     if (lock := try_lock(project.lock, patience=1)) is None:
@@ -120,7 +113,11 @@ def _open(project: Project, alarm: _Alarm, notifier: Notifier, closing: ExitStac
         raise AldaemonError(f"another daemon{holder} is already running in {project.root}")
     closing.enter_context(lock)
     project.live.unlink(missing_ok=True)
-    ledger = closing.enter_context(Ledger(project.ledger, writable=True))
+    return closing.enter_context(Ledger(project.ledger, writable=True))
+
+
+def _settle_settings(project: Project, ledger: Ledger) -> tuple[Settings, str | None]:
+    """Returns the digest of the embedding model too."""
     settings = project_settings(project, ledger)
     configure_logs(project=settings.name)
     if cause := exposed_password(project, settings):
@@ -129,6 +126,5 @@ def _open(project: Project, alarm: _Alarm, notifier: Notifier, closing: ExitStac
         log.warning("setting_unused", setting=setting, cause=cause)
     check_imported_model(settings)
     settings, encoder = pin_encoder(project.root, settings, ledger)
-    context = Context(project, settings, ledger, encoder, Problems(), alarm.wake, notifier.alive)
-    record_settings(context)
-    return context
+    record_settings(settings, encoder, ledger, StateStore(project, ledger))
+    return settings, encoder

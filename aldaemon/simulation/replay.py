@@ -19,7 +19,7 @@ from aldaemon.learning.round_types import (
     RoundRequest,
 )
 from aldaemon.learning.sampling import sample_round
-from aldaemon.learning.stopping.curve import Point, current_era, is_point, reference_points
+from aldaemon.learning.stopping.curve import Curve
 from aldaemon.learning.tasks import task_for
 from aldaemon.learning.trained import Trained
 from aldaemon.records import Item, Label
@@ -85,7 +85,7 @@ def replay(
     sizes = material.pool.sizes
     rows: list[int] = []
     fresh: list[int] = []
-    points: list[Point] = []
+    curve = Curve()
     decisions: dict[int, bytes] = {}
     previous: Trained | None = None
 
@@ -103,23 +103,18 @@ def replay(
         if not task.can_learn(request.training.labels):
             picked = _within(_seed(recipe, material, request), sizes, size, max_labels)
         else:
-            same_era = previous and previous.classes == task.classes(request.training.labels)
-            earlier = current_era(points) if same_era else []
-            references = reference_points(earlier, size)
-            request.references = {name: decisions[at.round] for name, at in references.items()}
-            request.fresh = labelled(fresh)
-            request.previous_confidence = points[-1].confidence if points else None
-            request.tuning = points[-1].evidence.tuning if points else {}
+            curve = curve.for_classes(task.classes(request.training.labels))
+            request.tuning = curve.tuning
+            curve.add_comparisons(request, size, labelled(fresh), decisions.get)
             trained = train(recipe, corpus, request)
             outcome = conclude(trained, previous, corpus, request)
             picked = _within([pick.row for pick in outcome.picks], sizes, size, max_labels)
             assert outcome.evidence
-            era = earlier[-1].era if earlier else number
-            point = Point(number, len(rows), size, era, outcome.evidence)
+            point = curve.point(number, len(rows), size, outcome.evidence)
             amount = int(sizes[fresh].sum()) if recipe.selection.batch_words else len(fresh)
-            on_curve = is_point(amount, recipe.selection.batch)
+            on_curve = curve.counts(size, amount, recipe.selection.batch)
             if on_curve:
-                points.append(point)
+                curve = curve.with_point(point)
                 decisions[number], previous, fresh = outcome.decisions, trained, []
             if on_curve or not picked or len(rows) == budget:
                 yield Step(point, material.score(trained), on_curve)
@@ -141,8 +136,6 @@ def _seed(recipe: Recipe, material: Material, request: RoundRequest) -> list[int
     free = np.setdiff1d(np.arange(len(material.pool)), known)
     shuffled = np.random.default_rng([recipe.seed, len(known)]).permutation(free)
     rows = known + shuffled[: max(SAMPLE_ITEMS, request.wanted)].tolist()
-    first = list(range(len(known)))
-    training = Labelled(first, request.training.labels)
-    within = RoundRequest(request.round, training, first, [], request.wanted, request.most_items)
+    within = request.on_sample(request.training.labels)
     outcome = sample_round(recipe, [material.items[row] for row in rows], within, material.embed)
     return [rows[pick.row] for pick in outcome.picks]

@@ -136,7 +136,7 @@ def test_items_keep_their_ids_and_texts_when_the_pool_is_read_again(
     desk = case(".", f"--pool {path} --task {task}")
     before = [(item.id, item.text) for item in items_of(desk)]
     path.write_text(first + later)
-    after, [] = parted(read_pool(path, desk.context.reading))
+    after, [] = parted(read_pool(path, desk.intake.options))
     assert [(item.id, item.text) for item in after[: len(before)]] == before
     assert len({item.id for item in after}) == 2 * len(before)
 
@@ -243,7 +243,7 @@ def test_init_looks_at_the_start_of_a_large_pool(tmp_path):
 def test_a_batch_that_is_sent_back_holds_no_answer(case, show):
     desk = case("a-batch-sent-back", f"{single('pool.jsonl')} {show}")
     assert ("stay out of batches: 'label'" in desk.said) == (not show)
-    batch = render_batch([Offer(one, 0) for one in items_of(desk)], "jsonl", desk.context.reading)
+    batch = render_batch([Offer(one, 0) for one in items_of(desk)], "jsonl", desk.intake.options)
     assert (b"billing" in batch) == bool(show)
     desk.write("batch-000001.jsonl", batch.decode())
     assert desk.export() == {}

@@ -10,6 +10,7 @@ import pytest
 from aldaemon.reporting.status import read_status
 from aldaemon.transport.connection import connect
 from tests.reporting.ledgers import Made
+from tests.support.desk import set_state
 from tests.support.service import command, write_jsonl
 from tests.support.texts import corpus
 from tests.tools.conftest import mock_desk  # noqa: F401
@@ -174,8 +175,7 @@ def test_it_asks_the_tool_and_changes_nothing_there(make_service, mock_desk, mon
 
 def test_it_repeats_each_note_of_status(tmp_path):
     made = Made(tmp_path, confidence_set=8)
-    with made.ledger.progress.changing_loop() as loop:
-        loop.round = 1
+    set_state(made.ledger, round=1)
     notes = read_status(made.project).notes
 
     found = examine(made)

@@ -75,7 +75,7 @@ def fetch_as_another_library():
 
 def start(desk):
     desk.restart()
-    return pin_encoder(desk.project.root, desk.context.settings, desk.ledger)
+    return pin_encoder(desk.project.root, desk.settings, desk.ledger)
 
 
 def test_a_partial_cache_is_completed_once(hub):
@@ -95,7 +95,7 @@ def test_a_partial_cache_is_completed_once(hub):
 def test_a_new_host_gets_the_version_that_the_project_began_with(hub, make_desk):
     desk = make_desk(corpus(5)[0], features=FEATURES)
     settings, digest = start(desk)
-    assert space_settings(settings) == space_settings(desk.context.settings)
+    assert space_settings(settings) == space_settings(desk.settings)
     hub.main = NEW
 
     shutil.rmtree(hub.cache)
@@ -122,7 +122,7 @@ def test_a_project_that_recorded_no_version_keeps_the_files_that_it_used(hub, ma
     desk.ledger.facts.setting_fingerprints = basis | {ENCODER_IN_BASIS: fingerprint(used.digest)}
     assert locate(Features(**FEATURES), Path()) != used  # another project fills the cache
 
-    settings, digest = pin_encoder(desk.project.root, desk.context.settings, desk.ledger)
+    settings, digest = pin_encoder(desk.project.root, desk.settings, desk.ledger)
 
     assert (digest, settings.recipe().features.files) == (used.digest, [SAFETENSORS, TOKENIZER])
     assert locate(Features(**FEATURES), Path(), used.digest) == used

@@ -6,18 +6,18 @@ from aldaemon.service.jobs.dispatcher import Dispatcher
 
 
 class PretendWorkers(Dispatcher):
-    def __init__(self, context):
-        self._context, self._job = context, None
+    def __init__(self, desk):
+        self._desk, self._job = desk, None
         self.setbacks = 0
 
     def require(self, jobs):
         self._job = None
         for job in jobs:
             if job.name == "refit":
-                self._context.store.write(model_of(job.manifest), job.manifest)
-                self._context.store.write(job.target, RoundOutcome([]))
+                self._desk.store.write(model_of(job.manifest), job.manifest)
+                self._desk.store.write(job.target, RoundOutcome([]))
             elif job.background:
-                self._context.store.write(job.target, None)
+                self._desk.store.write(job.target, None)
             else:
                 self._job = job
 
@@ -30,11 +30,11 @@ class PretendWorkers(Dispatcher):
     def finish_round(self, confidence):
         if self._job is None:
             return
-        store, (job, self._job) = self._context.store, (self._job, None)
+        store, (job, self._job) = self._desk.store, (self._job, None)
         order = store.read(job.manifest, RoundOrder)
         request, outcome = order.request, RoundOutcome([])
         if order.sample is None:
-            rows = self._context.ledger.items.row_count()
+            rows = self._desk.ledger.items.row_count()
             outcome.classes = sorted(set(request.training.labels))
             outcome.evidence, outcome.decisions = Evidence(confidence), b"decisions"
             store.write(model_of(job.manifest), job.manifest)

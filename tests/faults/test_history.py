@@ -12,7 +12,6 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from aldaemon.service.rounds.scheduler import Rounds
 from tests.faults.pretend_workers import PretendWorkers
 from tests.support.desk import Desk
 from tests.support.service import command
@@ -122,7 +121,7 @@ class Story:
     def run_a_round(self):
         for _ in range(3):  # the space, the features, the round
             self.desk.intake.last_arrival -= 100
-            self.rounds.advance(importing=False, backlog=False)
+            self.rounds.advance(self.desk.intake.last_arrival, importing=False, backlog=False)
         self.workers.finish_round(1.0)
         self.rounds.collect()
 
@@ -163,8 +162,8 @@ class Story:
 
     def _attach(self):
         self.desk.ledger._db.execute("PRAGMA synchronous = OFF")
-        self.workers = PretendWorkers(self.desk.context)
-        self.rounds = Rounds(self.desk.intake, self.workers)
+        self.workers = PretendWorkers(self.desk)
+        self.rounds = self.desk.scheduler(self.workers)
 
     def _any(self):
         """Mostly about an item that has been answered, by someone who has answered it."""

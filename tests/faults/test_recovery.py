@@ -8,11 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from aldaemon.events import Resumed
 from aldaemon.records import Rejection
-from aldaemon.service.commands.handler import CommandHandler
-from aldaemon.service.housekeeping import Housekeeping
-from aldaemon.service.rounds.folder_outbox import FolderOutbox
-from aldaemon.service.rounds.stream_outbox import StreamOutbox
+from tests.support.desk import set_state
 from tests.support.texts import corpus
 
 ITEMS = corpus(20)[0]
@@ -31,7 +29,7 @@ def desk(make_desk, monkeypatch):
 def emit(desk, count):
     with desk.ledger.transaction():
         for _ in range(count):
-            desk.ledger.events.emit("resumed", {})
+            desk.ledger.events.emit(Resumed(round=0, cause="resume"))
 
 
 def delivered(desk, redis):
@@ -136,7 +134,7 @@ def test_the_two_files_of_a_brat_document_may_come_in_either_order(make_desk, mo
 
 def test_a_flush_during_a_delivery_leaves_no_gap(desk, make_redis, monkeypatch):
     redis = make_redis().client
-    outbox = StreamOutbox(desk.context, redis)
+    outbox = desk.stream_outbox(redis)
     emit(desk, 2)
     outbox.step()
     emit(desk, 1)
@@ -153,11 +151,11 @@ def test_a_flush_during_a_delivery_leaves_no_gap(desk, make_redis, monkeypatch):
 def test_a_crash_after_a_delivery_repeats_no_event_under_a_new_number(desk, make_redis):
     redis = make_redis().client
     emit(desk, 25)
-    StreamOutbox(desk.context, redis).step()
+    desk.stream_outbox(redis).step()
     with desk.ledger.transaction():
         desk.ledger.events.mark_delivered("stream", 0)
 
-    outbox = StreamOutbox(desk.context, redis)
+    outbox = desk.stream_outbox(redis)
     for _ in range(3):
         outbox.step()
 
@@ -166,14 +164,14 @@ def test_a_crash_after_a_delivery_repeats_no_event_under_a_new_number(desk, make
 
 def test_a_flood_that_lasts_hours_makes_few_events(desk, monkeypatch):
     clock = SimpleNamespace(now=time.monotonic(), time=time.time, monotonic=lambda: clock.now)
-    monkeypatch.setattr("aldaemon.service.intake.rejections.time", clock)
+    monkeypatch.setattr("aldaemon.service.rejections.time", clock)
     desk.ledger._db.execute("PRAGMA synchronous = OFF")
 
     for second in range(2 * 3600):
         clock.now += 1
         with desk.ledger.transaction():
-            desk.intake.refusals.add("stream", [Rejection(second, "bad")])
-        desk.intake.refusals.summarise()
+            desk.intake.rejections.add("stream", [Rejection(second, "bad")])
+        desk.intake.rejections.summarise()
 
     assert 100 < desk.ledger.events.last_seq() < 120
 
@@ -182,10 +180,9 @@ def test_files_of_a_ledger_that_is_gone_are_taken_out_of_batches(desk):
     batches = desk.project.batches
     for name in ("stop.json", "batch-000001.jsonl", "batch-000002.jsonl", "batch-000002.xlsx"):
         (batches / name).touch()
-    with desk.ledger.progress.changing_loop() as loop:
-        loop.round = 1
+    set_state(desk.ledger, round=1)
 
-    FolderOutbox(desk.context).step()
+    desk.folder_outbox().step()
 
     assert {path.name for path in batches.iterdir()} == {"batch-000001.jsonl", "earlier"}
     assert len(list(batches.glob("earlier/*/batch-000002.*"))) == 2
@@ -193,17 +190,16 @@ def test_files_of_a_ledger_that_is_gone_are_taken_out_of_batches(desk):
 
 @pytest.mark.parametrize("damaged", ["model", "artifact"])
 def test_a_stopped_projects_model_outlives_damage_to_one_file(desk, damaged):
-    store, model = desk.context.store, desk.project.model("last")
+    store, model = desk.store, desk.project.model("last")
     store.write("round-1-model", {"weights": [1, 2]})
     whole = store.path("round-1-model").read_bytes()
-    housekeeping = Housekeeping(desk.context)
+    housekeeping = desk.housekeeping()
     for stop in (None, {"reason": "budget"}):
-        with desk.ledger.progress.changing_loop() as loop:
-            loop.models["last"], loop.stop = "round-1-model", stop
+        set_state(desk.ledger, models={"last": "round-1-model"}, stop=stop)
         housekeeping.link_models()
 
     (model if damaged == "model" else store.path("round-1-model")).write_bytes(b"damage")
-    Housekeeping(desk.context).link_models()
+    desk.housekeeping().link_models()
 
     assert model.read_bytes() == whole
 
@@ -211,7 +207,7 @@ def test_a_stopped_projects_model_outlives_damage_to_one_file(desk, damaged):
 def test_a_damaged_request_is_set_aside(desk):
     (desk.project.requests / "1.request").write_bytes(b"\0\0\0")
 
-    CommandHandler(desk.intake, desk.pool).step()
+    desk.commands().step()
 
     assert desk.rejected()[0][0] == "state/requests/1.request"
     assert not list(desk.project.requests.glob("*.request"))

@@ -21,11 +21,9 @@ from hypothesis.stateful import (
 )
 
 from aldaemon.service.commands import requests
-from aldaemon.service.commands.handler import CommandHandler
-from aldaemon.service.rounds.scheduler import Rounds
 from tests.faults.model import BATCH, FALLS, Model
 from tests.faults.pretend_workers import PretendWorkers
-from tests.support.desk import Desk
+from tests.support.desk import Desk, set_state
 from tests.support.service import write_jsonl
 
 POOL = [
@@ -145,8 +143,7 @@ class Project(RuleBasedStateMachine):
                 if text not in self.model.outstanding
             ]
             self._say([(item, "", "ab"[number % 2]) for number, item in enumerate(rest)], "stream")
-            with self.desk.ledger.progress.changing_loop() as loop:
-                loop.round_wanted = True
+            set_state(self.desk.ledger, round_wanted=True)
             self._turn()
         self.desk.ledger._db.execute("UPDATE outstanding SET sent = sent - 86400")
         self._turn()
@@ -158,7 +155,7 @@ class Project(RuleBasedStateMachine):
         for route, word in zip(routes, "abc", strict=False):  # answers that come too soon
             self._say([("later2", "", word)], route)
         requests.leave_items(self.desk.project, write_jsonl(self.folder / "more.jsonl", LATER))
-        CommandHandler(self.desk.intake, self.desk.pool).step()
+        self.desk.commands().step()
         while self.desk.pool.has_backlog:
             self.desk.pool.step()
         with self.desk.ledger.transaction():
@@ -172,7 +169,7 @@ class Project(RuleBasedStateMachine):
     @rule()
     def resume(self):
         requests.leave(self.desk.project, requests.Resume())
-        CommandHandler(self.desk.intake, self.desk.pool).step()
+        self.desk.commands().step()
         self.model.curve = []
         self._follow_events()
         assert not self.model.stopped
@@ -202,8 +199,8 @@ class Project(RuleBasedStateMachine):
 
     def _attach(self):
         self.desk.ledger._db.execute("PRAGMA synchronous = OFF")
-        self.workers = PretendWorkers(self.desk.context)
-        self.rounds = Rounds(self.desk.intake, self.workers)
+        self.workers = PretendWorkers(self.desk)
+        self.rounds = self.desk.scheduler(self.workers)
 
     @contextmanager
     def _full_disk(self):
@@ -254,7 +251,7 @@ class Project(RuleBasedStateMachine):
         self.desk.intake.last_arrival -= silence
         self.rounds.collect()
         for _ in range(3):  # the space, the features, the round
-            self.rounds.advance(importing=False, backlog=False)
+            self.rounds.advance(self.desk.intake.last_arrival, importing=False, backlog=False)
         if not ledger._db.value(sql.replace("row", "count(*)", 1)):
             self.model.outstanding -= {stored.item.text for stored in expired}
         if self.rounds.running is not was_running:

@@ -9,17 +9,16 @@ from aldaemon.config.project import Project
 from aldaemon.config.settings import Settings
 from aldaemon.config.template import commented_config
 from aldaemon.learning.round_types import Evidence
-from aldaemon.learning.stopping.curve import Point
 from aldaemon.learning.stopping.rule import decide
+from aldaemon.learning.tasks import task_for
 from aldaemon.ledger import Ledger
 from aldaemon.ledger.labels import Answer
 from aldaemon.records import Item, Offer, Rejection
-from aldaemon.service.context import Context
-from aldaemon.service.problems import Problems
-from aldaemon.service.startup import record_settings
-from aldaemon.service.stops import evidence_of, stop
+from aldaemon.service.settings import record_settings
+from aldaemon.service.state import StateStore
 from aldaemon.system.locking import try_lock
 from aldaemon.system.runtime_status import RuntimeStatus, WorkerState
+from tests.support.desk import set_state
 
 HOSTILE = '<script>alert(1)</script>"><img src=x>{{7*7}}[red]\x1b[2J\u202e'
 
@@ -34,10 +33,8 @@ class Made:
         self.project.config.write_text(commented_config(values), encoding="utf-8")
         self.ledger = ledger = Ledger(self.project.ledger, writable=True)
         ledger._db.execute("PRAGMA synchronous = OFF")
-        self.context = Context(
-            self.project, Settings(**values), ledger, None, Problems(), lambda: 0, lambda: 0
-        )
-        record_settings(self.context)
+        self.settings, self.state = Settings(**values), StateStore(self.project, ledger)
+        record_settings(self.settings, None, ledger, self.state)
         items = [Item(str(n), f"text {n}") for n in range(pool + confidence_set)]
         with ledger.transaction():
             ledger.items.add(items, in_pool=True)
@@ -53,7 +50,7 @@ class Made:
             for item, (row, who, said) in zip(stored, answers, strict=True)
         ]
         with self.ledger.transaction():
-            self.ledger.labels.record(records, "stream", time.time(), self.context.task.vote)
+            self.ledger.labels.record(records, "stream", time.time(), task_for(self.settings).vote)
         return self
 
     def send(self, rows):
@@ -63,34 +60,28 @@ class Made:
         return self
 
     def rounds(self, confidences, **evidence):
-        with self.ledger.progress.changing_loop() as loop:
-            points = list(self.ledger.progress.points())
-            for confidence in confidences:
-                loop.round, loop.seeding = loop.round + 1, False
-                size = 10 * loop.round
-                points.append(
-                    Point(loop.round, size, size, loop.era, Evidence(confidence, **evidence))
-                )
-                self.ledger.progress.add_point(points[-1], b"", loop.round)
-            verdict = decide(points, self.context.settings.stopping)
-            loop.falls, loop.peak_round = verdict.falls, verdict.peak_round
+        for confidence in confidences:
+            with self.ledger.transaction():
+                number = self.state.record_round(0, seeding=False, classes=None)
+                curve, size = self.ledger.progress.curve(), 10 * number
+                point = curve.point(number, size, size, Evidence(confidence, **evidence))
+                verdict = decide([*curve.points, point], self.settings.stopping)
+                self.ledger.progress.add_point(point, b"", number)
+                self.change(falls=verdict.falls, peak_round=verdict.peak_round)
         return self
 
     def restart(self, cause):
-        with self.ledger.progress.changing_loop() as loop:
-            loop.start_era(cause)
+        with self.ledger.transaction():
+            self.state.restart_curve(cause)
         return self
 
     def change(self, **fields):
-        with self.ledger.progress.changing_loop() as loop:
-            for name, value in fields.items():
-                setattr(loop, name, value)
+        set_state(self.ledger, **fields)
         return self
 
     def stop(self, reason):
-        with self.ledger.progress.changing_loop() as loop:
-            evidence = evidence_of(self.context, loop, self.ledger.progress.points())
-            stop(self.context, loop, reason, evidence)
+        with self.ledger.transaction():
+            self.state.stop(reason, self.ledger.progress.points())
         return self
 
     def reject(self, source, line, cause):

@@ -13,8 +13,7 @@ from aldaemon.records import Offer
 from aldaemon.reporting import stray_answers
 from aldaemon.reporting.status import read_status
 from aldaemon.service.intake import folder_inbox
-from aldaemon.service.rounds.folder_outbox import FolderOutbox
-from aldaemon.service.rounds.publishing import publish_batch
+from tests.support.desk import set_state
 from tests.support.service import write_jsonl
 
 KINDS = ["csv", "xlsx", "jsonl"]
@@ -29,11 +28,11 @@ def send_batch(make_desk, monkeypatch):
             {"id": f"i{n}", "text": f"Ada met Bo {n} times", **(extra or {})} for n in range(3)
         ]
         desk = make_desk(items, files={"batch_formats": ["csv", "xlsx"]}, **settings)
-        with desk.ledger.progress.changing_loop() as loop:
-            loop.round = 1
+        set_state(desk.ledger, round=1)
+        with desk.ledger.transaction():
             stored = desk.ledger.items.at_rows(range(3))
-            publish_batch(desk.context, 1, [(one, Offer(one.item, 1)) for one in stored])
-        outbox = FolderOutbox(desk.context)
+            desk.publish(1, [(one, Offer(one.item, 1)) for one in stored])
+        outbox = desk.folder_outbox()
         outbox.step()
         outbox.finish()
         return desk

@@ -9,8 +9,8 @@ import pytest
 
 from aldaemon.client import Client
 from aldaemon.errors import AldaemonError
+from aldaemon.events import Batch
 from aldaemon.service.ownership import Ownership
-from aldaemon.service.rounds.stream_outbox import StreamOutbox
 from tests.support.desk import Desk
 from tests.support.service import command
 
@@ -29,7 +29,7 @@ def first(make_desk, server):
     desk = make_desk(TICKETS, redis={"url": server.url})
     claim(desk, server)
     send_batch(desk, server, TICKETS[:5])
-    server.client.xadd(desk.context.keys.annotations, {"json": '{"id": "0", "label": "billing"}'})
+    server.client.xadd(desk.keys.annotations, {"json": '{"id": "0", "label": "billing"}'})
     return desk
 
 
@@ -52,17 +52,17 @@ def open_copy():
 
 
 def claim(desk, server):
-    Ownership(server.client, desk.project, desk.context.settings, desk.ledger).claim()
+    Ownership(server.client, desk.project, desk.settings, desk.ledger).claim()
 
 
 def send_batch(desk, server, items):
     with desk.ledger.transaction():
-        desk.ledger.events.emit("batch", {"round": 1, "items": items})
-    StreamOutbox(desk.context, server.client).step()
+        desk.ledger.events.emit(Batch(round=1, items=items))
+    desk.stream_outbox(server.client).step()
 
 
 def unmark(desk, server):
-    server.client.delete(desk.context.keys.owner)
+    server.client.delete(desk.keys.owner)
 
 
 def test_a_second_project_is_refused_and_the_answers_wait_for_the_first(
@@ -82,7 +82,7 @@ def test_a_second_project_is_refused_and_the_answers_wait_for_the_first(
     with Client.for_project(first.project.root) as client:
         assert next(client.events()).items[0].text == "ticket 0"
     claim(first, server)
-    assert server.client.xlen(first.context.keys.annotations) == 1
+    assert server.client.xlen(first.keys.annotations) == 1
 
 
 def test_a_client_knows_a_project_that_has_not_run_from_a_copy_of_the_settings(
@@ -108,7 +108,7 @@ def test_a_project_whose_state_was_removed_gets_a_way_out_that_works(first, serv
     server.client.execute_command(*shlex.split(re.search(r"DEL [^(]*", str(refusal.value))[0]))
 
     claim(first, server)
-    assert server.client.keys() == [first.context.keys.owner.encode()]
+    assert server.client.keys() == [first.keys.owner.encode()]
 
 
 def test_a_full_server_does_not_keep_its_owner_out(first, second, server):
@@ -140,7 +140,7 @@ def test_a_copy_with_a_server_of_its_own_runs(make_desk, server, open_copy, tmp_
 
     claim(open_copy(tmp_path / "copy"), server)
 
-    assert json.loads(server.client.get(original.context.keys.owner))["address"].endswith("/copy")
+    assert json.loads(server.client.get(original.keys.owner))["address"].endswith("/copy")
 
 
 def test_unmarked_streams_go_to_the_project_whose_events_they_hold(
@@ -162,19 +162,19 @@ def test_unmarked_streams_go_to_the_project_whose_events_they_hold(
     claim(restored, server)
     unmark(first, server)
     foreign = json.dumps({"type": "batch", "items": FILMS[:5]})
-    server.client.xadd(first.context.keys.events, {"json": foreign}, "3-0")
+    server.client.xadd(first.keys.events, {"json": foreign}, "3-0")
     with pytest.raises(AldaemonError, match="events of another project"):
         claim(restored, server)
 
 
 def test_the_mark_comes_back_after_a_flush_unless_another_took_the_name(first, second, server):
     server.client.flushall()
-    StreamOutbox(first.context, server.client).step()
+    first.stream_outbox(server.client).step()
     with pytest.raises(AldaemonError, match="belong to another project"):
         claim(second, server)
 
     server.client.flushall()
     claim(second, server)
     with pytest.raises(AldaemonError, match="belong to another project"):
-        StreamOutbox(first.context, server.client).step()
-    assert not server.client.exists(first.context.keys.events)
+        first.stream_outbox(server.client).step()
+    assert not server.client.exists(first.keys.events)

@@ -10,6 +10,7 @@ from aldaemon import learning
 from aldaemon.config.sections import DEFAULTS
 from aldaemon.learning import defaults
 from aldaemon.learning.stopping import curve
+from tests.support.desk import set_state
 from tests.support.texts import corpus
 
 
@@ -19,8 +20,8 @@ def begin(request, make_desk):
 
     def make(**settings):
         desk = make_desk(corpus(10)[0], **settings)
-        with desk.ledger.progress.changing_loop() as loop:
-            loop.round = 1
+        set_state(desk.ledger, round=1)
+        with desk.ledger.transaction():
             if request.param == "the first release":
                 recorded = desk.ledger.facts.defaults
                 del recorded["model"]["kinds"]
@@ -48,7 +49,7 @@ def test_the_model_keeps_its_defaults_and_its_era(begin, monkeypatch, settings, 
 
     desk.restart()
 
-    model = desk.context.settings.recipe().model
+    model = desk.settings.recipe().model
     assert ((model.c, model.loss), desk.ledger.progress.state().era) == (expected, 0)
 
 

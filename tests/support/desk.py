@@ -3,15 +3,26 @@
 import json
 from contextlib import ExitStack
 
+from msgspec import structs
+
+from aldaemon.artifacts.store import Store
 from aldaemon.config.project import Project
 from aldaemon.ledger import Ledger
-from aldaemon.service.context import Context
+from aldaemon.service.commands.handler import CommandHandler
 from aldaemon.service.intake.folder_inbox import FolderInbox
 from aldaemon.service.intake.storing import Intake
 from aldaemon.service.intake.stream_intake import StreamIntake
+from aldaemon.service.pool.holdout import fill_holdouts
 from aldaemon.service.pool.watcher import PoolWatcher
 from aldaemon.service.problems import Problems
-from aldaemon.service.startup import project_settings, record_settings
+from aldaemon.service.rounds.commit import publish_batch
+from aldaemon.service.rounds.folder_outbox import FolderOutbox
+from aldaemon.service.rounds.housekeeping import Housekeeping
+from aldaemon.service.rounds.scheduler import Scheduler
+from aldaemon.service.rounds.stream_outbox import StreamOutbox
+from aldaemon.service.settings import project_settings, record_settings
+from aldaemon.service.state import StateStore
+from aldaemon.transport.keys import Keys
 from tests.support.service import Service
 
 
@@ -35,18 +46,45 @@ class Desk:
     def open(self):
         self._closing = ExitStack()
         self.ledger = self._closing.enter_context(Ledger(self.project.ledger, writable=True))
-        settings = project_settings(self.project, self.ledger)
-        self.context = Context(self.project, settings, self.ledger, None, Problems(), int, int)
-        record_settings(self.context)
-        self.intake = Intake(self.context)
-        self.pool = PoolWatcher(self.intake, on_growth=int)
+        project, ledger = self.project, self.ledger
+        self.settings = settings = project_settings(project, ledger)
+        self.state, self.store = StateStore(project, ledger), Store(project.artifacts)
+        self.keys, self.problems = Keys(settings.name), Problems()
+        record_settings(settings, None, ledger, self.state)
+        self.intake = intake = Intake(settings, ledger, int)
+        self.pool = PoolWatcher(project.root, settings, ledger, self.state, intake.rejections, int)
         while self.pool.has_backlog:
             self.pool.step()
-        self.stream, self.folder = StreamIntake(self.intake), FolderInbox(self.intake)
+        self.stream, self.folder = (
+            StreamIntake(ledger, intake),
+            FolderInbox(project, ledger, intake, int),
+        )
         self._closing.callback(self.folder.close)
         with self.ledger.transaction():
             self.stream.retry_rejected()
             self.folder.retry_rejected()
+
+    def commands(self):
+        parts = self.project, self.settings, self.ledger, self.state
+        return CommandHandler(*parts, self.pool, self.intake.rejections)
+
+    def hold_out(self):
+        fill_holdouts(self.settings, self.ledger, self.state)
+
+    def scheduler(self, dispatcher):
+        return Scheduler(self.settings, None, self.ledger, self.state, self.store, dispatcher, int)
+
+    def stream_outbox(self, redis):
+        return StreamOutbox(self.project, self.settings, self.ledger, self.state, redis, int)
+
+    def folder_outbox(self):
+        return FolderOutbox(self.project.batches, self.settings, self.ledger)
+
+    def housekeeping(self):
+        return Housekeeping(self.project, self.ledger, self.store)
+
+    def publish(self, number, batch):
+        publish_batch(self.settings, self.ledger, number, batch)
 
     def close(self):
         self._closing.close()
@@ -81,3 +119,9 @@ class Desk:
 
     def rejected(self):
         return [refused[:3] for refused in self.ledger.rejections.newest()][::-1]
+
+
+def set_state(ledger, **fields):
+    """Put a project in a state that would take many rounds to reach."""
+    with ledger.transaction():
+        ledger.progress.save_state(structs.replace(ledger.progress.state(), **fields))

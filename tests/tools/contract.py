@@ -254,7 +254,7 @@ class KeepsAnnotatorsApart(Contract):
     def test_a_second_displayed_field(self, new_desk, connected):
         desk = new_desk("single-label", beside=True)
         project = connected(desk, TICKETS)
-        check_pool(project.intake.context.settings, project.intake.project.root)
+        check_pool(project.intake.settings, project.intake.project.root)
         project.send("a")
         assert desk.sent_fields() == [{"item_id": "a", "body": "Late.", "title": "Box"}]
         desk.answer(desk.card("a"), ["neg"])
@@ -264,7 +264,7 @@ class KeepsAnnotatorsApart(Contract):
         desk = new_desk("single-label", beside=True)
         project = connected(desk)
         with pytest.raises(ToolError, match=r"\['title'\], which pool.jsonl lacks: take the field"):
-            check_pool(project.intake.context.settings, project.intake.project.root)
+            check_pool(project.intake.settings, project.intake.project.root)
         project.send("a")
         assert "['title']" in project.problem()
         assert desk.cards() == []
@@ -318,15 +318,13 @@ class LabelStudioContract(KeepsAnnotatorsApart):
         for task, answer in zip(desk.tasks(), ["neg", "pos", "neg"], strict=True):
             desk.submit(task["id"], "tag", "choices", [answer])
         project.expect(a="pos", b="neg", c="neg")
-        old, *_ = existing_items(
-            project.intake.context.settings.connector, project.intake.project.root
-        )
+        old, *_ = existing_items(project.intake.settings.connector, project.intake.project.root)
         assert (old.text, old.extra["doc"]) == ("Old.", {"title": "First"})
 
     def test_a_taxonomy(self, new_desk, connected):
         desk = new_desk("single-label", page=TREE.format('maxUsages="1" leafsOnly="true"'))
         project = connected(desk)
-        described = describe(project.intake.context.settings.connector, project.intake.project.root)
+        described = describe(project.intake.settings.connector, project.intake.project.root)
         assert described.task == "single-label"
         assert described.labels == ["Billing > Other", "Delivery > late", "Delivery > Other"]
         project.send("a", "b", suggestion="Delivery > late", confidence=0.5)
@@ -343,7 +341,7 @@ class LabelStudioContract(KeepsAnnotatorsApart):
         project.send("a")
         desk.submit(desk.card("a").key, "tag", "choices", [["Delivery", "late"]])
         project.expect(a="late")
-        assert project.inbox.link.health.problem is None
+        assert project.inbox.sync.health.problem is None
 
     @pytest.mark.parametrize(
         ("shown", "targets", "way_out"),
@@ -388,7 +386,7 @@ class LabelStudioContract(KeepsAnnotatorsApart):
         project.expect(a="pos", b="neg")
         desk.take_back(second)
         project.expect(a="pos")
-        connector = project.intake.context.settings.connector
+        connector = project.intake.settings.connector
         pool = list(existing_items(connector, project.intake.project.root))
         assert [item.text for item in pool] == ["Text of a.", "Text of b."]
         assert len({item.id for item in pool}) == 2

@@ -110,7 +110,9 @@ class Connected:
         usual = {"token_file": "token", "poll_seconds": 0.03}
         self.intake.files.configure(connector=desk.connector() | usual | connector)
         self.intake.open()
-        self.inbox = ToolInbox(self.intake.intake)
+        desk = self.intake
+        sync = ToolSync(desk.settings, desk.project.root, int)
+        self.inbox = ToolInbox(sync, desk.ledger, desk.intake, desk.problems)
 
     def close(self):
         if self.inbox:
@@ -120,28 +122,28 @@ class Connected:
 
     def send(self, *ids, notice=None, **more):
         stored = self.intake.ledger.items.by_id(ids)
-        self.inbox.link.want([Offer(stored[each].item, 1, **more) for each in ids], notice)
+        self.inbox.sync.want([Offer(stored[each].item, 1, **more) for each in ids], notice)
         self.settle()
 
     def until(self, condition):
         try:
             return wait_for(lambda: self.inbox.step() or condition())
         except AssertionError as error:
-            state = self.inbox.link.health, self.labels(), self.rejected()
+            state = self.inbox.sync.health, self.labels(), self.rejected()
             raise AssertionError(f"{error}\n{state}") from None
 
     def settle(self):
         """Wait for a whole cycle that began after this call, and store its news."""
         for _ in range(3):
-            before = self.inbox.link.health.last_contact
-            self.until(lambda before=before: self.inbox.link.health.last_contact != before)
+            before = self.inbox.sync.health.last_contact
+            self.until(lambda before=before: self.inbox.sync.health.last_contact != before)
         self.inbox.step()
 
     def expect(self, **labels):
         self.until(lambda: self.labels() == labels)
 
     def problem(self):
-        return self.until(lambda: self.inbox.link.health.problem)
+        return self.until(lambda: self.inbox.sync.health.problem)
 
     def stored(self):
         """How many annotations the ledger holds."""

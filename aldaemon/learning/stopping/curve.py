@@ -1,10 +1,11 @@
 """The confidence curve: which rounds are on it, and which of them may be compared."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from msgspec import Struct
 
-from aldaemon.learning.round_types import Evidence
+from aldaemon.learning.round_types import Evidence, Labelled, RoundRequest
 
 REFERENCE_AGE = 3
 REFERENCE_SHARES = {"recent": 0.8, "half": 0.5}
@@ -34,6 +35,65 @@ class Point(Struct):
     @property
     def confidence(self) -> float:
         return self.evidence.confidence
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The bookkeeping between rounds, which the daemon and the simulator share."""
+
+    points: Sequence[Point] = ()
+    era: int = 0  # that of the next point
+    classes: Sequence[str] = ()  # those of the last model
+
+    @property
+    def tuning(self) -> dict[str, float]:
+        return self.points[-1].evidence.tuning if self.points else {}
+
+    def counts(self, size: int, fresh: int, batch: int) -> bool:
+        """Whether a round on `size` units, with `fresh` new labels, adds a point to the curve."""
+        # Confidence that drops because labels were retracted must not count as a fall.
+        has_shrunk = self._is_under_way and size <= self.points[-1].size
+        return not has_shrunk and is_point(fresh, batch)
+
+    def restarts_with(self, classes: Sequence[str]) -> bool:
+        return bool(self.classes) and list(classes) != list(self.classes)
+
+    def for_classes(self, classes: Sequence[str]) -> "Curve":
+        """The curve as it goes on with a model of these classes."""
+        return Curve(self.points, self.era + self.restarts_with(classes), classes)
+
+    def add_comparisons(
+        self,
+        request: RoundRequest,
+        size: int,
+        fresh: Labelled,
+        decisions_of: Callable[[int], bytes | None],
+    ) -> None:
+        """Give a request what it needs to compare its model with those of earlier rounds."""
+        if self.points:
+            request.fresh, request.previous_confidence = fresh, self.points[-1].confidence
+        earlier = current_era(self.points) if self._is_under_way else []
+        for name, point in reference_points(earlier, size).items():
+            if packed := decisions_of(point.round):
+                request.references[name] = packed
+
+    def point(self, round_number: int, labelled: int, size: int, evidence: Evidence) -> Point:
+        return Point(round_number, labelled, size, self.era, evidence)
+
+    def with_point(self, point: Point) -> "Curve":
+        return Curve([*self.points, point], self.era, self.classes)
+
+    def oldest_reference(self) -> int:
+        """The first round whose decisions a later round may still be compared with."""
+        *earlier, last = current_era(self.points)
+        references = reference_points(earlier, last.size)
+        if "half" in references:
+            return min(point.round for point in references.values())
+        return 0 if references else last.round
+
+    @property
+    def _is_under_way(self) -> bool:
+        return bool(self.points) and self.points[-1].era == self.era
 
 
 def is_point(fresh: int, batch: int) -> bool:

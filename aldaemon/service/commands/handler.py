@@ -3,32 +3,42 @@
 import time
 from pathlib import Path
 
-from aldaemon.ledger.progress import ProjectState
+from aldaemon.config.project import Project
+from aldaemon.config.settings import Settings
+from aldaemon.ledger import Ledger
 from aldaemon.records import Offer, Rejection
 from aldaemon.service.commands.requests import Add, Resume, Review, waiting
-from aldaemon.service.intake.storing import Intake
 from aldaemon.service.pool.watcher import PoolWatcher
-from aldaemon.service.rounds.publishing import publish_batch
-from aldaemon.service.stops import lift_stop
+from aldaemon.service.rejections import RejectionReporter
+from aldaemon.service.rounds.commit import publish_batch
+from aldaemon.service.state import StateStore
 
 _LOOK_SECONDS = 0.25
 
 
 class CommandHandler:
-    def __init__(self, intake: Intake, pool: PoolWatcher) -> None:
-        self._context, self._refusals = intake.context, intake.refusals
-        self._ledger, self._pool = self._context.ledger, pool
+    def __init__(
+        self,
+        project: Project,
+        settings: Settings,
+        ledger: Ledger,
+        state: StateStore,
+        pool: PoolWatcher,
+        rejections: RejectionReporter,
+    ) -> None:
+        self._project, self._settings, self._ledger = project, settings, ledger
+        self._state, self._pool, self._rejections = state, pool, rejections
         self._looked = -_LOOK_SECONDS
 
     @property
     def has_items_waiting(self) -> bool:
-        return any(isinstance(request, Add) for _, request in waiting(self._context.project))
+        return any(isinstance(request, Add) for _, request in waiting(self._project))
 
     def step(self) -> None:
         if self._pool.has_backlog or time.monotonic() - self._looked < _LOOK_SECONDS:
             return
         self._looked = time.monotonic()
-        for path, request in waiting(self._context.project):
+        for path, request in waiting(self._project):
             if request is None:
                 self._set_aside(path)
                 continue
@@ -37,15 +47,15 @@ class CommandHandler:
                 return
             # A crash between the commit and the deletion must not act on it twice.
             if self._ledger.facts.last_request != path.name:
-                with self._ledger.progress.changing_loop() as loop:
-                    self._act(loop, request)
+                with self._ledger.transaction():
+                    self._carry_out(request)
                     self._ledger.facts.last_request = path.name
             path.unlink()
 
     def _set_aside(self, path: Path) -> None:
         refusal = Rejection(0, "cannot be understood; run the command that left it again")
         with self._ledger.transaction():
-            self._refusals.add(f"state/requests/{path.name}", [refusal])
+            self._rejections.add(f"state/requests/{path.name}", [refusal])
         path.rename(path.with_suffix(".refused"))
 
     def _add(self, path: Path, request: Add) -> None:
@@ -57,22 +67,28 @@ class CommandHandler:
             self._looked = -_LOOK_SECONDS
 
         self._pool.add(copy, request.source, done)
-        self._context.wake()
 
-    def _act(self, loop: ProjectState, request: Resume | Review) -> None:
-        if isinstance(request, Resume):
-            self._context.start_era(loop, "the project was resumed")
-            if loop.stop:
-                lift_stop(self._context, loop, "resume")
-            return
-        found = self._ledger.items.by_id(request.ids)
-        busy = set(self._ledger.outstanding.rows())
-        batch = []
-        # No suggestion goes with them: it would sway the second opinion.
-        for item_id in request.ids:
+    def _carry_out(self, request: Resume | Review) -> None:
+        match request:
+            case Resume():
+                self._resume()
+            case Review(ids):
+                self._send_for_review(ids)
+
+    def _resume(self) -> None:
+        self._state.restart_curve("the project was resumed")
+        if self._ledger.progress.state().stop:
+            self._state.resume("resume")
+
+    def _send_for_review(self, ids: list[str]) -> None:
+        found, busy = self._ledger.items.by_id(ids), set(self._ledger.outstanding.rows())
+        chosen = []
+        for item_id in ids:
             if (stored := found.get(item_id)) and stored.row not in busy:
                 busy.add(stored.row)
-                batch.append((stored, Offer(stored.item, loop.round + 1, purpose="review")))
-        if batch:
-            loop.round += 1
-            publish_batch(self._context, loop.round, batch, review=True)
+                chosen.append(stored)
+        if chosen:
+            number = self._state.record_review()
+            # No suggestion goes with them, because it would sway the second opinion.
+            batch = [(stored, Offer(stored.item, number, purpose="review")) for stored in chosen]
+            publish_batch(self._settings, self._ledger, number, batch, review=True)

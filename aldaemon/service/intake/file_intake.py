@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from aldaemon.errors import short_repr
+from aldaemon.ledger import Ledger
 from aldaemon.ledger.labels import Answer
 from aldaemon.ledger.rejections import KEPT_REJECTIONS
 from aldaemon.ledger.sources import Bookmark, Signature
@@ -25,9 +26,15 @@ class FileIntake:
     """Runs inside the caller's transaction."""
 
     def __init__(
-        self, intake: Intake, matcher: Matcher, source: str, contents: Contents, bookmark: Bookmark
+        self,
+        intake: Intake,
+        ledger: Ledger,
+        matcher: Matcher,
+        source: str,
+        contents: Contents,
+        bookmark: Bookmark,
     ) -> None:
-        self._intake, self._matcher, self._ledger = intake, matcher, intake.context.ledger
+        self._intake, self._matcher, self._ledger = intake, matcher, ledger
         self._source, self._contents, self._bookmark = source, contents, bookmark
         appended = contents.skipped.length > 0
         self._changes = FileChanges(self._ledger.sources, source, appended=appended)
@@ -43,8 +50,8 @@ class FileIntake:
 
     def take(self, path: Path) -> None:
         contents, bookmark, source = self._contents, self._bookmark, self._source
-        reading = self._intake.context.reading
-        entries = read_annotation_file(path, contents.data, reading, settled=bookmark.settled)
+        options = self._intake.options
+        entries = read_annotation_file(path, contents.data, options, settled=bookmark.settled)
         for portion in portions(until_hopeless(entries), weight):
             self._take_portion(portion)
         refused = {record for records in self._first_refused.values() for record in records}
@@ -56,7 +63,7 @@ class FileIntake:
             one for one in doubtful.values() if bookmark.settled or hash(one.record) in refused
         )
         self._intake.announce(source, self._stored)
-        self._intake.refusals.count(source, self._unlisted)
+        self._intake.rejections.count(source, self._unlisted)
         self._ledger.rejections.clear(source, self._refused, after_line=contents.skipped.lines)
         bookmark.read, lines = contents.whole, contents.lines
         is_whole = self._changes.save(
@@ -114,7 +121,7 @@ class FileIntake:
         for rejection in rejections:
             rejection.line += self._contents.skipped.lines if rejection.line else 0
         if len(self._refused) < _KEPT_REJECTIONS_OF_A_FILE:
-            self._refused |= self._intake.refusals.add(self._source, rejections)
+            self._refused |= self._intake.rejections.add(self._source, rejections)
         else:
             self._unlisted += len(rejections)
 

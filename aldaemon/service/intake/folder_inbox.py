@@ -2,21 +2,22 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import starmap
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from aldaemon.config.project import Project
 from aldaemon.errors import BadRecord
 from aldaemon.formats.annotation_files import is_ignored_quietly
+from aldaemon.ledger import Ledger
 from aldaemon.ledger.sources import Bookmark, Signature
 from aldaemon.records import Rejection
 from aldaemon.service.intake.file_contents import OpenFile, Unreadable
 from aldaemon.service.intake.file_intake import FileIntake
 from aldaemon.service.intake.file_repeats import FOLDER
 from aldaemon.service.intake.folder_watch import FolderWatch, signature_of
-from aldaemon.service.intake.matching import Matcher
 from aldaemon.service.intake.storing import Intake
 
 # A file that has been still for this long is finished, so its last line needs no newline.
@@ -25,16 +26,17 @@ _SECONDS_AT_ONCE = 0.5
 
 
 class FolderInbox:
-    def __init__(self, intake: Intake) -> None:
-        self._intake, self._context = intake, intake.context
-        self._ledger = self._context.ledger
-        self._watch = FolderWatch(self._context.project.labelled, self._context.wake)
+    def __init__(
+        self, project: Project, ledger: Ledger, intake: Intake, wake: Callable[[], None]
+    ) -> None:
+        self._project, self._ledger, self._intake, self._wake = project, ledger, intake, wake
+        self._watch = FolderWatch(self._project.labelled, self._wake)
         self._bookmarks = self._ledger.sources.bookmarks()
         self._known_inodes = {mark.signature.inode: name for name, mark in self._bookmarks.items()}
         self._unsettled: dict[str, tuple[Signature, float]] = {}
         self._due: dict[str, Signature] = {}
-        self._root_length = len(str(self._context.project.root)) + 1
-        self._spool = self._context.project.state / ".being-read.tmp"
+        self._root_length = len(str(self._project.root)) + 1
+        self._spool = self._project.state / ".being-read.tmp"
         self._brat_texts: dict[str, Signature] = {}
         self._has_scanned = False
 
@@ -66,7 +68,7 @@ class FolderInbox:
         deadline = time.monotonic() + _SECONDS_AT_ONCE
         done: dict[str, Bookmark | None] = {}
         with self._ledger.transaction():
-            self._matcher = Matcher(self._context)
+            self._matcher = self._intake.matcher()
             for path in sorted(self._due, key=lambda path: (self._due[path].modified_ns, path)):
                 done[path] = self._read(path)
                 if time.monotonic() > deadline:
@@ -78,7 +80,7 @@ class FolderInbox:
                 self._known_inodes[bookmark.signature.inode] = self._source(path)
             if not bookmark or bookmark.settled:  # without one, the next scan tries again
                 self._unsettled.pop(path, None)
-        self._context.wake()
+        self._wake()
 
     def _find_changes(self) -> None:
         touched = self._watch.touched()
@@ -126,7 +128,7 @@ class FolderInbox:
     def _forget_vanished(self, present: Iterable[str]) -> None:
         """A deleted file's labels stay. Only the complaints about it go."""
         faulty = set(self._ledger.rejections.sources(FOLDER))
-        root = self._context.project.root
+        root = self._project.root
         counting = {source for source in faulty if not is_ignored_quietly(root / source)}
         if faulty and (gone := faulty - counting.intersection(map(self._source, present))):
             with self._ledger.transaction():
@@ -146,18 +148,20 @@ class FolderInbox:
         try:
             with OpenFile(Path(path), signature) as file:
                 self._inherit_if_renamed(source, file, signature)
-                contents = file.copy(
-                    self._bookmarks.get(source), self._spool, self._context.reading
-                )
+                contents = file.copy(self._bookmarks.get(source), self._spool, self._intake.options)
             if contents is None:
                 return None
-            FileIntake(self._intake, self._matcher, source, contents, bookmark).take(Path(path))
+            FileIntake(self._intake, self._ledger, self._matcher, source, contents, bookmark).take(
+                Path(path)
+            )
         except FileNotFoundError:
             return None
         except BadRecord as error:
             if bookmark.settled:
                 refusal = Rejection(0, f"cannot be read: {error}")
-                self._ledger.rejections.clear(source, self._intake.refusals.add(source, [refusal]))
+                self._ledger.rejections.clear(
+                    source, self._intake.rejections.add(source, [refusal])
+                )
             return None if isinstance(error, Unreadable) else bookmark
         finally:
             self._spool.unlink(missing_ok=True)

@@ -5,36 +5,34 @@ from collections.abc import Sequence
 import msgspec
 
 from aldaemon.errors import BadRecord, short_repr
-from aldaemon.identity import looks_the_same, prose_fields, stable_id, wording
+from aldaemon.identity import check_shape, looks_the_same, prose_fields, stable_id, wording
 from aldaemon.labels import LabelSpelling
+from aldaemon.learning.tasks import Task
+from aldaemon.ledger import Ledger
 from aldaemon.ledger.items import Stored
 from aldaemon.ledger.labels import Answer
 from aldaemon.ledger.voting import current_labels, decode_label
 from aldaemon.records import Annotation, Item, Label, Rejection
-from aldaemon.service.context import Context
 from aldaemon.service.intake.likeness import is_copy_of
 from aldaemon.tools.exports import GivenLabel, ReplacementCheck, replacement_checks
-
-
-def check_shape(item: Item, like: Item) -> None:
-    """Refuse an item that the pool's features could not describe."""
-    if (item.vector is None) != (like.vector is None):
-        raise BadRecord(f"this item has {item.content_kind}, but the pool has {like.content_kind}")
-    if item.vector is not None and len(item.vector) != len(like.vector or ()):
-        expected = len(like.vector or ())
-        raise BadRecord(f"the vector has {len(item.vector)} numbers; the pool's have {expected}")
 
 
 class Matcher:
     """Serves one transaction: it may store items and label names that annotations bring."""
 
-    def __init__(self, context: Context, *, prefer_text: bool = False) -> None:
-        self._context = context
-        self._items = context.ledger.items
+    def __init__(
+        self,
+        ledger: Ledger,
+        task: Task,
+        declared: Sequence[str] | None,
+        *,
+        prefer_text: bool = False,
+    ) -> None:
+        self._ledger, self._task = ledger, task
+        self._items = ledger.items
         self._prefer_text = prefer_text
-        ledger = context.ledger
         self._spelling = LabelSpelling(
-            context.settings.labels,
+            declared,
             learnt=ledger.labels.names,
             counts=ledger.statistics.label_counts,
             on_new=lambda name: ledger.labels.learn_names([name]),
@@ -50,7 +48,7 @@ class Matcher:
         ids = {one.id for one in annotations if one.id is not None}
         ids |= {_spelt(one.extra["id"]) for one in annotations if "id" in one.extra}
         self._by_id = self._items.by_id(ids)
-        self._ambiguous = self._context.ledger.ambiguous_ids.among(ids)
+        self._ambiguous = self._ledger.ambiguous_ids.among(ids)
         self._spelling.expect(annotations)
         results: list[Answer | Rejection] = []
         for entry in entries:
@@ -69,7 +67,7 @@ class Matcher:
         item = stored.item if stored else self._brought_by(annotation)
         label = None
         if not (annotation.skip or annotation.retract):
-            checked = self._spelt_as_known(self._context.task.check(annotation, item))
+            checked = self._spelt_as_known(self._task.check(annotation, item))
             label = msgspec.json.encode(checked).decode()
         if stored is None:
             self._items.add([item], in_pool=False)
@@ -77,7 +75,7 @@ class Matcher:
         answer = Answer(
             stored.number,
             stored.row,
-            self._context.task.size(item),
+            self._task.size(item),
             annotation.annotator,
             "skip" if annotation.skip else "retract" if annotation.retract else "label",
             label,
@@ -95,9 +93,9 @@ class Matcher:
         """Let the tool that wrote an annotation reject it if it would erase earlier work."""
 
         def names(label: str | None) -> frozenset[str]:
-            return frozenset(self._context.task.names(decode_label(label or "")))
+            return frozenset(self._task.names(decode_label(label or "")))
 
-        history = self._context.ledger.labels.histories([answer.item]).get(answer.item, [])
+        history = self._ledger.labels.histories([answer.item]).get(answer.item, [])
         if not any(map(answer.repeats, history)):
             answers = current_labels(history).answers.values()
             current = [GivenLabel(a.annotator, names(a.label), a.at, a.source) for a in answers]
@@ -152,7 +150,7 @@ class Matcher:
         return item
 
     def _spelt_as_known(self, label: Label) -> Label:
-        task = self._context.task
+        task = self._task
         names = list(task.names(label))
         if self._spelling.names.issuperset(names):
             return label

@@ -2,16 +2,21 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from hashlib import blake2b
 
 import structlog
-from msgspec.structs import replace
+from msgspec import structs
 
+from aldaemon.config.settings import Settings
+from aldaemon.formats.options import ReadOptions
+from aldaemon.learning.tasks import task_for
+from aldaemon.ledger import Ledger
 from aldaemon.ledger.labels import Answer
 from aldaemon.records import Rejection
-from aldaemon.service.context import Context
-from aldaemon.service.intake.rejections import RejectionReporter
+from aldaemon.service.intake.matching import Matcher
+from aldaemon.service.rejections import RejectionReporter
 
 log = structlog.get_logger()
 
@@ -33,12 +38,17 @@ class Arrival:
 
 
 class Intake:
-    def __init__(self, context: Context) -> None:
-        self.context = context
-        self.refusals = RejectionReporter(context)
+    def __init__(self, settings: Settings, ledger: Ledger, keep_alive: Callable[[], None]) -> None:
+        self._ledger, self._keep_alive = ledger, keep_alive
+        self._task, self._declared_labels = task_for(settings), settings.labels
+        self.options = replace(ReadOptions.of(settings), known=ledger.items)
+        self.rejections = RejectionReporter(ledger)
         self.last_arrival = time.monotonic()
-        self._now = context.ledger.facts.last_arrival or 0.0
+        self._now = ledger.facts.last_arrival or 0.0
         self._arrival = Arrival(0, 0)
+
+    def matcher(self, *, prefer_text: bool = False) -> Matcher:
+        return Matcher(self._ledger, self._task, self._declared_labels, prefer_text=prefer_text)
 
     def now(self) -> float:
         """The time, which never runs backwards, even if the clock does."""
@@ -66,20 +76,20 @@ class Intake:
             answers = self._without_repeats(answers)
         answers = _despite_a_fast_clock(answers, now)
         if answers:
-            self.context.ledger.labels.record(answers, source, now, self.context.task.vote)
+            self._ledger.labels.record(answers, source, now, self._task.vote)
             self.last_arrival = time.monotonic()
-        self.context.keep_alive()
+        self._keep_alive()
 
     def announce(self, source: str, count: int) -> None:
         if count:
-            self.context.ledger.after_commit(
+            self._ledger.after_commit(
                 lambda: log.info("annotations_stored", source=source, count=count)
             )
 
     def _without_repeats(self, answers: Sequence[Answer]) -> Sequence[Answer]:
         """An answer from a fast clock is known by its time, also once that time has come."""
         dated = {answer.item for answer in answers if answer.at is not None}
-        if not (known := self.context.ledger.labels.stated_ahead(dated)):
+        if not (known := self._ledger.labels.stated_ahead(dated)):
             return answers
         return [a for a in answers if (a.item, a.annotator, a.kind, a.label, a.at) not in known]
 
@@ -89,7 +99,7 @@ def _despite_a_fast_clock(answers: Sequence[Answer], now: float) -> Sequence[Ans
     places = [at for at, answer in enumerate(answers) if answer.at and answer.is_ahead(now)]
     ahead, ordered = [answers[at] for at in places], list(answers)
     for at, answer in zip(places, sorted(ahead, key=lambda one: one.at or 0), strict=True):
-        ordered[at] = replace(answer, arrived=answers[at].arrived)
+        ordered[at] = structs.replace(answer, arrived=answers[at].arrived)
     return ordered
 
 

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 import redis.exceptions
@@ -11,7 +12,6 @@ from aldaemon.config.limits import MAX_STREAM_ENTRY_BYTES, MEBIBYTE
 from aldaemon.errors import short_repr
 from aldaemon.formats.containers import in_mebibytes, rejection
 from aldaemon.records import Rejection
-from aldaemon.service.intake.storing import Intake
 from aldaemon.service.intake.stream_intake import Entries, StreamIntake
 from aldaemon.transport.connection import connect
 
@@ -49,10 +49,10 @@ return reply
 class StreamInbox:
     """A thread waits on Redis and hands entries to the main loop, which alone writes the ledger."""
 
-    def __init__(self, intake: Intake, url: str) -> None:
-        self._stream, self._redis = StreamIntake(intake), connect(url, _FETCH_SECONDS)
+    def __init__(self, stream: StreamIntake, url: str, key: str, wake: Callable[[], None]) -> None:
+        self._stream, self._redis = stream, connect(url, _FETCH_SECONDS)
         self._doorbell: Any = self._redis.connection_pool.make_connection()
-        self._key, self._wake = intake.context.keys.annotations, intake.context.wake
+        self._key, self._wake = key, wake
         self._handed: Entries | None = None
         self._more_waiting = False
         # When the stream was last read to its end: before the latest fetch, and by now.

@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
+from aldaemon.ledger import Ledger
 from aldaemon.records import Rejection
-from aldaemon.service.intake.matching import Matcher
 from aldaemon.service.intake.portions import Entry, portions, until_hopeless, weight
 from aldaemon.service.intake.storing import Arrival, Intake, split
 from aldaemon.tools.reading import read_stream_entry
@@ -19,9 +19,8 @@ Entries: TypeAlias = list[tuple[bytes, bytes | Rejection]]
 
 
 class StreamIntake:
-    def __init__(self, intake: Intake) -> None:
-        self._intake, self._context = intake, intake.context
-        self._ledger = self._context.ledger
+    def __init__(self, ledger: Ledger, intake: Intake) -> None:
+        self._ledger, self._intake = ledger, intake
         # Whatever waits in the stream was sent after this.
         self._read_until = self._ledger.facts.last_arrival or 0.0
 
@@ -36,7 +35,7 @@ class StreamIntake:
                 if digest in new
                 for record in self._records(payload)
             )
-            matcher, stored = Matcher(self._context), 0
+            matcher, stored = self._intake.matcher(), 0
             arrival, dated = Arrival(0, self._read_until), b""
             for portion in portions(records, lambda pair: weight(pair[1])):
                 results = matcher.match([record for _, record in portion])
@@ -48,7 +47,7 @@ class StreamIntake:
                         result.cause = f"{result.cause} (entry {entry_id.decode()})"
                 answers, rejections = split(results)
                 self._intake.record(SOURCE, answers)
-                self._intake.refusals.add(SOURCE, rejections)
+                self._intake.rejections.add(SOURCE, rejections)
                 stored += len(answers)
             self._intake.announce(SOURCE, stored)
         self._read_until = arrival.at
@@ -61,13 +60,13 @@ class StreamIntake:
 
     def retry_rejected(self) -> None:
         """Try refused annotations again, for their item or label may be known by now."""
-        matcher = Matcher(self._context)
+        matcher = self._intake.matcher()
         for portion in portions(self._ledger.rejections.of(SOURCE), lambda one: len(one[1].record)):
             numbers, entries = [], []
             for number, refused in portion:
                 if not refused.record.startswith("{"):
                     continue
-                parsed = list(read_stream_entry(refused.record.encode(), self._context.reading))
+                parsed = list(read_stream_entry(refused.record.encode(), self._intake.options))
                 if len(parsed) == 1 and not isinstance(entry := parsed[0], Rejection):
                     # Its first arrival counts, so that it undoes no later correction.
                     entry[1].at = min(entry[1].at or refused.at, refused.at)
@@ -82,7 +81,7 @@ class StreamIntake:
     def _records(self, payload: bytes | Rejection) -> Iterable[Entry]:
         if isinstance(payload, Rejection):
             return [replace(payload)]  # a copy, since `store` may have to start again
-        return until_hopeless(read_stream_entry(payload, self._context.reading))
+        return until_hopeless(read_stream_entry(payload, self._intake.options))
 
 
 def _digest(entry_id: bytes, payload: bytes | Rejection) -> bytes:

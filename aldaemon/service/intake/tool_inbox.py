@@ -5,41 +5,41 @@ from itertools import groupby
 
 import structlog
 
+from aldaemon.ledger import Ledger
 from aldaemon.ledger.labels import Answer
 from aldaemon.ledger.sources import AnnotationKey
 from aldaemon.records import Annotation, Rejection
 from aldaemon.service.intake.matching import Matcher
 from aldaemon.service.intake.storing import Intake, answer_digest, split
+from aldaemon.service.problems import Problems
 from aldaemon.tools.sync import Snapshot, ToolSync
 
 log = structlog.get_logger()
 
 
 class ToolInbox:
-    def __init__(self, intake: Intake) -> None:
-        self._intake, self._context = intake, intake.context
-        self._ledger = self._context.ledger
-        self.link = ToolSync(self._context.settings, self._context.project.root, self._context.wake)
+    def __init__(self, sync: ToolSync, ledger: Ledger, intake: Intake, problems: Problems) -> None:
+        self.sync, self._ledger, self._intake, self._problems = sync, ledger, intake, problems
         self._unstored: list[Snapshot] = []
         self._refused: dict[str, Snapshot] = {}
         self._told: object = None
         self._left: set[str] = set()  # annotators who have been reported as gone
         self.has_backlog = True
-        self.link.start()
+        self.sync.start()
 
     def close(self) -> None:
-        self.link.close()
+        self.sync.close()
 
     def retry_rejected(self) -> None:
         self._unstored[:0] = self._refused.values()
 
     def step(self) -> None:
-        health = self.link.health
-        self._context.problems.set("annotation tool", health.problem)
-        self._unstored += self.link.news()
+        health = self.sync.health
+        self._problems.set("annotation tool", health.problem)
+        self._unstored += self.sync.news()
         if self._unstored:
             with self._ledger.transaction():
-                matcher = Matcher(self._context, prefer_text=True)
+                matcher = self._intake.matcher(prefer_text=True)
                 count = 0
                 for tool, snapshots in groupby(self._unstored, lambda each: each.connection):
                     prefix, has_moved = self._ledger.sources.enter_connection(
@@ -53,18 +53,18 @@ class ToolInbox:
 
     def tell(self) -> None:
         """Pass on what is outstanding, and the stop, if either may have changed."""
-        loop = self._ledger.progress.state()
-        notice = loop.stop["message"] if loop.stop else None
-        state = (loop.round, self._ledger.outstanding.count(), notice)
-        if state != self._told:
-            self.link.want(self._ledger.outstanding.offers(), notice)
-            self._told = state
+        state = self._ledger.progress.state()
+        notice = state.stop["message"] if state.stop else None
+        news = (state.round, self._ledger.outstanding.count(), notice)
+        if news != self._told:
+            self.sync.want(self._ledger.outstanding.offers(), notice)
+            self._told = news
 
     def _store(self, matcher: Matcher, source: str, snapshot: Snapshot, has_moved: bool) -> int:
         answers, rejections = split(matcher.match([(0, one) for one in snapshot.annotations]))
         answers = list({(answer.item, answer.annotator): answer for answer in answers}.values())
         rejections += [Rejection(0, problem) for problem in snapshot.problems]
-        self._ledger.rejections.clear(source, self._intake.refusals.add(source, rejections))
+        self._ledger.rejections.clear(source, self._intake.rejections.add(source, rejections))
         self._refused.pop(source, None)
         if rejections:
             self._refused[source] = snapshot

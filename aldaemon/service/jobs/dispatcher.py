@@ -9,9 +9,12 @@ from dataclasses import dataclass, field
 import structlog
 from redis import Redis
 
-from aldaemon.service.context import Context
+from aldaemon.artifacts.store import Store
+from aldaemon.config.settings import Settings
 from aldaemon.service.jobs.worker_monitor import WorkerMonitor
+from aldaemon.service.problems import Problems
 from aldaemon.transport.jobs import JobName, Report, SealedJob, job_queue
+from aldaemon.transport.keys import Keys
 
 log = structlog.get_logger()
 
@@ -44,9 +47,17 @@ class _Attempt:
 
 
 class Dispatcher:
-    def __init__(self, context: Context, redis: Redis, monitor: WorkerMonitor) -> None:
-        self._context, self._redis, self._monitor = context, redis, monitor
-        keys = context.keys
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        redis: Redis,
+        monitor: WorkerMonitor,
+        problems: Problems,
+    ) -> None:
+        self._store, self._redis, self._monitor, self._problems = store, redis, monitor, problems
+        self._job_timeout = settings.workers.job_timeout_seconds
+        keys = Keys(settings.name)
         self._queues = {
             False: job_queue(keys.round_queue, redis),
             True: job_queue(keys.background_queue, redis),
@@ -69,7 +80,7 @@ class Dispatcher:
         wanted = {job.target: job for job in jobs}
         self._forgive_all_but({job.name for job in wanted.values()})
         for attempt in list(self._attempts.values()):
-            if attempt.job.target in self._context.store:
+            if attempt.job.target in self._store:
                 self._succeed(attempt)
             elif (job := wanted.get(attempt.job.target)) is None or (
                 job != attempt.job and not attempt.worker  # its manifest will be swept away
@@ -79,12 +90,7 @@ class Dispatcher:
         for job in wanted.values():
             rested = time.monotonic() >= self._not_before.get(job.name, 0)
             room = len(self._attempts) < _MOST_QUEUED or not job.background
-            if (
-                job.target not in under_way
-                and rested
-                and room
-                and job.target not in self._context.store
-            ):
+            if job.target not in under_way and rested and room and job.target not in self._store:
                 self._enqueue(job)
 
     def note_made(self, target: str) -> None:
@@ -141,16 +147,13 @@ class Dispatcher:
         for attempt in list(self._attempts.values()):
             if attempt.id in queued:
                 attempt.last_seen = now
-            elif attempt.job.target in self._context.store:
+            elif attempt.job.target in self._store:
                 continue
             elif attempt.worker and self._monitor.is_lost(attempt.worker):
                 self._fail(
                     attempt, f"its worker, {attempt.worker}, {self._monitor.fate(attempt.worker)}"
                 )
-            elif (
-                attempt.worker
-                and now - attempt.started > self._context.settings.workers.job_timeout_seconds
-            ):
+            elif attempt.worker and now - attempt.started > self._job_timeout:
                 self._monitor.give_up_on(attempt.worker, "ran past workers.job_timeout_seconds")
             elif now - attempt.last_seen > _UNCLAIMED_SECONDS and not self._monitor.is_busy_with(
                 attempt.id
@@ -164,7 +167,7 @@ class Dispatcher:
 
     def _forgive(self, name: str) -> None:
         if self._failures.pop(name, 0):
-            self._context.problems.set(f"job {name}", None)
+            self._problems.set(f"job {name}", None)
 
     def _forgive_all_but(self, wanted: Collection[str]) -> None:
         for name in list(self._failures):
@@ -180,7 +183,7 @@ class Dispatcher:
 
     def _count_failure(self, job: Job, cause: str, found_damage: bool) -> None:
         self._failures[job.name] += 1
-        failures, problems = self._failures[job.name], self._context.problems
+        failures, problems = self._failures[job.name], self._problems
         # Damaged shards come to light one at a time, so growing pauses would add up.
         doublings = 1 if found_damage and failures < _MOST_QUICK_RETRIES else min(failures, 10)
         pause = min(0.05 * 2**doublings, _LONGEST_PAUSE_SECONDS)

@@ -1,7 +1,7 @@
 """Getting the pool featurised, once, and knowing when it is."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import structlog
 
@@ -13,12 +13,14 @@ from aldaemon.artifacts.manifests import (
     fingerprint,
     shard_ranges,
 )
+from aldaemon.artifacts.store import Store
 from aldaemon.config.limits import MEBIBYTE
-from aldaemon.config.settings import Recipe
+from aldaemon.config.settings import Recipe, Settings
 from aldaemon.learning.round_types import SPACE_SAMPLE_ITEMS
+from aldaemon.ledger import Ledger
 from aldaemon.ledger.facts import FittedSpace
-from aldaemon.service.context import Context
 from aldaemon.service.jobs.dispatcher import Job
+from aldaemon.service.state import StateStore
 
 log = structlog.get_logger()
 
@@ -35,11 +37,19 @@ def space_settings(recipe: Recipe) -> dict[str, object]:
 class Featurising:
     """The features of the pool as it was when this was made."""
 
-    def __init__(self, context: Context) -> None:
-        self._context, self._store = context, context.store
-        ledger = context.ledger
+    def __init__(
+        self,
+        settings: Settings,
+        encoder: str | None,
+        ledger: Ledger,
+        state: StateStore,
+        store: Store,
+        wake: Callable[[], None],
+    ) -> None:
+        """`encoder` is the digest of the embedding model's files."""
+        self._ledger, self._store, self._wake = ledger, store, wake
         self.rows = ledger.items.row_count()
-        space = self._settled_space()
+        space = self._settled_space(settings, encoder, state)
         self._largest_shard = space.largest_shard
         identity = ledger.facts.identity
 
@@ -48,8 +58,8 @@ class Featurising:
             return fingerprint(identity, start, ledger.items.bodies(stop - 1, stop))
 
         self.setup = Setup(
-            context.settings.recipe().model_dump(),
-            context.encoder,
+            settings.recipe().model_dump(),
+            encoder,
             f"space-{fingerprint(space.settings, key(0, space.rows))}",
             space.rows,
             [
@@ -105,7 +115,7 @@ class Featurising:
         if self.is_ready:
             seconds = round(time.monotonic() - self._started, 3)
             log.info("features_ready", count=self.rows, seconds=seconds)
-            self._context.wake()
+            self._wake()
         return list(self._runnable())
 
     def _runnable(self) -> Iterator[Job]:
@@ -114,9 +124,9 @@ class Featurising:
         for number, shard in needed.items():
             if shard.items not in self._written and shard.items not in self._store:
                 if time.monotonic() > deadline:
-                    self._context.wake()
+                    self._wake()
                     return
-                bodies = self._context.ledger.items.bodies(shard.start, shard.stop)
+                bodies = self._ledger.items.bodies(shard.start, shard.stop)
                 self._store.write(shard.items, bundle_items(bodies))
             self._written.add(shard.items)
             if self._has_space:
@@ -124,10 +134,9 @@ class Featurising:
         if not self._has_space:
             yield Job("fit_space", self.setup.space, self.name, background=True)
 
-    def _settled_space(self) -> FittedSpace:
-        context, ledger = self._context, self._context.ledger
-        recipe = context.settings
-        settings = fingerprint(recipe.task, recipe.seed, space_settings(recipe), context.encoder)
+    def _settled_space(self, recipe: Recipe, encoder: str | None, state: StateStore) -> FittedSpace:
+        ledger = self._ledger
+        settings = fingerprint(recipe.task, recipe.seed, space_settings(recipe), encoder)
         space = ledger.facts.feature_space
         outgrown = space and space.rows < SPACE_SAMPLE_ITEMS and self.rows > 2 * space.rows
         if space and space.settings == settings and not outgrown:
@@ -136,8 +145,8 @@ class Featurising:
         mean_bytes = sum(len(stored.body) for stored in sample) / len(sample)
         fitting = (size for size in SHARD_SIZES if size * mean_bytes <= _SHARD_BYTES)
         space = FittedSpace(settings, self.rows, next(fitting, SHARD_SIZES[-1]))
-        with ledger.progress.changing_loop() as loop:
+        with ledger.transaction():
             ledger.facts.feature_space = space
             if outgrown:
-                context.start_era(loop, "the items more than doubled, so features are fitted anew")
+                state.restart_curve("the items more than doubled, so features are fitted anew")
         return space

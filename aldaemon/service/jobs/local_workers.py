@@ -7,13 +7,15 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 import psutil
 import structlog
 
-from aldaemon.service.context import Context
+from aldaemon.config.settings import Settings
 from aldaemon.service.jobs.worker_monitor import WorkerMonitor
+from aldaemon.service.problems import Problems
 from aldaemon.transport.jobs import HEARTBEAT_SECONDS, WorkerConfig
 
 log = structlog.get_logger()
@@ -27,12 +29,12 @@ _CPU_SECONDS_THAT_SHOW_WORK = 0.2
 
 
 class LocalWorkers:
-    def __init__(self, context: Context, url: str, monitor: WorkerMonitor) -> None:
-        self._context, self._settings = context, context.settings.workers
+    def __init__(
+        self, root: Path, settings: Settings, url: str, monitor: WorkerMonitor, problems: Problems
+    ) -> None:
+        self._root, self._settings, self._problems = root, settings.workers, problems
         self._monitor = monitor
-        self._worker_config = WorkerConfig(
-            context.settings.name, url, self._settings.job_timeout_seconds
-        )
+        self._worker_config = WorkerConfig(settings.name, url, self._settings.job_timeout_seconds)
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
         self._cpu_seconds: dict[str, float] = {}  # of each silent worker, when last seen at work
         self._last_start = -_LONGEST_PAUSE_SECONDS
@@ -58,7 +60,7 @@ class LocalWorkers:
                 self._start()
         elif self._exits and since_start > _STEADY_SECONDS:
             self._exits = 0
-            self._context.problems.set("local workers", None)
+            self._problems.set("local workers", None)
 
     def close(self) -> None:
         """Jobs are idempotent, so there is nothing to wait for but a worker's goodbye."""
@@ -93,7 +95,7 @@ class LocalWorkers:
         _end(process)
         log.warning("worker_lost", worker=name, pid=process.pid, cause=fate)
         if self._exits >= _EXITS_BEFORE_A_PROBLEM and process.returncode > 0:
-            self._context.problems.set("local workers", f"keep ending: the last one {fate}")
+            self._problems.set("local workers", f"keep ending: the last one {fate}")
 
     def _start(self) -> None:
         name = f"{socket.gethostname()}-{secrets.token_hex(4)}"
@@ -102,7 +104,7 @@ class LocalWorkers:
             "-P",
             "-m",
             "aldaemon_workers",
-            str(self._context.project.root),
+            str(self._root),
             name,
         ]
         # The worker ends when its standard input does, however the daemon dies. Its own process

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection
 
-import numpy as np
 import structlog
 
 from aldaemon.config.limits import FEWEST_CONFIDENCE_ITEMS
+from aldaemon.config.settings import Settings
 from aldaemon.errors import ConfigError
-from aldaemon.service.context import Context
+from aldaemon.learning.drawing import draw
+from aldaemon.ledger import Ledger
+from aldaemon.service.state import StateStore
 
 log = structlog.get_logger()
 
@@ -16,21 +18,10 @@ MOST_CONFIDENCE_ITEMS = 5000
 MOST_CONFIDENCE_ITEMS_FROM_FILE = 50_000
 
 
-def draw(free_from: range, taken: Collection[int], count: int, *seed: int) -> list[int]:
-    """Up to `count` rows of the range that are not taken, in random order."""
-    excluded = {row for row in taken if row in free_from}
-    wanted = min(count + len(excluded), len(free_from))
-    drawn = (
-        np.random.default_rng(seed).choice(len(free_from), wanted, replace=False) + free_from.start
-    )
-    return [row for row in drawn.tolist() if row not in excluded][:count]
-
-
-def reserve_from_file(context: Context, rows: Collection[int]) -> None:
+def reserve_from_file(settings: Settings, ledger: Ledger, rows: Collection[int]) -> None:
     """A text that is also in the pool leaves the pool; one that is labelled stays in training."""
-    ledger = context.ledger
     free = sorted(set(rows) - ledger.outstanding.taken(list(rows)))
-    chosen = draw(range(len(free)), (), MOST_CONFIDENCE_ITEMS_FROM_FILE, context.settings.seed)
+    chosen = draw(range(len(free)), (), MOST_CONFIDENCE_ITEMS_FROM_FILE, settings.seed)
     ledger.items.reserve([free[number] for number in chosen], "confidence")
     if not ledger.items.pool_size():
         raise ConfigError(
@@ -41,17 +32,16 @@ def reserve_from_file(context: Context, rows: Collection[int]) -> None:
     ledger.after_commit(lambda: log.info("confidence_set_drawn", count=count))
 
 
-def fill_holdouts(context: Context) -> None:
+def fill_holdouts(settings: Settings, ledger: Ledger, state: StateStore) -> None:
     """Call once the labels that were waiting have been read, and after the pool has grown."""
-    with context.ledger.transaction():
-        if context.settings.confidence_set is None:
-            _fill_confidence_set(context)
-        _fill_audit(context)
+    with ledger.transaction():
+        if settings.confidence_set is None:
+            _fill_confidence_set(settings, ledger, state)
+        _fill_audit(settings, ledger)
 
 
-def _fill_confidence_set(context: Context) -> None:
+def _fill_confidence_set(settings: Settings, ledger: Ledger, state: StateStore) -> None:
     """A large addition to the pool gets its share, or the stop would not speak for it."""
-    ledger = context.ledger
     held = ledger.items.reserved("confidence")
     rows = range(ledger.facts.rows_drawn_from or 0, ledger.items.row_count())
     taken = {row for row in ledger.items.withheld() if row in rows}
@@ -60,18 +50,15 @@ def _fill_confidence_set(context: Context) -> None:
         return
     fair_share = MOST_CONFIDENCE_ITEMS * free // rows.stop if held else MOST_CONFIDENCE_ITEMS
     count = min(free // CONFIDENCE_SHARE, fair_share)
-    ledger.items.reserve(draw(rows, taken, count, context.settings.seed, 1), "confidence")
+    ledger.items.reserve(draw(rows, taken, count, settings.seed, 1), "confidence")
     ledger.facts.rows_drawn_from = rows.stop
-    with ledger.progress.changing_loop() as loop:
-        context.start_era(loop, "the confidence set changed")
+    state.restart_curve("the confidence set changed")
     ledger.after_commit(lambda: log.info("confidence_set_drawn", count=len(held) + count))
 
 
-def _fill_audit(context: Context) -> None:
-    items = context.ledger.items
-    missing = context.settings.audit.items - len(items.reserved("audit"))
+def _fill_audit(settings: Settings, ledger: Ledger) -> None:
+    items = ledger.items
+    missing = settings.audit.items - len(items.reserved("audit"))
     if missing > 0:
         taken = items.withheld() + items.reserved("confidence")
-        items.reserve(
-            draw(range(items.row_count()), taken, missing, context.settings.seed, 2), "audit"
-        )
+        items.reserve(draw(range(items.row_count()), taken, missing, settings.seed, 2), "audit")

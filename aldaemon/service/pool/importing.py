@@ -1,7 +1,7 @@
 """Reading files of items into the ledger, a little at a time, so that the daemon stays awake."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeAlias
 
@@ -10,12 +10,13 @@ import structlog
 
 from aldaemon.config.limits import MEBIBYTE
 from aldaemon.errors import AldaemonError, BadRecord, short_repr
+from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import options_for_file, read_pool
-from aldaemon.identity import stable_id
+from aldaemon.identity import check_shape, stable_id
+from aldaemon.ledger import Ledger
 from aldaemon.records import Item, Rejection
-from aldaemon.service.intake.matching import check_shape
-from aldaemon.service.intake.storing import Intake
 from aldaemon.service.pool.revision import PoolRevision
+from aldaemon.service.rejections import RejectionReporter
 
 log = structlog.get_logger()
 
@@ -31,16 +32,17 @@ class PoolImport:
 
     def __init__(
         self,
-        intake: Intake,
+        ledger: Ledger,
+        rejections: RejectionReporter,
         path: Path,
         source: str,
+        options: ReadOptions,
         *,
         in_pool: bool = True,
         revision: PoolRevision | None = None,
     ) -> None:
         self._revision = revision
-        self._intake, self._context = intake, intake.context
-        self._ledger = self._context.ledger
+        self._ledger, self._rejections, self._options = ledger, rejections, options
         self._path, self._source, self._in_pool = path, source, in_pool
         self._chunks = _light_chunks(self._entries())
         self._refused: set[bytes] = set()
@@ -51,7 +53,7 @@ class PoolImport:
         self.read = self.added = 0
         self.rows: set[int] = set()  # of a file that is not for the pool
 
-    def advance(self) -> bool:
+    def advance(self, keep_alive: Callable[[], None]) -> bool:
         """Go on inside the caller's transaction, and tell whether the file is finished."""
         # Each commit rewrites much of the index, so a long import commits ever more rarely.
         now = time.monotonic()
@@ -60,11 +62,11 @@ class PoolImport:
             self._ledger.ambiguous_ids.start_reading(self._source)
         for chunk in self._chunks:
             self._store(chunk)
-            self._context.keep_alive()
+            keep_alive()
             if time.monotonic() > deadline:
                 return False
         if self._revision:
-            self._refused |= self._intake.refusals.add(self._source, self._revision.finish())
+            self._refused |= self._rejections.add(self._source, self._revision.finish())
         self._ledger.rejections.clear(self._source, keep=self._refused)
         seconds = round(time.monotonic() - self._started, 3)
         self._ledger.after_commit(
@@ -76,10 +78,10 @@ class PoolImport:
 
     def _entries(self) -> Iterator[_Entry]:
         try:
-            reading = self._context.reading
-            if self._path != self._context.project.root / self._context.settings.pool:
-                reading = options_for_file(self._path, reading)
-            yield from read_pool(self._path, reading)
+            options = self._options
+            if self._revision is None:  # only the pool file itself must have the named columns
+                options = options_for_file(self._path, options)
+            yield from read_pool(self._path, options)
         except AldaemonError as error:
             if not (self._in_pool or self._ledger.progress.state().round):
                 raise
@@ -123,7 +125,7 @@ class PoolImport:
             self.rows.update(
                 one.row for one in self._ledger.items.by_id(i.id for i in items).values()
             )
-        self._refused |= self._intake.refusals.add(self._source, rejections)
+        self._refused |= self._rejections.add(self._source, rejections)
 
 
 def _light_chunks(entries: Iterable[_Entry]) -> Iterator[list[_Entry]]:

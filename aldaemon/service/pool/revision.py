@@ -7,12 +7,14 @@ import numpy as np
 from aldaemon.artifacts.manifests import fingerprint
 from aldaemon.config.settings import Settings
 from aldaemon.formats.containers.file_kinds import is_gzipped, kind_of
+from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pool_answers import answer_field
 from aldaemon.identity import is_exactly_the_same, letters, looks_the_same, stable_id
+from aldaemon.learning.tasks import task_for
+from aldaemon.ledger import Ledger
 from aldaemon.ledger.facts import PoolRow
 from aldaemon.ledger.items import Added, Stored
 from aldaemon.records import Item, Rejection
-from aldaemon.service.context import Context
 
 # In other kinds of file, half a record cannot pass for a whole one.
 _ENDS_OF_A_RECORD = {
@@ -28,14 +30,17 @@ def how_read(settings: Settings) -> str:
 class PoolRevision:
     """Serves one import of the pool file. Make it inside the import's first transaction."""
 
-    def __init__(self, context: Context, path: Path) -> None:
-        self._context, self._ledger, self._path = context, context.ledger, path
+    def __init__(
+        self, settings: Settings, options: ReadOptions, ledger: Ledger, path: Path
+    ) -> None:
+        self._settings, self._ledger, self._path = settings, ledger, path
+        self._options = options
         self._size = _size(path)
         self._unfinished = self._ledger.facts.unfinished_pool_row
         self._cut: Stored | None = None
         self._last: PoolRow | None = None
         # With other settings the same file gives other texts, which is no change of its ids.
-        self._how_read = how_read(context.settings)
+        self._how_read = how_read(settings)
         self._is_read_alike = self._ledger.facts.pool_read_as in (None, self._how_read)
         self._is_met = np.zeros(self._ledger.items.last_number() + 1, bool)  # by item
         self._renumbered = self._first_line = self._clashes = 0
@@ -83,14 +88,14 @@ class PoolRevision:
         return [Rejection(self._first_line, cause)] if self._renumbered else []
 
     def _note_answers(self, items: list[Item], added: Added) -> None:
-        reading, clashes = self._context.reading, set(added.clashes)
+        clashes = set(added.clashes)
         fields = {
             added.numbers[at]: field
             for at, item in enumerate(items)
-            if item.extra and at not in clashes and (field := answer_field(item, reading))
+            if item.extra and at not in clashes and (field := answer_field(item, self._options))
         }
         if fields:
-            self._ledger.pool_answers.add(fields, min(fields.values()), self._context.settings.pool)
+            self._ledger.pool_answers.add(fields, min(fields.values()), self._settings.pool)
 
     def _renumber(self, line: int, item: Item, position: int, added: Added) -> bool:
         """False for an id that this version of the file has used already."""
@@ -108,8 +113,10 @@ class PoolRevision:
     def _move_answers(self, cut: Stored, item: Item) -> None:
         """Spans stay with the text that was read, since they say nothing of the rest."""
         whole, self._cut = self._ledger.items.by_id([item.id])[item.id], None
-        if self._context.settings.task != "spans" and looks_the_same(whole.item, item):
-            self._ledger.labels.move(cut.number, whole.number, whole.row, self._context.task.vote)
+        if self._settings.task != "spans" and looks_the_same(whole.item, item):
+            self._ledger.labels.move(
+                cut.number, whole.number, whole.row, task_for(self._settings).vote
+            )
 
     def _may_be_cut_short(self) -> bool:
         ends = _ENDS_OF_A_RECORD.get(kind_of(self._path) or "")

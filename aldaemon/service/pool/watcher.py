@@ -3,21 +3,23 @@
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from aldaemon.artifacts.manifests import fingerprint
+from aldaemon.config.settings import Settings
 from aldaemon.errors import AldaemonError
+from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import pool_files
-from aldaemon.ledger.progress import ProjectState
-from aldaemon.service.intake.folder_inbox import SETTLE_SECONDS
-from aldaemon.service.intake.storing import Intake
+from aldaemon.ledger import Ledger
 from aldaemon.service.pool.holdout import reserve_from_file
 from aldaemon.service.pool.importing import PoolImport
 from aldaemon.service.pool.revision import PoolRevision, how_read
-from aldaemon.service.stops import lift_stop
+from aldaemon.service.rejections import RejectionReporter
+from aldaemon.service.state import StateStore
 
 _LOOK_SECONDS = 0.5
+_SETTLE_SECONDS = 3.0  # a pool file is read once it has been left alone for this long
 _IDLE_FACTOR = 100
 _LONGEST_WAIT_SECONDS = 10.0
 
@@ -32,17 +34,26 @@ class _Pending:
 
 
 class PoolWatcher:
-    def __init__(self, intake: Intake, on_growth: Callable[[], None]) -> None:
-        self._intake, self._context = intake, intake.context
-        self._ledger, self._on_growth = self._context.ledger, on_growth
+    def __init__(
+        self,
+        root: Path,
+        settings: Settings,
+        ledger: Ledger,
+        state: StateStore,
+        rejections: RejectionReporter,
+        keep_alive: Callable[[], None],
+    ) -> None:
+        self._root, self._settings, self._ledger, self._state = root, settings, ledger, state
+        self._rejections, self._keep_alive = rejections, keep_alive
+        self._options = replace(ReadOptions.of(settings), known=ledger.items)
         self._queue: list[_Pending] = []
         self.importing: PoolImport | None = None
         self._looked = time.monotonic()
         self._unread_since: float | None = None
         self._pool_file: tuple[str, float] | None = None  # its version, and when it changed
         self._next_look_at_files = 0.0
-        self._is_folder = (self._context.project.root / self._context.settings.pool).is_dir()
-        self._how_read = how_read(self._context.settings)
+        self._is_folder = (self._root / self._settings.pool).is_dir()
+        self._how_read = how_read(self._settings)
         self._queue_pool_file(at_start=True)
         self._queue_confidence_file()
 
@@ -64,47 +75,56 @@ class PoolWatcher:
     def add(self, path: Path, source: str, done: Callable[[], None]) -> None:
         self._queue.append(_Pending(path, source, lambda _: self._ledger.after_commit(done)))
 
-    def step(self) -> None:
+    def step(self) -> bool:
+        """Read some more, and tell whether that finished a file."""
         if not self._queue and time.monotonic() - self._looked > _LOOK_SECONDS:
             self._looked = time.monotonic()
             self._queue_pool_file(at_start=False)
         if not self._queue:
-            return
+            return False
         pending = self._queue[0]
         # Taken out while it runs: after a rollback the file must be read from its start.
         job, self.importing = self.importing, None
-        with self._ledger.progress.changing_loop() as loop:
+        with self._ledger.transaction():
             job = job or self._begin(pending)
             had = job.added
-            finished = job.advance()
+            finished = job.advance(self._keep_alive)
             if job.added > had:
-                self._note_growth(loop)
+                self._note_growth()
             if finished:
                 pending.finish(job)
                 # Answers by their ids would be refused, so they go out again under other ids.
-                if not self._context.settings.connector:
-                    loop.round_wanted |= bool(self._ledger.ambiguous_ids.recall_outstanding())
+                if not self._settings.connector and self._ledger.ambiguous_ids.recall_outstanding():
+                    self._state.want_round()
         if finished:
             self._queue.pop(0)
-            self._on_growth()
         else:
             self.importing = job
-        self._context.wake()
+        return finished
 
     def _begin(self, pending: _Pending) -> PoolImport:
-        revision = PoolRevision(self._context, pending.path) if pending.is_pool_file else None
+        settings, ledger, path = self._settings, self._ledger, pending.path
         return PoolImport(
-            self._intake, pending.path, pending.source, in_pool=pending.in_pool, revision=revision
+            ledger,
+            self._rejections,
+            path,
+            pending.source,
+            self._options,
+            in_pool=pending.in_pool,
+            revision=PoolRevision(settings, self._options, ledger, path)
+            if pending.is_pool_file
+            else None,
         )
 
-    def _note_growth(self, loop: ProjectState) -> None:
-        # Also before the first round ends, or it might stop on the pool that it was planned for.
-        if loop.round or self._ledger.facts.pool_version is not None:
-            self._context.start_era(loop, "the pool grew")
-            loop.round_wanted = True
-            # A stop holds for one pool only. The budget is the user's to raise.
-            if loop.stop and loop.stop["reason"] != "budget":
-                lift_stop(self._context, loop, "the pool grew")
+    def _note_growth(self) -> None:
+        now = self._ledger.progress.state()
+        # This holds before the first round ends too, or it might stop on the pool as it was.
+        if now.round or self._ledger.facts.pool_version is not None:
+            self._state.restart_curve("the pool grew")
+            self._state.want_round()
+            # A stop holds for one pool only, but only the user may raise the budget.
+            if now.stop and now.stop["reason"] != "budget":
+                self._state.resume("the pool grew")
 
     def _pool_file_change(self) -> tuple[str, float] | None:
         """The pool file's version and the seconds since it was written, if it has not been read."""
@@ -120,11 +140,9 @@ class PoolWatcher:
         return str(version), abs(time.time() - changed)
 
     def _look_at_pool_file(self) -> tuple[str, float] | None:
-        name = self._context.settings.pool
+        name = self._settings.pool
         try:
-            files = [
-                (path.name, path.stat()) for path in pool_files(self._context.project.root / name)
-            ]
+            files = [(path.name, path.stat()) for path in pool_files(self._root / name)]
         except (OSError, AldaemonError):
             return None  # the ledger holds the items
         versions = [(os.fsencode(file), one.st_size, one.st_mtime_ns) for file, one in files]
@@ -132,18 +150,18 @@ class PoolWatcher:
         return fingerprint(name, versions, self._how_read), changed
 
     def _queue_pool_file(self, *, at_start: bool) -> None:
-        if (change := self._pool_file_change()) and (at_start or change[1] > SETTLE_SECONDS):
-            name = self._context.settings.pool
+        if (change := self._pool_file_change()) and (at_start or change[1] > _SETTLE_SECONDS):
+            name = self._settings.pool
 
             def finish(_: PoolImport) -> None:
                 self._ledger.facts.pool_version = change[0]
                 self._unread_since = None
 
-            path = self._context.project.root / name
+            path = self._root / name
             self._queue.append(_Pending(path, name, finish, is_pool_file=True))
 
     def _queue_confidence_file(self) -> None:
-        name = self._context.settings.confidence_set
+        name = self._settings.confidence_set
         if name == self._ledger.facts.confidence_file:
             return
         with self._ledger.transaction():
@@ -154,7 +172,7 @@ class PoolWatcher:
             return
 
         def finish(job: PoolImport) -> None:
-            reserve_from_file(self._context, job.rows)
+            reserve_from_file(self._settings, self._ledger, job.rows)
             self._ledger.facts.confidence_file = name
 
-        self._queue.append(_Pending(self._context.project.root / name, name, finish, in_pool=False))
+        self._queue.append(_Pending(self._root / name, name, finish, in_pool=False))

@@ -1,143 +1,155 @@
-"""A round's result, its decision and its events, in one transaction."""
+"""Committing a round: its result, its batch or its stop, and its events, in one transaction."""
 
 import time
+from collections.abc import Sequence
 
 import structlog
+from msgspec.structs import replace
 
+from aldaemon.artifacts.checksum import stated_checksum
 from aldaemon.artifacts.manifests import model_of
+from aldaemon.artifacts.store import Store
 from aldaemon.config.limits import FEWEST_CONFIDENCE_ITEMS
+from aldaemon.config.settings import Settings
+from aldaemon.events import Batch
+from aldaemon.formats.batches import offer_record
+from aldaemon.formats.options import ReadOptions
 from aldaemon.learning.round_types import Pick, RoundOutcome
-from aldaemon.learning.stopping.curve import Point
+from aldaemon.learning.stopping.curve import Curve
 from aldaemon.learning.stopping.rule import Verdict, decide
-from aldaemon.ledger.progress import ProjectState
+from aldaemon.learning.tasks import task_for
+from aldaemon.ledger import Ledger
+from aldaemon.ledger.items import Stored
 from aldaemon.records import Offer
-from aldaemon.service.context import Context
-from aldaemon.service.rounds.plan import RoundPlan, budget_left
-from aldaemon.service.rounds.publishing import publish_batch
-from aldaemon.service.rounds.refits import deliver
-from aldaemon.service.stops import evidence_of, stop
+from aldaemon.service.rounds.plan import Planner, RoundPlan
+from aldaemon.service.state import StateStore
 
 log = structlog.get_logger()
 
 
-def commit_round(context: Context, plan: RoundPlan, outcome: RoundOutcome) -> None:
-    ledger = context.ledger
-    with ledger.progress.changing_loop() as loop:
-        loop.round += 1
-        loop.round_seq, loop.round_wanted, loop.seeding = plan.seq, False, not plan.can_learn
-        points, verdict = ledger.progress.points(), Verdict()
-        _note_model(context, loop, plan, outcome)
-        if plan.counts_as_point and outcome.evidence:
-            point = Point(loop.round, *plan.training, loop.era, outcome.evidence)
-            points = [*points, point]
-            verdict = _judge(context, loop, plan, points, outcome.decisions)
+class Committer:
+    def __init__(
+        self, settings: Settings, ledger: Ledger, state: StateStore, store: Store, planner: Planner
+    ) -> None:
+        self._settings, self._ledger, self._state = settings, ledger, state
+        self._store, self._planner = store, planner
+
+    def commit(self, plan: RoundPlan, outcome: RoundOutcome) -> None:
+        model = model_of(plan.order_name) if plan.can_learn and plan.sample_rows is None else None
+        curve, verdict = self._judge(plan, outcome)
+        with self._ledger.transaction():
+            classes = outcome.classes if model else None
+            self._state.record_round(plan.seq, seeding=not plan.can_learn, classes=classes)
+            self._keep_model(plan, model, outcome)
+            if model and verdict:
+                self._state.record_point(curve, verdict, outcome.decisions, model, plan.seq)
+            self._log(plan, outcome)
+            if verdict and verdict.settled:
+                self._state.advise_stopping(curve.points)
+            if reason := self._reason_to_stop(plan, verdict):
+                self._state.stop(reason, curve.points)
+            elif batch := self._batch(plan, outcome.picks):
+                self._state.record_batch()
+                publish_batch(self._settings, self._ledger, plan.request.round, batch)
+
+    def would_stop(self, plan: RoundPlan, outcome: RoundOutcome) -> bool:
+        return self._reason_to_stop(plan, self._judge(plan, outcome)[1]) is not None
+
+    def _judge(self, plan: RoundPlan, outcome: RoundOutcome) -> tuple[Curve, Verdict | None]:
+        """The curve after this round, and the rule's verdict if the round counts towards it."""
+        curve = self._ledger.progress.curve()
+        if not (plan.counts_as_point and outcome.evidence):
+            return curve, None
+        curve = curve.for_classes(outcome.classes)
+        curve = curve.with_point(curve.point(plan.request.round, *plan.training, outcome.evidence))
+        verdict = decide(curve.points, self._settings.stopping)
+        if len(plan.request.confidence_rows) < FEWEST_CONFIDENCE_ITEMS:
+            verdict.stop, verdict.settled = None, False
+        return curve, verdict
+
+    def _reason_to_stop(self, plan: RoundPlan, verdict: Verdict | None) -> str | None:
+        if verdict and verdict.stop:
+            return verdict.stop
+        ledger = self._ledger
+        finished = plan.seq == ledger.labels.last_seq() and not ledger.outstanding.awaited().items
+        return plan.out_of if finished else None
+
+    def _keep_model(self, plan: RoundPlan, model: str | None, outcome: RoundOutcome) -> None:
+        delivered = self._ledger.progress.state().delivered
+        delivered_seq = delivered.seq if delivered else -1  # a refit may be ahead of this round
+        if plan.delivers and plan.seq >= delivered_seq:
+            checksum = checksum_of(self._store, model)
+            self._state.deliver_model(model, checksum, plan.seq, outcome.audit)
+        elif model and plan.seq > delivered_seq:
+            self._state.offer_interim_model(model, outcome.audit)
+
+    def _log(self, plan: RoundPlan, outcome: RoundOutcome) -> None:
         fields = {
-            "round": loop.round,
+            "round": plan.request.round,
             "labelled": plan.training.items,
             "point": plan.counts_as_point,
             "confidence": outcome.evidence.confidence if outcome.evidence else None,
             "kappa": outcome.evidence.kappa if outcome.evidence else {},
             "change": outcome.evidence.change if outcome.evidence else {},
             "contradiction": outcome.evidence.contradiction if outcome.evidence else None,
-            "falls": loop.falls,
+            "falls": self._ledger.progress.state().falls,
             "features": "sample" if plan.sample_rows is not None else "pool",
         }
-        ledger.after_commit(
+        self._ledger.after_commit(
             lambda: log.info("round", **fields, seconds=round(time.monotonic() - plan.started, 4))
         )
-        if verdict.settled and not loop.settled:
-            loop.settled = evidence_of(context, loop, points)
-            ledger.events.emit("settled", loop.settled)
-            ledger.after_commit(
-                lambda: log.info("settled", round=loop.round, labelled=plan.training.items)
-            )
-        if reason := verdict.stop or _ran_out(context, plan):
-            stop(context, loop, reason, evidence_of(context, loop, points))
-        else:
-            _send(context, loop, plan, outcome.picks)
+
+    def _batch(self, plan: RoundPlan, picks: list[Pick]) -> list[tuple[Stored, Offer]]:
+        if plan.sample_rows is not None:
+            picks = [Pick(plan.sample_rows[p.row], p.suggestion, p.confidence) for p in picks]
+        # Audit items are spread evenly, so that a batch that is left unfinished has its share.
+        stride = (len(picks) + len(plan.audit_rows)) / max(len(plan.audit_rows), 1)
+        for number, row in enumerate(plan.audit_rows):
+            picks.insert(int((number + 0.5) * stride), Pick(row))
+        # Answers keep coming while a round runs, and some are for items that were never sent.
+        taken = self._ledger.outstanding.taken([pick.row for pick in picks])
+        picks = [pick for pick in picks if pick.row not in taken][: self._planner.budget_left()]
+        batch = []
+        items = self._ledger.items.at_rows([pick.row for pick in picks])
+        for pick, stored in zip(picks, items, strict=True):
+            offer = Offer(stored.item, plan.request.round, pick.suggestion, pick.confidence)
+            if pick.row in plan.audit_rows:
+                offer.purpose = "audit"
+            batch.append((stored, offer))
+        return batch
 
 
-def would_stop(context: Context, plan: RoundPlan, outcome: RoundOutcome) -> bool:
-    """Whether committing this round now would stop the project."""
-    if plan.counts_as_point and outcome.evidence:
-        history = context.ledger.progress
-        era = plan.era + _changes_classes(history.state(), outcome)
-        point = Point(plan.request.round, *plan.training, era, outcome.evidence)
-        if _verdict(context, plan, [*history.points(), point]).stop:
-            return True
-    return _ran_out(context, plan) is not None
+def checksum_of(store: Store, model: str | None) -> bytes:
+    return stated_checksum(store.path(model)) if model else b""
 
 
-def _ran_out(context: Context, plan: RoundPlan) -> str | None:
-    ledger = context.ledger
-    finished = plan.seq == ledger.labels.last_seq() and not ledger.outstanding.awaited().items
-    return plan.out_of if finished else None
-
-
-def _changes_classes(loop: ProjectState, outcome: RoundOutcome) -> bool:
-    return bool(loop.classes) and outcome.classes != loop.classes
-
-
-def _note_model(
-    context: Context, loop: ProjectState, plan: RoundPlan, outcome: RoundOutcome
+def publish_batch(
+    settings: Settings,
+    ledger: Ledger,
+    number: int,
+    batch: Sequence[tuple[Stored, Offer]],
+    *,
+    review: bool = False,
 ) -> None:
-    model = model_of(plan.order_name) if plan.can_learn and plan.sample_rows is None else None
-    if model:
-        if _changes_classes(loop, outcome):
-            context.start_era(loop, "the set of labels changed")
-        loop.classes = outcome.classes
-    delivered_seq = loop.delivered.seq if loop.delivered else -1  # a refit may be ahead
-    if plan.delivers and plan.seq >= delivered_seq:
-        deliver(context, loop, model, plan.seq, outcome.audit)
-    elif model and plan.seq > delivered_seq:
-        loop.models.setdefault("last", model)
-        loop.audit = outcome.audit
+    """Mark the items as outstanding and emit their event, inside the caller's transaction."""
+    if not settings.connector:  # a tool's answers always carry their text
+        batch = _under_unambiguous_ids(ledger, batch)
+    task, options = task_for(settings), ReadOptions.of(settings)
+    sized = [(stored, offer, task.size(offer.item)) for stored, offer in batch]
+    ledger.outstanding.send(sized, time.time())
+    items = [offer_record(offer, options) for _, offer in batch]
+    ledger.events.emit(Batch(round=number, items=items, review=review))
+    ledger.after_commit(lambda: log.info("batch", round=number, count=len(items), review=review))
 
 
-def _verdict(context: Context, plan: RoundPlan, points: list[Point]) -> Verdict:
-    verdict = decide(points, context.settings.stopping)
-    if len(plan.request.confidence_rows) < FEWEST_CONFIDENCE_ITEMS:
-        verdict.stop, verdict.settled = None, False
-    return verdict
-
-
-def _judge(
-    context: Context, loop: ProjectState, plan: RoundPlan, points: list[Point], decisions: bytes
-) -> Verdict:
-    verdict = _verdict(context, plan, points)
-    if "half" in plan.references:
-        oldest_needed = min(point.round for point in plan.references.values())
-    else:
-        oldest_needed = 0 if plan.references else loop.round
-    context.ledger.progress.add_point(points[-1], decisions, oldest_needed)
-    loop.point_seq, loop.falls, loop.peak_round = plan.seq, verdict.falls, verdict.peak_round
-    loop.models["point"] = model_of(plan.order_name)
-    if not verdict.falls:
-        loop.rise_seq = plan.seq
-    if verdict.peak_round == loop.round:
-        loop.models["peak"], loop.peak_seq = loop.models["point"], plan.seq
-    return verdict
-
-
-def _send(context: Context, loop: ProjectState, plan: RoundPlan, picks: list[Pick]) -> None:
-    ledger = context.ledger
-    if plan.sample_rows is not None:
-        picks = [Pick(plan.sample_rows[p.row], p.suggestion, p.confidence) for p in picks]
-    # Spread evenly, so that a batch that is left unfinished holds its share of each.
-    stride = (len(picks) + len(plan.audit_rows)) / max(len(plan.audit_rows), 1)
-    for number, row in enumerate(plan.audit_rows):
-        picks.insert(int((number + 0.5) * stride), Pick(row))
-    # Answers keep coming while a round runs, and some were never asked for.
-    taken = ledger.outstanding.taken([pick.row for pick in picks])
-    picks = [pick for pick in picks if pick.row not in taken]
-    picks = picks[: budget_left(context)]
-    if not picks:
-        return
-    batch = []
-    for pick, stored in zip(picks, ledger.items.at_rows([pick.row for pick in picks]), strict=True):
-        offer = Offer(stored.item, loop.round, pick.suggestion, pick.confidence)
-        if pick.row in plan.audit_rows:
-            offer.purpose = "audit"
-        batch.append((stored, offer))
-    loop.batch_round = loop.round
-    publish_batch(context, loop.round, batch)
+def _under_unambiguous_ids(
+    ledger: Ledger, batch: Sequence[tuple[Stored, Offer]]
+) -> Sequence[tuple[Stored, Offer]]:
+    """An id that has named two texts is replaced by one that can be answered without the text."""
+    ambiguous, cleared = ledger.ambiguous_ids.among(offer.item.id for _, offer in batch), []
+    for stored, offer in batch:
+        if offer.item.id in ambiguous:
+            stored, _ = ledger.items.under_stable_id(offer.item, in_pool=False)
+            offer = replace(offer, item=stored.item)
+        cleared.append((stored, offer))
+    return cleared

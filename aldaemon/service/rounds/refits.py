@@ -8,13 +8,20 @@ import secrets
 import time
 from dataclasses import dataclass, field
 
-from aldaemon.artifacts.checksum import stated_checksum
 from aldaemon.artifacts.manifests import RoundOrder, model_of, outcome_of
+from aldaemon.artifacts.store import Store
 from aldaemon.learning.round_types import Estimate, RoundOutcome, RoundRequest
+from aldaemon.learning.tasks import Task
+from aldaemon.ledger import Ledger
 from aldaemon.ledger.progress import Delivered, ProjectState
-from aldaemon.service.context import Context
 from aldaemon.service.jobs.dispatcher import Job
-from aldaemon.service.rounds.timing import is_refit_due, rest_after_refit
+from aldaemon.service.rounds.commit import checksum_of
+from aldaemon.service.state import StateStore
+
+_PAUSE_SECONDS = 1.0
+_SHORTEST_REST_SECONDS = 5.0
+LONGEST_LAG_SECONDS = 30.0
+_REST_PER_SECOND_OF_WORK = 2
 
 
 @dataclass
@@ -24,47 +31,31 @@ class Refit:
     name: str = field(default_factory=lambda: f"refit-{secrets.token_hex(4)}")
 
 
-def deliver(
-    context: Context, loop: ProjectState, model: str | None, seq: int, audit: Estimate | None
-) -> None:
-    """Make this the model that users get. None: the labels are too few to learn from."""
-    if model:
-        loop.models["last"] = model
-    else:
-        loop.models.pop("last", None)
-    loop.delivered, loop.audit = Delivered(seq, loop.era, _checksum(context, loop)), audit
-
-
-def _checksum(context: Context, loop: ProjectState) -> bytes:
-    model = loop.models.get("last")
-    return stated_checksum(context.store.path(model)) if model else b""
-
-
 class Refits:
-    def __init__(self, context: Context) -> None:
-        self._context, self._ledger, self._store = context, context.ledger, context.store
+    def __init__(self, task: Task, ledger: Ledger, state: StateStore, store: Store) -> None:
+        self._task, self._ledger, self._state, self._store = task, ledger, state, store
         self.running: Refit | None = None
         self._behind: tuple[Delivered | None, float] | None = None  # which model, and since when
         self._rests_until = -math.inf
 
     def is_due(self, silence: float) -> bool:
-        loop, now = self._ledger.progress.state(), time.monotonic()
-        if self.running or not self._is_needed(loop):
+        state, now = self._ledger.progress.state(), time.monotonic()
+        if self.running or not self._is_needed(state):
             return False
-        if self._behind is None or self._behind[0] != loop.delivered:
-            self._behind = (loop.delivered, now)
-        return now >= self._rests_until and is_refit_due(silence, now - self._behind[1])
+        if self._behind is None or self._behind[0] != state.delivered:
+            self._behind = (state.delivered, now)
+        has_waited = silence >= _PAUSE_SECONDS or now - self._behind[1] >= LONGEST_LAG_SECONDS
+        return has_waited and now >= self._rests_until
 
     def start(self, setup: str, round_number: int) -> None:
         ledger, self.running = self._ledger, None
         refit = Refit(ledger.labels.last_seq(), time.monotonic())
         labelled, _ = ledger.labels.outside_audit()
-        if not self._context.task.can_learn(labelled.labels):
+        if not self._task.can_learn(labelled.labels):
             self._commit(refit, None, None)
             return
         request = RoundRequest(round_number, labelled, [], [], 0, audit=ledger.labels.audited())
-        if points := ledger.progress.points():
-            request.tuning = points[-1].evidence.tuning
+        request.tuning = ledger.progress.curve().tuning
         self._store.write(refit.name, RoundOrder(setup, request))
         self.running = refit
 
@@ -78,7 +69,9 @@ class Refits:
             outcome = self._store.read(outcome_of(refit.name), RoundOutcome)
             self._commit(refit, model_of(refit.name), outcome.audit)
             now = time.monotonic()
-            self.running, self._rests_until = None, now + rest_after_refit(now - refit.started)
+            # Answers that come meanwhile share the next refit, and workers stay free for rounds.
+            rest = max(_REST_PER_SECOND_OF_WORK * (now - refit.started), _SHORTEST_REST_SECONDS)
+            self.running, self._rests_until = None, now + min(rest, LONGEST_LAG_SECONDS)
 
     def note_setback(self, *, holds_a_stop: bool) -> None:
         """A refit that fails may owe it to its labels or a damaged order: plan it afresh.
@@ -92,17 +85,18 @@ class Refits:
         ):
             self.running = None
 
-    def _is_needed(self, loop: ProjectState) -> bool:
-        delivered, checksum = loop.delivered, _checksum(self._context, loop)
+    def _is_needed(self, state: ProjectState) -> bool:
+        delivered, checksum = state.delivered, checksum_of(self._store, state.models.get("last"))
         return (
             delivered is None
-            or delivered.era != loop.era  # the settings may have changed
-            or ("last" in loop.models and not checksum)  # its artifact was lost
+            or delivered.era != state.era  # the settings may have changed
+            or ("last" in state.models and not checksum)  # its artifact was lost
             or delivered.checksum != checksum  # or made anew, by a job that ran twice
             or self._ledger.statistics.has_more_to_learn(delivered.seq)
         )
 
     def _commit(self, refit: Refit, model: str | None, audit: Estimate | None) -> None:
-        with self._ledger.progress.changing_loop() as loop:
-            if not loop.delivered or refit.seq >= loop.delivered.seq:
-                deliver(self._context, loop, model, refit.seq, audit)
+        delivered = self._ledger.progress.state().delivered
+        if not delivered or refit.seq >= delivered.seq:
+            with self._ledger.transaction():
+                self._state.deliver_model(model, checksum_of(self._store, model), refit.seq, audit)

@@ -1,19 +1,25 @@
 """One round at a time: see that it is due, have workers run it, and commit its outcome."""
 
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 import structlog
 
 from aldaemon.artifacts.manifests import RoundOrder, model_of, outcome_of, shortlist_of
+from aldaemon.artifacts.store import Store
+from aldaemon.config.settings import Settings
 from aldaemon.learning.round_types import RoundOutcome
-from aldaemon.service.intake.storing import Intake
+from aldaemon.learning.tasks import task_for
+from aldaemon.ledger import Ledger
 from aldaemon.service.jobs.dispatcher import Dispatcher, Job
 from aldaemon.service.jobs.featurising import Featurising
-from aldaemon.service.rounds.commit import commit_round, would_stop
-from aldaemon.service.rounds.plan import RoundPlan, plan_round, sample_order, whole_pool_order
+from aldaemon.service.rounds.commit import Committer
+from aldaemon.service.rounds.plan import Planner, RoundPlan
 from aldaemon.service.rounds.refits import Refits
 from aldaemon.service.rounds.revisions import Revisions
-from aldaemon.service.rounds.timing import Tally, is_round_due, may_be_mid_import
+from aldaemon.service.state import StateStore
 
 log = structlog.get_logger()
 
@@ -24,15 +30,58 @@ _FEW_ROWS_TO_EMBED = 1024
 _LONGEST_BACKLOG_SECONDS = 30.0
 # Neither labels that never cease to come nor a refit that fails may hold a stop back.
 _MOST_REFITS_FOR_A_STOP = 3
+NEARLY_ANSWERED = 0.8
+# Answers that nobody asked for may be the start of an import, which should make one round.
+IMPORT_PAUSE_SECONDS = 0.25
+LONGEST_IMPORT_SECONDS = 10.0
 
 
-class Rounds:
-    def __init__(self, intake: Intake, dispatcher: Dispatcher) -> None:
-        self._intake, self._context, self._dispatcher = intake, intake.context, dispatcher
-        self._ledger, self._store = self._context.ledger, self._context.store
-        self.features = Featurising(self._context)
+@dataclass(frozen=True)
+class Tally:
+    """Amounts are in the unit of a batch: items, or words."""
+
+    batch: int
+    answered: int  # since the last round
+    outstanding: int
+    outstanding_from_last_batch: int
+
+
+def is_round_due(tally: Tally, silence: float, quiet_seconds: float) -> bool:
+    if not tally.outstanding:
+        return True
+    if tally.answered >= tally.batch:
+        return True
+    if tally.answered < NEARLY_ANSWERED * min(tally.batch, tally.answered + tally.outstanding):
+        return False
+    # Stragglers cost one pause, not one in every round until their lease ends.
+    return silence >= quiet_seconds or not tally.outstanding_from_last_batch
+
+
+def may_be_mid_import(tally: Tally, silence: float, due_for: float) -> bool:
+    unasked = tally.outstanding_from_last_batch > 0
+    return unasked and silence < IMPORT_PAUSE_SECONDS and due_for < LONGEST_IMPORT_SECONDS
+
+
+class Scheduler:
+    def __init__(
+        self,
+        settings: Settings,
+        encoder: str | None,
+        ledger: Ledger,
+        state: StateStore,
+        store: Store,
+        dispatcher: Dispatcher,
+        wake: Callable[[], None],
+    ) -> None:
+        self._settings, self._ledger, self._state, self._store = settings, ledger, state, store
+        self._dispatcher, self._wake = dispatcher, wake
+        self._planner = Planner(settings, ledger)
+        self._committer = Committer(settings, ledger, state, store, self._planner)
+        self._revisions = Revisions(settings, ledger, state, self._planner)
+        self._featurise = partial(Featurising, settings, encoder, ledger, state, store, wake)
+        self.features = self._featurise()
+        self.refits = Refits(task_for(settings), ledger, state, store)
         self.running: tuple[RoundPlan, RoundOrder] | None = None
-        self.refits, self._revisions = Refits(self._context), Revisions(self._context)
         self._refits_for_stop = 0
         self._due_since: float | None = None
         self._deferred = (-1, 0.0)
@@ -52,8 +101,8 @@ class Rounds:
         if self.running is None:
             return
         plan, _ = self.running
-        loop, outcome = self._ledger.progress.state(), outcome_of(plan.order_name)
-        if loop.era != plan.era or loop.round + 1 != plan.request.round:
+        state, outcome = self._ledger.progress.state(), outcome_of(plan.order_name)
+        if state.era != plan.era or state.round + 1 != plan.request.round:
             self.running = None  # overtaken by `add`, `resume` or a review
         elif outcome in self._store:
             self._dispatcher.note_made(outcome)
@@ -64,18 +113,19 @@ class Rounds:
         elif self._is_failing(plan):
             self.running = None
 
-    def advance(self, *, importing: bool, backlog: bool) -> None:
+    def advance(self, last_arrival: float, *, importing: bool, backlog: bool) -> None:
         """Start a round or a refit if one is due, and have the jobs that are needed under way."""
+        silence = time.monotonic() - last_arrival
         self._revisions.step(backlog=backlog or importing)
         if self.running is None and not importing:
             # Not during a round, whose plan would take the returned items for used up.
             self._end_leases()
-            should_start = self._should_start(backlog)
+            should_start = self._should_start(silence, backlog)
             if should_start or not self.refits.running:
                 self._follow_new_rows()
             if should_start:
                 self._start()
-        if not importing and self._should_refit(backlog):
+        if not importing and self._should_refit(silence, backlog):
             self.refits.start(self.features.name, self._ledger.progress.state().round)
         background = self.features.jobs()
         refit = self.refits.jobs() if self.features.is_ready else []
@@ -90,13 +140,13 @@ class Rounds:
         if (
             self._refits_for_stop < _MOST_REFITS_FOR_A_STOP
             and self._leaves_model_behind(plan)
-            and would_stop(self._context, plan, outcome)
+            and self._committer.would_stop(plan, outcome)
         ):
             self._follow_new_rows()
             self.refits.start(self.features.name, plan.request.round)
             self._refits_for_stop += 1
             return False
-        commit_round(self._context, plan, outcome)
+        self._committer.commit(plan, outcome)
         self._refits_for_stop = 0
         return True
 
@@ -107,12 +157,12 @@ class Rounds:
 
     def _follow_new_rows(self) -> None:
         if self.features.rows != self._ledger.items.row_count():
-            self.features, self.refits.running = Featurising(self._context), None
+            self.features, self.refits.running = self._featurise(), None
 
-    def _should_refit(self, backlog: bool) -> bool:
+    def _should_refit(self, silence: float, backlog: bool) -> bool:
         is_busy = backlog or self.is_due or self.running
         return (
-            self.refits.is_due(0 if is_busy else time.monotonic() - self._intake.last_arrival)
+            self.refits.is_due(0 if is_busy else silence)
             and not (self.running and self.running[0].delivers)
             and self.features.rows == self._ledger.items.row_count()
         )
@@ -124,30 +174,29 @@ class Rounds:
         )
 
     def _end_leases(self) -> None:
-        settings, oldest = self._context.settings, self._ledger.outstanding.oldest_sent()
+        settings, oldest = self._settings, self._ledger.outstanding.oldest_sent()
         sent_before = time.time() - settings.rounds.lease_seconds
         if settings.connector or oldest is None or oldest > sent_before:
             return
-        with self._ledger.progress.changing_loop() as loop:
+        with self._ledger.transaction():
             count = self._ledger.outstanding.expire(sent_before)
-            loop.round_wanted = True
+            self._state.want_round()
         log.info("leases_ended", count=count)
 
-    def _should_start(self, backlog: bool) -> bool:
-        context, loop = self._context, self._ledger.progress.state()
-        if loop.stop:
+    def _should_start(self, silence: float, backlog: bool) -> bool:
+        selection, state = self._settings.selection, self._ledger.progress.state()
+        if state.stop:
             self._due_since = None
             return False
         now = time.monotonic()
-        silence = now - self._intake.last_arrival
         tally = Tally(
-            context.settings.selection.batch,
-            context.measure(self._ledger.labels.answered_since(loop.round_seq)),
-            context.measure(self._ledger.outstanding.awaited()),
-            context.measure(self._ledger.outstanding.awaited(since_round=loop.batch_round)),
+            selection.batch,
+            self._ledger.labels.answered_since(state.round_seq).in_unit(selection),
+            self._ledger.outstanding.awaited().in_unit(selection),
+            self._ledger.outstanding.awaited(since_round=state.batch_round).in_unit(selection),
         )
         if not (
-            loop.round_wanted or is_round_due(tally, silence, context.settings.rounds.quiet_seconds)
+            state.round_wanted or is_round_due(tally, silence, self._settings.rounds.quiet_seconds)
         ):
             self._due_since = None
             return False
@@ -160,17 +209,17 @@ class Rounds:
     def _start(self) -> None:
         if self._is_stop_held or self._waits_for_features():
             return
-        plan = plan_round(self._context)
+        plan = self._planner.plan()
         wants_batch = plan.request.wanted > 0 and plan.out_of is None
         if plan.can_learn and self._are_features_near():
-            order = whole_pool_order(self._context, plan, self.features)
+            order = self._planner.whole_pool_order(plan, self.features)
         elif not plan.can_learn and not wants_batch:
             if self._commit(plan, RoundOutcome([])):
                 self._due_since = None
-            self._context.wake()
+            self._wake()
             return
         elif not plan.can_learn or (wants_batch and self._may_use_a_sample()):
-            order = sample_order(self._context, plan, self.features)
+            order = self._planner.sample_order(plan, self.features)
         else:
             self._deferred = (plan.seq, time.monotonic())
             return
@@ -188,7 +237,7 @@ class Rounds:
     def _are_features_near(self) -> bool:
         """Whether a round may start now and wait for its features, which it then pins."""
         features = self.features
-        if self._context.settings.features.uses_embeddings:
+        if self._settings.features.uses_embeddings:
             return features.rows - features.rows_done({}) <= _FEW_ROWS_TO_EMBED
         is_first = not self._ledger.progress.state().round
         return features.is_ready or not (

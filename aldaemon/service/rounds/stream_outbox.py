@@ -2,15 +2,20 @@
 
 import math
 import time
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 import structlog
 from redis import Redis, ResponseError
 
-from aldaemon.ledger.events import Event
-from aldaemon.service.context import Context
+from aldaemon.config.project import Project
+from aldaemon.config.settings import Settings
+from aldaemon.ledger import Ledger
+from aldaemon.ledger.events import StoredEvent
 from aldaemon.service.ownership import Ownership
+from aldaemon.service.state import StateStore
+from aldaemon.transport.keys import Keys
 
 log = structlog.get_logger()
 
@@ -21,13 +26,21 @@ _EVENTS_AT_ONCE = 100
 class StreamOutbox:
     """Entry ids are `<seq>-0`, so Redis itself refuses a repeat, and tells how far it has got."""
 
-    def __init__(self, context: Context, redis: Redis) -> None:
-        self._context, self._redis = context, redis
-        self._events, self._key = context.ledger.events, context.keys.events
-        self._ownership = Ownership(redis, context.project, context.settings, context.ledger)
-        self._position = 0
+    def __init__(
+        self,
+        project: Project,
+        settings: Settings,
+        ledger: Ledger,
+        state: StateStore,
+        redis: Redis,
+        wake: Callable[[], None],
+    ) -> None:
+        self._settings, self._ledger, self._state, self._redis = settings, ledger, state, redis
+        self._events, self._keys = ledger.events, Keys(settings.name)
+        self._ownership = Ownership(redis, project, settings, ledger)
+        self._wake, self._position = wake, 0
         self._reconciled = -_RECONCILE_SECONDS
-        self._open: list[Event] | None = None  # as last written
+        self._open: list[StoredEvent] | None = None  # as last written
         self._open_basis: object = None
 
     def step(self) -> None:
@@ -35,7 +48,7 @@ class StreamOutbox:
         if caught_up and time.monotonic() - self._reconciled < _RECONCILE_SECONDS:
             return
         self._position = self._reconcile()
-        keep = self._context.settings.redis.keep_events
+        keep = self._settings.redis.keep_events
         # No more than the stream keeps, or after a crash we could not tell which of them it got.
         events = self._events.after(self._position, min(keep, _EVENTS_AT_ONCE))
         # First, so that an open event is always in one stream or the other.
@@ -46,31 +59,31 @@ class StreamOutbox:
         pipeline = self._redis.pipeline(transaction=True)
         for event in events:
             pipeline.xadd(
-                *(self._key, self._fields(event), f"{event.seq}-0", keep),
+                *(self._keys.events, self._fields(event), f"{event.seq}-0", keep),
                 approximate=False,
                 nomkstream=self._position > 0,
             )
         if not all(pipeline.execute()):
             return
-        with self._context.ledger.transaction():
+        with self._ledger.transaction():
             self._events.mark_delivered(
                 "stream", max(events[-1].seq, self._events.delivered("stream"))
             )
             self._events.prune(keep)
         self._position = events[-1].seq
-        self._context.wake()
+        self._wake()
 
-    def _fields(self, event: Event) -> Any:
-        return {"json": msgspec.json.encode(event.record(self._context.settings.name))}
+    def _fields(self, event: StoredEvent) -> Any:
+        return {"json": msgspec.json.encode(event.record(self._settings.name))}
 
     def _write_open(self, trimmed: int) -> None:
         """Keep the open events that the stream has trimmed where a late reader finds them."""
-        basis = (trimmed, self._events.last_seq(), self._context.ledger.outstanding.count())
+        basis = (trimmed, self._events.last_seq(), self._ledger.outstanding.count())
         if basis == self._open_basis:
             return
         events = self._events.open_through(max(trimmed, self._events.pruned()))
         if events != self._open:
-            key = self._context.keys.open
+            key = self._keys.open
             pipeline = self._redis.pipeline(transaction=True)
             pipeline.delete(key)
             for event in events:
@@ -83,7 +96,7 @@ class StreamOutbox:
         # As a write, this also shows within a second that the server has become a replica.
         self._ownership.keep()
         try:
-            info: Any = self._redis.xinfo_stream(self._key)
+            info: Any = self._redis.xinfo_stream(self._keys.events)
             position = int(info["last-generated-id"].partition(b"-")[0])
         except ResponseError as error:
             if "no such key" not in str(error):
@@ -98,15 +111,17 @@ class StreamOutbox:
 
     def _move_past(self, delivered: int, position: int) -> None:
         """The stream is ahead: we crashed before noting a delivery, or a backup was restored."""
-        with self._context.ledger.progress.changing_loop() as loop:
-            if position > self._events.last_seq() and not self._context.settings.connector:
+        with self._ledger.transaction():
+            if position > self._events.last_seq() and not self._settings.connector:
                 # What is outstanding here may have been answered to the ledger that was lost.
-                self._context.ledger.outstanding.expire(math.inf)
-                loop.round_wanted = True
+                self._ledger.outstanding.expire(math.inf)
+                self._state.want_round()
             for event in self._events.after(delivered, limit=-1):
                 if event.seq > position:
                     break
-                held: Any = self._redis.xrange(self._key, f"{event.seq}-0", f"{event.seq}-0")
+                held: Any = self._redis.xrange(
+                    self._keys.events, f"{event.seq}-0", f"{event.seq}-0"
+                )
                 if not held or not event.is_in(held[0][1].get(b"json", b"")):
                     self._events.renumber(event.seq, past=position)
                     break

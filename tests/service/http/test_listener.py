@@ -40,7 +40,7 @@ def connect(port):
 
 @contextmanager
 def serving(made, problems=None, silence=lambda: 0.0):
-    settings = made.context.settings
+    settings = made.settings
     with (
         listening(made.project, settings, {} if problems is None else problems, silence),
         client(settings.http.port) as http,

@@ -117,7 +117,7 @@ def test_a_flood_of_bad_records_is_kept_but_summarised(make_desk):
     desk = make_desk(ITEMS)
 
     desk.send(*({"id": f"unknown-{n}", "label": "a"} for n in range(3000)), said("a"))
-    desk.intake.refusals.summarise()
+    desk.intake.rejections.summarise()
 
     events = [event.record("test") for event in desk.ledger.events.after(0, limit=-1)]
     assert len(desk.rejected()) == 3000

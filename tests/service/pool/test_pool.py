@@ -5,9 +5,8 @@ import gzip
 import pytest
 
 from aldaemon.errors import AldaemonError, ConfigError
-from aldaemon.service.pool.holdout import fill_holdouts
-from aldaemon.service.rounds.timing import Tally, is_round_due
-from tests.support.desk import Desk
+from aldaemon.service.rounds.scheduler import Tally, is_round_due
+from tests.support.desk import Desk, set_state
 from tests.support.service import write_jsonl
 from tests.support.texts import corpus
 
@@ -47,10 +46,10 @@ def test_the_confidence_set_is_a_fifth_of_the_distinct_unlabelled_texts(make_des
     desk = make_desk(items)
     desk.send(*({"id": n, "label": "a"} for n in range(100)))
 
-    fill_holdouts(desk.context)
+    desk.hold_out()
     drawn = desk.ledger.items.reserved("confidence")
     desk.restart()
-    fill_holdouts(desk.context)
+    desk.hold_out()
 
     assert len(drawn) == expected
     assert not set(drawn) & set(range(100))
@@ -59,7 +58,7 @@ def test_the_confidence_set_is_a_fifth_of_the_distinct_unlabelled_texts(make_des
 
 def test_a_label_for_a_confidence_item_is_exported_but_not_trained_on(make_desk):
     desk = make_desk(corpus(1000)[0])
-    fill_holdouts(desk.context)
+    desk.hold_out()
     held = desk.ledger.items.at_rows(desk.ledger.items.reserved("confidence"))[0].item
 
     desk.send({"id": held.id, "label": "a"})
@@ -74,7 +73,7 @@ def test_only_a_large_addition_gets_a_share_of_the_confidence_set(make_desk):
     for count in (1000, 1900, 2500):
         write_jsonl(desk.project.root / "pool.jsonl", corpus(count)[0])
         desk.restart()
-        fill_holdouts(desk.context)
+        desk.hold_out()
         sizes.append(len(desk.ledger.items.reserved("confidence")))
 
     assert sizes == [200, 200, 500]
@@ -96,8 +95,8 @@ def test_the_task_of_a_project_with_labels_cannot_change(make_desk):
 
 def test_a_running_project_keeps_the_defaults_that_it_began_with(make_desk):
     desk = make_desk(corpus(10)[0], selection={"batch_size": None})
-    with desk.ledger.progress.changing_loop() as loop:
-        loop.round = 1
+    set_state(desk.ledger, round=1)
+    with desk.ledger.transaction():
         older = desk.ledger.facts.defaults
         older["selection"]["batch_size"], older["stopping"]["falls"] = 7, 9
         desk.ledger.facts.defaults = older
@@ -105,7 +104,7 @@ def test_a_running_project_keeps_the_defaults_that_it_began_with(make_desk):
 
     desk.restart()
 
-    settings = desk.context.settings
+    settings = desk.settings
     assert (settings.selection.batch_size, settings.stopping.falls) == (7, 4)
 
 

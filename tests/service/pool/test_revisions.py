@@ -5,7 +5,6 @@ import json
 import pytest
 
 from aldaemon.records import Offer
-from aldaemon.service.rounds.publishing import publish_batch
 from tests.support.desk import Desk
 from tests.support.service import command, write_jsonl
 
@@ -33,7 +32,7 @@ def change(desk, content, mode="w"):
 def send_out(desk, *rows):
     batch = [(stored, Offer(stored.item, 1)) for stored in desk.ledger.items.at_rows(rows)]
     with desk.ledger.transaction():
-        publish_batch(desk.context, 1, batch)
+        desk.publish(1, batch)
     return [offer.item for offer in desk.ledger.outstanding.offers()]
 
 

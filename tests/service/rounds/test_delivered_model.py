@@ -9,15 +9,13 @@ import pytest
 
 from aldaemon import AldaemonError, ModelBehindWarning, load_model
 from aldaemon.learning.stopping.rule import Verdict
-from aldaemon.service.housekeeping import Housekeeping
-from aldaemon.service.pool.holdout import fill_holdouts
 from aldaemon.service.rounds import commit as round_commit
 from aldaemon.service.rounds import refits
 from aldaemon.service.rounds import scheduler as rounds
-from aldaemon.service.rounds.timing import LONGEST_LAG_SECONDS
+from aldaemon.service.rounds.refits import LONGEST_LAG_SECONDS
 from aldaemon_workers.cache import WorkerCache
 from aldaemon_workers.jobs import JOBS
-from tests.support.desk import Desk
+from tests.support.desk import Desk, set_state
 from tests.support.service import command, write_jsonl
 from tests.support.texts import corpus
 
@@ -41,9 +39,9 @@ class Run:
     def attach(self):
         desk = self.desk
         desk.project.make_folders()
-        fill_holdouts(desk.context)
-        self.rounds, self.jobs = rounds.Rounds(desk.intake, self), []
-        self.housekeeping = Housekeeping(desk.context)
+        desk.hold_out()
+        self.rounds, self.jobs = desk.scheduler(self), []
+        self.housekeeping = desk.housekeeping()
         self.bench = WorkerCache(desk.project, int, bool)
 
     def require(self, jobs):
@@ -59,7 +57,7 @@ class Run:
         self.clock.ahead += seconds
         stops = len(self.events("stop"))
         self.rounds.collect()
-        self.rounds.advance(importing=False, backlog=False)
+        self.rounds.advance(self.desk.intake.last_arrival, importing=False, backlog=False)
         self.housekeeping.link_models()
         self.housekeeping.sweep(self.rounds)
         for stop in self.events("stop")[stops:]:
@@ -67,7 +65,7 @@ class Run:
 
     def work(self):
         for job in self.jobs:
-            if job.target not in self.desk.context.store:
+            if job.target not in self.desk.store:
                 JOBS[job.name](self.bench, job.manifest, job.number)
                 self.done.append(job.name)
 
@@ -431,7 +429,7 @@ def test_many_revisions_clear_the_falls(start, stop_by_rule, revise, during_the_
         run.turn()
         run.work()
     revise(run, earlier[:6])
-    run.rounds.advance(importing=False, backlog=False)
+    run.rounds.advance(run.desk.intake.last_arrival, importing=False, backlog=False)
     status = run.settle().status()
 
     assert (status["stop"], status["falls"]) == (None, 0)
@@ -495,8 +493,7 @@ def test_a_model_catches_up_after_a_restart_and_in_a_backup(start, tmp_path):
 
 def test_a_model_of_which_nothing_is_recorded_is_trained_again(start):
     run = start(stopping={"budget": 20}).answer()
-    with run.desk.ledger.progress.changing_loop() as loop:
-        loop.delivered = None
+    set_state(run.desk.ledger, delivered=None)
 
     assert_said_to_be_behind(run)
     assert_up_to_date(run.settle())

@@ -5,9 +5,8 @@ import json
 import pytest
 
 from aldaemon.client import Batch, Client, Missed, Stop
+from aldaemon.events import Event, Resumed
 from aldaemon.records import Offer
-from aldaemon.service.rounds.publishing import publish_batch
-from aldaemon.service.rounds.stream_outbox import StreamOutbox
 from tests.deploy.helpers import as_user, write_acl
 from tests.support.redis_server import DURABLE
 from tests.support.texts import corpus
@@ -21,7 +20,7 @@ def desk(make_desk, make_redis, tmp_path, monkeypatch):
     server = make_redis(*DURABLE, "--aclfile", write_acl(tmp_path / "users.acl"))
     desk.server, desk.tool_url = server, as_user(server.url, "tool")
     desk.redis = server.client.from_url(as_user(server.url, "service"))
-    desk.outbox = StreamOutbox(desk.context, desk.redis)
+    desk.outbox = desk.stream_outbox(desk.redis)
     return desk
 
 
@@ -36,14 +35,14 @@ def deliver(desk):
 def publish(desk, number, rows):
     batch = [(one, Offer(one.item, number)) for one in desk.ledger.items.at_rows(rows)]
     with desk.ledger.transaction():
-        publish_batch(desk.context, number, batch)
+        desk.publish(number, batch)
     return [stored.item.id for stored, _ in batch]
 
 
-def emit(desk, count, type_="note", **fields):
+def emit(desk, count, event=None):
     with desk.ledger.transaction():
         for _ in range(count):
-            desk.ledger.events.emit(type_, fields)
+            desk.ledger.events.emit(event or Event(type="note"))
     deliver(desk)
 
 
@@ -83,7 +82,7 @@ def test_it_is_told_and_gets_what_is_left_of_the_open_batch(desk):
 def test_a_plain_reader_can_tell_too(desk):
     publish(desk, 1, range(5))
     emit(desk, 20)
-    keys = desk.context.keys
+    keys = desk.keys
 
     with desk.redis.from_url(desk.tool_url) as tool:
         oldest = json.loads(tool.xrange(keys.events, count=1)[0][1][b"json"])
@@ -94,18 +93,18 @@ def test_a_plain_reader_can_tell_too(desk):
 
 
 def test_a_trimmed_stop_comes_while_it_holds(desk):
-    emit(desk, 1, "stop", reason="budget", round=2, labelled=50)
+    emit(desk, 1, Stop(reason="budget", round=2, labelled=50))
     emit(desk, 20)
     assert [type(event) for event in read(desk)[:2]] == [Missed, Stop]
 
-    emit(desk, 1, "resumed")
+    emit(desk, 1, Resumed(round=2, cause="resume"))
     assert Stop not in map(type, read(desk))
 
 
 def test_a_jump_after_a_restore_is_no_miss(desk):
     emit(desk, 2)
     later = json.dumps({"type": "note", "project": "test", "seq": 5, "previous": 2})
-    desk.redis.xadd(desk.context.keys.events, {"json": later}, "5-0")
+    desk.redis.xadd(desk.keys.events, {"json": later}, "5-0")
     emit(desk, 1)
     assert [event.seq for event in read(desk)] == [1, 2, 5, 6]
 

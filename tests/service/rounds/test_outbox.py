@@ -5,7 +5,7 @@ import json
 import fakeredis
 import pytest
 
-from aldaemon.service.rounds.stream_outbox import StreamOutbox
+from aldaemon.events import Settled
 from tests.support.texts import corpus
 
 
@@ -19,13 +19,13 @@ def desk(make_desk):
 def emit(desk, *rounds):
     with desk.ledger.transaction():
         for number in rounds:
-            desk.ledger.events.emit("settled", {"round": number})
+            desk.ledger.events.emit(Settled(round=number, labelled=0))
 
 
 def deliver(desk):
     """As a daemon that has just started would. Returns the stream's (seq, round) pairs."""
-    StreamOutbox(desk.context, desk.redis).step()
-    entries = desk.redis.xrange(desk.context.keys.events)
+    desk.stream_outbox(desk.redis).step()
+    entries = desk.redis.xrange(desk.keys.events)
     events = [json.loads(fields[b"json"]) for _, fields in entries]
     return [(event["seq"], event.get("round")) for event in events]
 
@@ -49,7 +49,7 @@ def test_after_a_flush_events_come_again_with_the_same_seq(desk):
 
 
 def test_events_move_past_a_stream_that_is_ahead(desk):
-    desk.redis.xadd(desk.context.keys.events, {"json": '{"seq": 40}'}, id="40-0")
+    desk.redis.xadd(desk.keys.events, {"json": '{"seq": 40}'}, id="40-0")
     emit(desk, 1, 2)
 
     assert deliver(desk) == [(40, None), (41, 1), (42, 2)]

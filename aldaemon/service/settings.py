@@ -15,7 +15,6 @@ from aldaemon.learning.defaults import for_pool
 from aldaemon.learning.tasks import task_for
 from aldaemon.ledger import Ledger
 from aldaemon.records import Item
-from aldaemon.service.context import Context
 from aldaemon.service.jobs.featurising import space_settings
 from aldaemon.service.pinning import (
     ENCODER_IN_BASIS,
@@ -23,6 +22,7 @@ from aldaemon.service.pinning import (
     note_built_in_values,
     pin_defaults,
 )
+from aldaemon.service.state import StateStore
 
 
 def project_settings(project: Project, ledger: Ledger | None) -> Settings:
@@ -50,9 +50,10 @@ def check_imported_model(settings: Settings) -> None:
         raise ConfigError(checked.stderr.strip().rpartition("\n")[2])
 
 
-def record_settings(context: Context) -> None:
+def record_settings(
+    settings: Settings, encoder: str | None, ledger: Ledger, state: StateStore
+) -> None:
     """Pin the defaults, and restart the curve if a change makes confidences incomparable."""
-    settings, ledger = context.settings, context.ledger
     learning = {
         "task": settings.task,
         "seed": settings.seed,
@@ -60,18 +61,18 @@ def record_settings(context: Context) -> None:
         "model": settings.model.model_dump(exclude_none=True),
         "selection.strategy": settings.selection.strategy,
         "confidence_set": settings.confidence_set,
-        ENCODER_IN_BASIS: context.encoder,
+        ENCODER_IN_BASIS: encoder,
     }
     basis = {key: fingerprint(value) for key, value in learning.items()}
-    with ledger.progress.changing_loop() as loop:
+    with ledger.transaction():
         before = ledger.facts.setting_fingerprints
         upgraded = note_built_in_values(settings, ledger)
         if before is None:
             ledger.facts.identity = secrets.token_hex(8)
         elif changed := [key for key in basis if basis[key] != before.get(key)] + upgraded:
-            context.start_era(loop, f"{', '.join(changed)} changed")
-            loop.round_wanted = True
-        if not loop.round:
+            state.restart_curve(f"{', '.join(changed)} changed")
+            state.want_round()
+        if not ledger.progress.state().round:
             pin_defaults(settings, ledger)
         ledger.facts.setting_fingerprints = basis
         ledger.facts.task = settings.task

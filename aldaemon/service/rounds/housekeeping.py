@@ -7,39 +7,39 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from aldaemon.artifacts.store import Store
+from aldaemon.config.project import Project
 from aldaemon.errors import DamagedArtifact
-from aldaemon.service.context import Context
-from aldaemon.service.rounds.scheduler import Rounds
+from aldaemon.ledger import Ledger
+from aldaemon.service.rounds.scheduler import Scheduler
 from aldaemon.system.disk import replacing, writing
 
 _SWEEP_SECONDS = 5.0
 
 
 class Housekeeping:
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, project: Project, ledger: Ledger, store: Store) -> None:
+        self._project, self._ledger, self._store = project, ledger, store
         self._linked: dict[str, tuple[str, bool]] = {}
         self._swept: object = None
         self._swept_at = 0.0
-        project = context.project
         for folder in (project.state, project.models, project.batches):
             for draft in folder.glob(".*.tmp"):  # left by a daemon that was killed
                 with suppress(OSError):
                     draft.unlink()
 
     def link_models(self) -> None:
-        context = self._context
-        loop = context.ledger.progress.state()
+        state = self._ledger.progress.state()
         for which in ("last", "peak"):
-            name, final = loop.models.get(which), loop.stop is not None
-            if name and self._linked.get(which) != (name, final) and name in context.store:
-                (self._copy if final else self._link)(name, context.project.model(which))
+            name, final = state.models.get(which), state.stop is not None
+            if name and self._linked.get(which) != (name, final) and name in self._store:
+                (self._copy if final else self._link)(name, self._project.model(which))
                 self._linked[which] = (name, final)
-        if loop.delivered and "last" not in loop.models:  # it learnt from labels that are gone
-            context.project.model("last").unlink(missing_ok=True)
+        if state.delivered and "last" not in state.models:  # it learnt from labels that are gone
+            self._project.model("last").unlink(missing_ok=True)
 
     def _link(self, name: str, model: Path) -> None:
-        artifact = self._context.store.path(name)
+        artifact = self._store.path(name)
         with replacing(model) as draft:
             try:
                 os.link(artifact, draft)
@@ -48,27 +48,27 @@ class Housekeeping:
 
     def _copy(self, name: str, model: Path) -> None:
         """No later round will replace it, so it must outlive a power cut, or damage to one file."""
-        store = self._context.store
+        store = self._store
         with suppress(DamagedArtifact):
             store.read(name)
             with store.path(name).open("rb") as artifact, writing(model) as file:
                 shutil.copyfileobj(artifact, file)
 
-    def sweep(self, rounds: Rounds) -> None:
-        loop, features = self._context.ledger.progress.state(), rounds.features
+    def sweep(self, rounds: Scheduler) -> None:
+        state, features = self._ledger.progress.state(), rounds.features
         running = [rounds.running[0].order_name] if rounds.running else []
         running += [rounds.refits.running.name] if rounds.refits.running else []
-        state = (loop.round, features.name, features.may_reuse_embeddings_from())
+        stage = (state.round, features.name, features.may_reuse_embeddings_from())
         # A round that keeps failing leaves files too.
-        if state == self._swept and time.monotonic() - self._swept_at < _SWEEP_SECONDS:
+        if stage == self._swept and time.monotonic() - self._swept_at < _SWEEP_SECONDS:
             return
-        self._context.project.make_folders()
-        needed = features.names() | set(loop.models.values())
+        self._project.make_folders()
+        needed = features.names() | set(state.models.values())
 
         def is_needed(name: str) -> bool:
             if embedded := re.match(r"embedded-(\d+)-", name):
-                return int(embedded[1]) >= state[2]
+                return int(embedded[1]) >= stage[2]
             return name in needed or name.startswith(tuple(running))
 
-        self._context.store.sweep(is_needed)
-        self._swept, self._swept_at = state, time.monotonic()
+        self._store.sweep(is_needed)
+        self._swept, self._swept_at = stage, time.monotonic()

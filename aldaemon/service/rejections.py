@@ -7,9 +7,10 @@ from collections.abc import Iterable
 
 import structlog
 
+from aldaemon.events import Rejected
+from aldaemon.ledger import Ledger
 from aldaemon.ledger.rejections import rejection_digest
 from aldaemon.records import Rejection
-from aldaemon.service.context import Context
 
 log = structlog.get_logger()
 
@@ -21,8 +22,8 @@ _SHOWN_CHARACTERS = 2000
 
 
 class RejectionReporter:
-    def __init__(self, context: Context) -> None:
-        self._ledger = context.ledger
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
         self._allowance = float(BURST)
         self._last_refusal = time.monotonic()
         self._summarised, self._summary_seconds = -math.inf, _FIRST_SUMMARY_SECONDS
@@ -55,8 +56,9 @@ class RejectionReporter:
         count, source = self._unannounced.total(), self._unannounced.most_common(1)[0][0]
         cause = f"{count} more records were rejected; `aldaemon status --rejected` lists them"
         with self._ledger.transaction():
-            fields = {"source": source, "line": 0, "record": "", "cause": cause, "count": count}
-            self._ledger.events.emit("rejected", fields)
+            self._ledger.events.emit(
+                Rejected(source=source, line=0, cause=cause, record="", count=count)
+            )
         log.warning("records_rejected", source=source, count=count)
         lasting = now - self._summarised < 2 * self._summary_seconds
         seconds = 2 * self._summary_seconds if lasting else _FIRST_SUMMARY_SECONDS
@@ -76,9 +78,7 @@ class RejectionReporter:
     def _announce(self, source: str, rejection: Rejection) -> None:
         line, cause = rejection.line, rejection.cause
         record = rejection.record[:_SHOWN_CHARACTERS]
-        self._ledger.events.emit(
-            "rejected", {"source": source, "line": line, "cause": cause, "record": record}
-        )
+        self._ledger.events.emit(Rejected(source=source, line=line, cause=cause, record=record))
         self._ledger.after_commit(
             lambda: log.warning("record_rejected", source=source, line=line, cause=cause)
         )
