@@ -136,8 +136,8 @@ class Client:
             try:
                 found = self._read(after, block)
             except (exceptions.ConnectionError, exceptions.TimeoutError) as error:
-                refused = isinstance(error, exceptions.AuthenticationError)
-                if refused or time.monotonic() >= deadline:
+                rejected = isinstance(error, exceptions.AuthenticationError)
+                if rejected or time.monotonic() >= deadline:
                     raise
                 time.sleep(0.2)
                 continue

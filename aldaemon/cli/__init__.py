@@ -6,20 +6,7 @@ from typing import Any
 
 import click
 
-from aldaemon.cli import (
-    backup,
-    demo,
-    doctor,
-    export,
-    init,
-    predict,
-    report,
-    requests,
-    review,
-    run,
-    simulate,
-    status,
-)
+from aldaemon.cli import init, inspecting, requests, results, review, running, simulate
 from aldaemon.system.failures import FAILURES, explain
 
 
@@ -45,19 +32,19 @@ def main() -> None:
 
 
 for _command in (
-    demo.demo,
+    running.demo,
     init.init,
-    run.run,
-    run.worker,
-    status.status,
-    report.report,
-    doctor.doctor,
-    export.export,
+    running.run,
+    running.worker,
+    inspecting.status,
+    inspecting.report,
+    inspecting.doctor,
+    results.export,
     requests.add,
     requests.resume,
-    predict.predict,
+    results.predict,
     review.review,
     simulate.simulate,
-    backup.backup,
+    running.backup,
 ):
     main.add_command(_command)

@@ -16,6 +16,7 @@ from aldaemon.records import TaskName
 
 TASKS = click.Choice(get_args(TaskName))
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT_FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 
 
 def _project(_: click.Context, __: click.Parameter, folder: str) -> Project:
@@ -27,17 +28,15 @@ required_project_argument = click.argument("project", metavar="DIR", callback=_p
 set_option = click.option(
     "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting of aldaemon.toml."
 )
-output_option = click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
-    help="Write to this file, not to standard output.",
-)
 
 
-def format_option(formats: Sequence[str]) -> Callable[[Any], Any]:
-    meaning = f"By default the output file's extension, or {formats[0]}."
-    return click.option("--format", "kind", type=click.Choice(formats), help=meaning)
+def output_options(formats: Sequence[str]) -> Callable[[Any], Any]:
+    meaning = f"The default comes from the output file's extension, or else is {formats[0]}."
+    kind = click.option("--format", "kind", type=click.Choice(formats), help=meaning)
+    output = click.option(
+        "-o", "--output", type=OUTPUT_FILE, help="Write to this file instead of standard output."
+    )
+    return lambda command: kind(output(command))
 
 
 def format_of(output: Path | None, formats: Sequence[str]) -> str:

@@ -61,16 +61,16 @@ def init(folder: Path, pool: Path | None, assignments: tuple[str, ...], **option
         if key not in values:
             raise click.UsageError(f"Missing option '--{key}'.")
     settings = validated(Settings, values, source="init")
-    reading, pool = ReadOptions.of(settings), project.root / settings.pool
-    item = first_item(pool, reading)
+    read_options, pool = ReadOptions.of(settings), project.root / settings.pool
+    item = first_item(pool, read_options)
     for_pool(settings, item.content_kind)  # refuses features that cannot read this pool
-    sample = PoolSample(pool, reading)
+    sample = PoolSample(pool, read_options)
     sample.check_shown_columns()
     check_pool(settings, project.root)
     project.root.mkdir(parents=True, exist_ok=True)
     project.make_folders()
     if options["import_labels"]:
-        about_answers = list(imported_answers(pool, reading, folder / "labelled"))
+        about_answers = list(imported_answers(pool, read_options, folder / "labelled"))
     else:
         about_answers = list(sample.uncounted_answers(folder))
     write_file(project.config, commented_config(values).encode())

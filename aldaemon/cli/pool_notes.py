@@ -24,23 +24,23 @@ _PROSE = re.compile(r"[^\W\d]\S{0,30}\s+[^\W\d]\S{0,30}\s+[^\W\d]|[\u0e00-\u0eff
 
 
 class PoolSample:
-    def __init__(self, path: Path, reading: ReadOptions) -> None:
-        self._path, self._reading = path, reading
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self._path, self._options = path, options
         self._items: list[Item] = []
         self._fields: dict[str, None] = {}
-        rows, size = pool_rows(path, reading, look_ahead=_ROWS // 10), 0
+        rows, size = pool_rows(path, options, look_ahead=_ROWS // 10), 0
         for row in islice(rows, _ROWS):
             if not isinstance(row, Rejection):
                 _, item, record = row
                 self._items.append(item)
-                self._fields |= dict.fromkeys(task_data(record, reading))
+                self._fields |= dict.fromkeys(task_data(record, options))
                 size += len(item.text or "") + 10 * len(item.vector or item.tokens or ())
                 if size > _CHARACTERS:
                     break
         self._is_whole = next(rows, None) is None
 
     def check_shown_columns(self) -> None:
-        for name in self._reading.columns.show:
+        for name in self._options.columns.show:
             if not find_field(self._fields, name):
                 nearest = get_close_matches(name, self._fields, n=1, cutoff=0.5)
                 hint = f"did you mean {short_repr(nearest[0])}? " if nearest else ""
@@ -51,7 +51,7 @@ class PoolSample:
 
     def columns_left_behind(self, has_tool: bool) -> Iterator[str]:
         others = list(dict.fromkeys(field for item in self._items for field in item.extra))
-        sent = {find_field(others, name, f"pool_{name}") for name in self._reading.columns.show}
+        sent = {find_field(others, name, f"pool_{name}") for name in self._options.columns.show}
         if self._items and self._items[0].vector is not None:
             sent.update(self._text_fields())
         if behind := [field for field in others if field not in sent]:
@@ -62,19 +62,19 @@ class PoolSample:
             )
 
     def uncounted_answers(self, project: Path) -> Iterator[str]:
-        fields = Counter(filter(None, (answer_field(one, self._reading) for one in self._items)))
+        fields = Counter(filter(None, (answer_field(one, self._options) for one in self._items)))
         if fields:
             [(field, _)] = fields.most_common(1)
             yield uncounted_answers(fields.total(), field, project, self._path, self._is_whole)
 
     def repeated_texts(self) -> Iterator[str]:
         """Rows with one text are one item, which is wrong where each is a question and a reply."""
-        twins = defaultdict(list)
+        by_text = defaultdict(list)
         for item in self._items:
             if item.text is not None and item.extra:
-                twins[content_digest(item)].append(item)
+                by_text[content_digest(item)].append(item)
         counts: Counter[str] = Counter()
-        for items in (items for items in twins.values() if len(items) > 1):
+        for items in (items for items in by_text.values() if len(items) > 1):
             for field in items[0].extra:
                 values = {value for one in items if type(value := one.extra.get(field)) is str}
                 if len(values) > 1 and 2 * sum(map(_is_prose, values)) >= len(values):
@@ -91,16 +91,16 @@ class PoolSample:
                 )
 
     def _text_fields(self) -> tuple[str, ...]:
-        return ContentFields(list(self._fields), self._reading, cells=False, of_pool=True).texts
+        return ContentFields(list(self._fields), self._options, cells=False, of_pool=True).texts
 
 
 def _is_prose(value: str) -> bool:
     return bool(_PROSE.search(value[:500]))
 
 
-def imported_answers(pool: Path, reading: ReadOptions, labelled: Path) -> Iterator[str]:
+def imported_answers(pool: Path, options: ReadOptions, labelled: Path) -> Iterator[str]:
     """Import the pool's answers, and say what was done."""
-    imported = import_answers(pool, reading, labelled)
+    imported = import_answers(pool, options, labelled)
     if imported.answers:
         answers = f"{imported.answers:,} answer{'s' * (imported.answers != 1)}"
         yield f"Copied {answers} from {pool} into {labelled}."

@@ -39,34 +39,34 @@ def add(project: Project, files: tuple[Path, ...], import_labels: bool) -> None:
     from aldaemon.formats.pools import options_for_file
 
     settings = load_settings(project.config)
-    readings = {path: options_for_file(path, ReadOptions.of(settings)) for path in files}
+    file_options = {path: options_for_file(path, ReadOptions.of(settings)) for path in files}
     # The daemon follows the pool itself, and a second reading would repeat its rejections.
     own = (project.root / settings.pool).resolve()
     notes: list[str] = []
     if not import_labels:
-        for path, reading in readings.items():
-            notes += PoolSample(path, reading).uncounted_answers(project.root)
-    for path, reading in readings.items():
+        for path, options in file_options.items():
+            notes += PoolSample(path, options).uncounted_answers(project.root)
+    for path, options in file_options.items():
         if path.resolve() != own and path.is_dir():
-            _leave_documents(project, path, reading)
+            _leave_documents(project, path, options)
         elif path.resolve() != own:
             requests.leave_items(project, path)
         if import_labels:
             project.make_folders()
-            notes += imported_answers(path, reading, project.labelled)
+            notes += imported_answers(path, options, project.labelled)
     for note in notes:
         click.echo(note)
     click.echo(f"The daemon adds the items {when_taken_up(project)}.")
 
 
-def _leave_documents(project: Project, folder: Path, reading: "ReadOptions") -> None:
+def _leave_documents(project: Project, folder: Path, options: "ReadOptions") -> None:
     """As one file of items, since a request is one file."""
     from aldaemon.formats.pools import read_pool
 
     with TemporaryDirectory() as scratch:
         path = Path(scratch, f"{folder.resolve().name}.jsonl")
         with path.open("wb") as file:
-            for entry in read_pool(folder, reading):
+            for entry in read_pool(folder, options):
                 if isinstance(entry, Rejection):
                     click.echo(f"Left out of {folder}: {entry.cause}", err=True)
                 else:

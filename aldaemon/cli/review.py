@@ -1,8 +1,7 @@
 """`review`."""
 
-from typing import TYPE_CHECKING
-
 import click
+from msgspec import Struct
 
 from aldaemon.cli.common import echo_json, project_argument
 from aldaemon.cli.requests import when_taken_up
@@ -10,8 +9,16 @@ from aldaemon.config.project import Project
 from aldaemon.records import Label
 from aldaemon.service.commands import requests
 
-if TYPE_CHECKING:
-    from aldaemon.reporting.doubts import Doubtful
+
+class Doubtful(Struct):
+    """Its fields are named so that the list can never be read back as annotations."""
+
+    id: str
+    text: str
+    present_label: Label
+    annotators: dict[str, Label] = {}  # if they disagree
+    suggestion: Label | None = None  # if a model trained without this label disputes it
+    doubt: float | None = None
 
 
 @click.command()
@@ -23,9 +30,7 @@ if TYPE_CHECKING:
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 def review(project: Project, limit: int, send: bool, as_json: bool) -> None:
     """List the labels that annotators disagree on, then those that the model most doubts."""
-    from aldaemon.reporting.doubts import doubtful_labels
-
-    found = doubtful_labels(project, limit)
+    found = _doubtful_labels(project, limit)
     if as_json:
         for one in found:
             echo_json(one)
@@ -40,7 +45,34 @@ def review(project: Project, limit: int, send: bool, as_json: bool) -> None:
         )
 
 
-def _print_table(found: list["Doubtful"]) -> None:
+def _doubtful_labels(project: Project, limit: int) -> list[Doubtful]:
+    """Disagreements first, up to half of the list if the model has enough doubts of its own."""
+    from aldaemon.learning.quality.review import doubts
+    from aldaemon.ledger import Ledger
+    from aldaemon.predictor import load_quietly
+
+    with Ledger(project.ledger) as ledger:
+        labelled = list(ledger.labels.resolved())
+        disputes = {item.id: answers for item, answers in ledger.labels.disputed()}
+    found = {
+        item.id: Doubtful(item.id, item.display_text, label, disputes.get(item.id, {}))
+        for item, label in labelled
+    }
+    doubted = []
+    if project.model("last").exists():
+        model = load_quietly(project.root)
+        block = model.featurise([item for item, _ in labelled])
+        for doubt in doubts(model.recipe, block, [label for _, label in labelled]):
+            one = found[labelled[doubt.index][0].id]
+            one.suggestion, one.doubt = doubt.suggestion, doubt.doubt
+            doubted.append(one)
+    disagreed = sorted((found[item_id] for item_id in disputes), key=lambda one: -(one.doubt or 0))
+    undisputed = [one for one in doubted if not one.annotators]
+    room = max(limit - len(undisputed), (limit + 1) // 2)
+    return (disagreed[:room] + undisputed)[:limit]
+
+
+def _print_table(found: list[Doubtful]) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -49,7 +81,9 @@ def _print_table(found: list["Doubtful"]) -> None:
 
     table = Table("id", "text", "label", "why it is listed", box=None, pad_edge=False)
     for one in found:
-        reasons = [f"{who or 'unnamed'}: {_in_words(said)}" for who, said in one.annotators.items()]
+        reasons = [
+            f"{who or 'unnamed'}: {_in_words(answer)}" for who, answer in one.annotators.items()
+        ]
         if one.suggestion is not None:
             reasons.append(f"the model says {_in_words(one.suggestion)} (doubt {one.doubt:.2f})")
         cells = (one.id, one.text[:200], _in_words(one.present_label), "; ".join(reasons))

@@ -14,6 +14,7 @@ from aldaemon.doctor.finding import CheckContext, Finding
 from aldaemon.errors import AldaemonError, ConfigError
 from aldaemon.ledger import Ledger
 from aldaemon.reporting.status import Status, read_status
+from aldaemon.service.intake.unread_answers import unread_answer_notes
 from aldaemon.service.settings import project_settings
 from aldaemon.system.failures import FAILURES, explain
 from aldaemon.system.runtime_status import read_runtime_status
@@ -83,7 +84,7 @@ def _as_the_daemon_reads(project: Project, written: Settings) -> tuple[Settings,
 
 def _status(project: Project, settings: Settings) -> Status:
     with suppress(*FAILURES):
-        return read_status(project)
+        return read_status(project, unread_answer_notes)
     status = Status(project=settings.name)
     with suppress(OSError):
         status.daemon = read_runtime_status(project)

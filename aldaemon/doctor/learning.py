@@ -32,8 +32,8 @@ class _Survey:
     def distinct(self) -> int:
         return len(set(self.digests.values()))
 
-    def read(self, path: Path, reading: ReadOptions) -> None:
-        for entry in read_pool(path, reading):
+    def read(self, path: Path, options: ReadOptions) -> None:
+        for entry in read_pool(path, options):
             if isinstance(entry, Rejection):
                 self._refuse(entry.line, entry.cause)
                 continue

@@ -120,19 +120,19 @@ def _check_durability(redis: Redis, accepted_risks: list[str]) -> Iterator[Findi
 
 
 def check_daemon(context: CheckContext) -> Iterator[Finding]:
-    live = read_runtime_status(context.project)  # raises if this user cannot tell
-    yield Finding("ok", f"running, process {live.pid}" if live else "not running")
+    daemon = read_runtime_status(context.project)  # raises if this user cannot tell
+    yield Finding("ok", f"running, process {daemon.pid}" if daemon else "not running")
     for part, cause in context.status.problems.items():
         remedy = "Mend the cause; the daemon keeps trying. Its log has the details."
         yield Finding("fault", f"{part}: {cause}", remedy)
 
 
 def check_workers(context: CheckContext) -> Iterator[Finding]:
-    live, count = context.status.daemon, context.settings.workers.count
+    daemon, count = context.status.daemon, context.settings.workers.count
     remedy = "Run `aldaemon worker DIR`, or raise workers.count and restart the daemon."
-    if live and live.workers:
-        yield Finding("ok", f"{counted(len(live.workers), 'worker')} reporting")
-    elif live and live.pid and not context.status.stop:
+    if daemon and daemon.workers:
+        yield Finding("ok", f"{counted(len(daemon.workers), 'worker')} reporting")
+    elif daemon and daemon.pid and not context.status.stop:
         if count:
             remedy = "The daemon restarts its own; look for worker_lost in its log."
         yield Finding("fault", "no worker is reporting, so no round can run", remedy)

@@ -82,11 +82,11 @@ def _learning_figures(status: Status) -> Iterator[Figure]:
 
 
 def _daemon_figures(status: Status) -> Iterator[Figure]:
-    if (live := status.daemon) is None:
+    if (daemon := status.daemon) is None:
         return
-    done = live.featurised[0] / max(live.featurised[1], 1) if live.featurised else None
-    tool = {key: v for key, v in (live.connector or {}).items() if isinstance(v, int | float)}
-    yield "workers", "Workers that are reporting", len(live.workers)
+    done = daemon.featurised[0] / max(daemon.featurised[1], 1) if daemon.featurised else None
+    tool = {key: v for key, v in (daemon.connector or {}).items() if isinstance(v, int | float)}
+    yield "workers", "Workers that are reporting", len(daemon.workers)
     yield "featurised_ratio", "Share of the items featurised", done
     yield "tool_last_contact_timestamp_seconds", "The tool's last read", tool.get("last_contact")
     yield "tool_unsent_items", "Outstanding items not yet in the tool", tool.get("unsent")

@@ -8,18 +8,18 @@ from aldaemon.system.locking import is_locked
 
 def why_behind(project: Project, ledger: Ledger, which: str = "last") -> str | None:
     """A sentence for the user, or None if the model is up to date or there is none."""
-    loop, path = ledger.progress.state(), project.model(which)
+    state, path = ledger.progress.state(), project.model(which)
     if not path.exists():
         return None
     if which == "peak":
         # It lacks the later labels by design.
-        if not ledger.statistics.revised(loop.peak_seq, loop.peak_seq).items:
+        if not ledger.statistics.revised(state.peak_seq, state.peak_seq).items:
             return None
         return (
             "The peak model is behind the labels: some that it learnt from have since been "
             "corrected or retracted. It is never trained again, so use the last model."
         )
-    delivered = loop.delivered
+    delivered = state.delivered
     if (
         delivered
         and delivered.checksum == stated_checksum(path)

@@ -15,7 +15,7 @@ from aldaemon.ledger.statistics import PoolCounts, Work
 from aldaemon.ledger.voting import decode_label
 from aldaemon.reporting import charts, wording
 from aldaemon.reporting.agreement import Agreement, agreement
-from aldaemon.reporting.status import CurvePoint, Status, status_of
+from aldaemon.reporting.status import CurvePoint, NoteSource, Status, status_of
 from aldaemon.reporting.terminal import printable
 
 # The page's own, and the listener's header. Users' names are escaped; this is the second lock.
@@ -38,9 +38,9 @@ class Step(NamedTuple):
     change: float | None  # of confidence, as a share of the point before
 
 
-def report_html(project: Project) -> str:
+def report_html(project: Project, more_notes: NoteSource) -> str:
     with Ledger(project.ledger) as ledger:
-        status = status_of(project, ledger)
+        status = status_of(project, ledger, more_notes)
         counts = _count(ledger, status)
     return _template().render(
         status=status,

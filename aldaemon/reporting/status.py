@@ -2,12 +2,13 @@
 
 import time
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
+from aldaemon.config.limits import FEWEST_CONFIDENCE_ITEMS
 from aldaemon.config.project import Project
 from aldaemon.learning.round_types import Estimate
 from aldaemon.learning.stopping.curve import (
@@ -18,9 +19,8 @@ from aldaemon.learning.stopping.curve import (
     steadiness,
 )
 from aldaemon.ledger import Ledger
-from aldaemon.ledger.progress import ProjectState
+from aldaemon.ledger.progress import MANY_LABELS, RAN_OUT, ProjectState
 from aldaemon.reporting.model_lag import why_behind
-from aldaemon.reporting.notes import notes
 from aldaemon.system.runtime_status import RuntimeStatus, read_runtime_status
 from aldaemon.transport.keys import Keys
 
@@ -28,7 +28,10 @@ State: TypeAlias = Literal["new", "seeding", "learning", "stopped"]
 Wait: TypeAlias = Literal[
     "start", "redis", "repair", "import", "workers", "training", "tool", "answers", "features"
 ]
+# Gives further notes, which need more than the ledger.
+NoteSource: TypeAlias = Callable[[Project, Ledger], Iterable[str]]
 
+NO_STOPPING_RULE = "Only the budget or the end of the pool can stop this project."
 STALLED_SECONDS = 60
 _REJECTIONS_SHOWN = 10
 _RETUNED = "cross-validation chose new parameters"
@@ -84,21 +87,21 @@ class Status(Struct, kw_only=True):
     daemon: RuntimeStatus | None = None  # None: not running
 
 
-def read_status(project: Project) -> Status:
+def read_status(project: Project, more_notes: NoteSource | None = None) -> Status:
     if project.ledger.exists():
         with Ledger(project.ledger) as ledger:
             if ledger.facts.name:
-                return status_of(project, ledger)
+                return status_of(project, ledger, more_notes)
     return _with_daemon(Status(project=_configured_name(project)), project)
 
 
-def status_of(project: Project, ledger: Ledger) -> Status:
-    loop, points = ledger.progress.state(), ledger.progress.points()
-    history = _curve(points, loop)
+def status_of(project: Project, ledger: Ledger, more_notes: NoteSource | None) -> Status:
+    state, points = ledger.progress.state(), ledger.progress.points()
+    history = _curve(points, state)
     status = Status(
         project=ledger.facts.name or "",
-        state="stopped" if loop.stop else "seeding" if loop.seeding else "learning",
-        round=loop.round,
+        state="stopped" if state.stop else "seeding" if state.seeding else "learning",
+        round=state.round,
         labelled=ledger.labels.count(),
         outstanding=ledger.outstanding.count(),
         skipped=ledger.labels.skipped_count(),
@@ -109,28 +112,63 @@ def status_of(project: Project, ledger: Ledger) -> Status:
         confidence_set=len(ledger.items.reserved("confidence")),
         last_annotation_at=ledger.facts.last_arrival,
         oldest_outstanding_at=ledger.outstanding.oldest_sent(),
-        falls=loop.falls,
-        peak_round=loop.peak_round,
+        falls=state.falls,
+        peak_round=state.peak_round,
         history=history,
-        settled=loop.settled,
-        stop=loop.stop,
-        audit=loop.audit,
+        settled=state.settled,
+        stop=state.stop,
+        audit=state.audit,
         rejections=[one._asdict() for one in ledger.rejections.newest(_REJECTIONS_SHOWN)],
         recipe=ledger.facts.recipe or {},
     )
-    if history and history[-1].era == loop.era:
+    if history and history[-1].era == state.era:
         status.kappa, status.expected_gain = points[-1].evidence.kappa, points[-1].evidence.change
         status.steadiness = steadiness(since_retuning(current_era(points)))
         status.curve_restarted = next((p.restart for p in reversed(history) if p.restart), None)
     elif history:
-        status.curve_restarted = loop.era_cause
+        status.curve_restarted = state.era_cause
     status.why_model_behind = why_behind(project, ledger)
     status.model_behind = status.why_model_behind is not None
-    status.notes = list(notes(project, ledger, loop, status.confidence_set))
+    status.notes = [*_confidence_set_notes(status), *_stop_notes(ledger, state)]
+    if more_notes:
+        status.notes += more_notes(project, ledger)
     return _with_daemon(status, project)
 
 
-def _curve(points: Sequence[Point], loop: ProjectState) -> list[CurvePoint]:
+def _confidence_set_notes(status: Status) -> Iterator[str]:
+    if status.round and not status.confidence_set:
+        yield (
+            "There is no confidence set, because the pool is too small to set "
+            f"{FEWEST_CONFIDENCE_ITEMS} items aside. {NO_STOPPING_RULE} To use the stopping rule, "
+            "add items or name a file in the confidence_set setting."
+        )
+    elif 0 < status.confidence_set < FEWEST_CONFIDENCE_ITEMS:
+        yield (
+            f"The confidence set is too small to trust: it has {status.confidence_set} distinct "
+            f"unlabelled items, and needs {FEWEST_CONFIDENCE_ITEMS}. {NO_STOPPING_RULE} To use the "
+            "stopping rule, name a larger file in the confidence_set setting, or remove it."
+        )
+
+
+def _stop_notes(ledger: Ledger, state: ProjectState) -> Iterator[str]:
+    if state.stop is None:
+        return
+    if state.stop["reason"] == "pool_exhausted":
+        if left := ledger.statistics.pool_counts().set_aside_unanswered:
+            yield (
+                f"The confidence set is never sent out, so {left:,} of the pool's items have no "
+                "label. `aldaemon predict` gives the model's predictions for them."
+            )
+    elif state.stop["reason"] not in RAN_OUT:
+        revised = ledger.statistics.revised(state.round_seq, state.round_seq).items
+        if revised and revised >= MANY_LABELS * state.stop["labelled"]:
+            yield (
+                f"The stop was based on labels of which {revised:,} have since been corrected or "
+                "retracted. Run `aldaemon resume` to continue and have the stop decided again."
+            )
+
+
+def _curve(points: Sequence[Point], state: ProjectState) -> list[CurvePoint]:
     curve = []
     for number, point in enumerate(points):
         pair, evidence = points[max(number - 1, 0) : number + 1], point.evidence
@@ -143,7 +181,7 @@ def _curve(points: Sequence[Point], loop: ProjectState) -> list[CurvePoint]:
             evidence.contradiction,
         )
         if pair[0].era != point.era:
-            shown.restart = loop.era_causes.get(point.era, "the cause was not recorded")
+            shown.restart = state.era_causes.get(point.era, "the cause was not recorded")
         elif len(since_retuning(pair)) < len(pair):
             shown.restart = _RETUNED
         else:
@@ -155,9 +193,9 @@ def _curve(points: Sequence[Point], loop: ProjectState) -> list[CurvePoint]:
 def _with_daemon(status: Status, project: Project) -> Status:
     keys = Keys(status.project)
     status.streams = {"annotations": keys.annotations, "events": keys.events}
-    status.daemon = live = read_runtime_status(project)
-    if live:
-        status.redis_url, status.problems = live.redis_url or None, dict(live.problems)
+    status.daemon = daemon = read_runtime_status(project)
+    if daemon:
+        status.redis_url, status.problems = daemon.redis_url or None, dict(daemon.problems)
         with suppress(FileNotFoundError):
             if (silence := time.time() - project.live.stat().st_mtime) > STALLED_SECONDS:
                 status.problems["daemon"] = (
@@ -170,21 +208,21 @@ def _with_daemon(status: Status, project: Project) -> Status:
 
 def waiting_for(status: Status) -> Wait | None:
     """The one thing that most holds the project up. None once it has stopped."""
-    live, problems = status.daemon, status.problems
+    daemon, problems = status.daemon, status.problems
     if status.stop:
         return None
-    if live is None:
+    if daemon is None:
         return "start"
-    has_work = live.activity in ("training", "featurising")
-    tool = live.connector
+    has_work = daemon.activity in ("training", "featurising")
+    tool = daemon.connector
     candidates: dict[Wait, object] = {
         "redis": any("redis" in part for part in problems),
-        "tool": tool and (tool["problem"] or not tool["ready"]) and live.activity != "importing",
+        "tool": tool and (tool["problem"] or not tool["ready"]) and daemon.activity != "importing",
         "repair": problems,
-        "import": live.activity == "importing",
-        "start": live.activity == "starting",
-        "workers": has_work and not live.workers,
-        "features": live.activity == "featurising",
+        "import": daemon.activity == "importing",
+        "start": daemon.activity == "starting",
+        "workers": has_work and not daemon.workers,
+        "features": daemon.activity == "featurising",
         "training": has_work or not status.outstanding,
     }
     return next((what for what, holds in candidates.items() if holds), "answers")

@@ -65,9 +65,9 @@ def _rejections(status: Status) -> Iterator[str]:
         return
     count = counted(status.rejected, "record")
     yield row("Rejected", f"{count}; list them with `aldaemon status --rejected`", "yellow")
-    for refused in status.rejections[:_REJECTIONS_SHOWN]:
-        line = f", line {refused['line']}" if refused["line"] else ""
-        yield row("", f"{_cut(refused['source'])}{line}: {_cut(refused['cause'])}")
+    for rejected in status.rejections[:_REJECTIONS_SHOWN]:
+        line = f", line {rejected['line']}" if rejected["line"] else ""
+        yield row("", f"{_cut(rejected['source'])}{line}: {_cut(rejected['cause'])}")
 
 
 def _stopping(status: Status) -> Iterator[str]:
@@ -85,15 +85,15 @@ def _stopping(status: Status) -> Iterator[str]:
 
 
 def _connections(status: Status) -> Iterator[str]:
-    live = status.daemon
-    if live is None:
+    daemon = status.daemon
+    if daemon is None:
         yield row("Daemon", "not running")
-    elif not live.pid:
+    elif not daemon.pid:
         yield row("Daemon", "starting")
     else:
-        yield row("Daemon", f"process {live.pid}, with {counted(len(live.workers), 'worker')}")
-        yield row("Redis", live.redis_url)
-    if live and (tool := live.connector):
+        yield row("Daemon", f"process {daemon.pid}, with {counted(len(daemon.workers), 'worker')}")
+        yield row("Redis", daemon.redis_url)
+    if daemon and (tool := daemon.connector):
         contact = tool["last_contact"]
         heard = f"last read {ago(contact)}" if isinstance(contact, float) else "not reached yet"
         yield row("Tool", f"{tool['waiting']} waiting there, {tool['unsent']} to send; {heard}")

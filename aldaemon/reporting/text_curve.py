@@ -1,6 +1,5 @@
 """The confidence curve in characters."""
 
-from collections.abc import Sequence
 from itertools import pairwise
 
 import click
@@ -10,18 +9,9 @@ from aldaemon.reporting.terminal import NAME_WIDTH
 from aldaemon.reporting.wording import counted
 
 _ROWS = 7
-_BARS = "▁▂▃▄▅▆▇█"
 # Each Braille cell is a grid of two dots by four.
 _DOT_BITS = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))
 _MARKS = {"restart": ("┊", None), "fall": ("▼", "yellow"), "peak": ("▲", "green")}
-
-
-def sparkline(values: Sequence[float], width: int) -> str:
-    if len(values) > width:
-        values = [values[(len(values) - 1) * step // (width - 1)] for step in range(width)]
-    low, high = min(values, default=0), max(values, default=0)
-    scale = (len(_BARS) - 1) / (high - low) if high > low else 0
-    return "".join(_BARS[round((value - low) * scale)] for value in values)
 
 
 def curve_lines(status: Status, width: int) -> list[str]:

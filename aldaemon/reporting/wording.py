@@ -48,8 +48,8 @@ def audit_sentence(audit: Estimate) -> str:
 
 
 def wait_sentence(status: Status) -> str:
-    live = status.daemon
-    if live is None:
+    daemon = status.daemon
+    if daemon is None:
         return "the daemon: start it with `aldaemon run`"
     match status.waiting_for:
         case "redis":
@@ -57,11 +57,11 @@ def wait_sentence(status: Status) -> str:
         case "repair":
             return "the problem below to be mended"
         case "import":
-            return f"the pool to be read: {counted(live.items_read or 0, 'item')} so far"
+            return f"the pool to be read: {counted(daemon.items_read or 0, 'item')} so far"
         case "workers":
             return "a worker: none is reporting. Start one with `aldaemon worker`"
         case "tool":
-            failing = live.connector and live.connector["problem"]
+            failing = daemon.connector and daemon.connector["problem"]
             return "the annotation tool" + (" to work again" if failing else " to be read")
         case "features":
             return featurising_sentence(status) or "features"

@@ -16,7 +16,7 @@ from redis import RedisError
 from aldaemon.config.loading import load_settings, merged
 from aldaemon.config.project import Project
 from aldaemon.config.template import commented_config
-from aldaemon.demo.stage import running_daemon
+from aldaemon.demo.run import running_daemon
 from aldaemon.system.runtime_status import RuntimeStatus, read_runtime_status
 from aldaemon.transport.connection import connect, redis_url
 from aldaemon.transport.keys import Keys

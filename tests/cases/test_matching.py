@@ -3,6 +3,7 @@
 import shlex
 
 from aldaemon.reporting.status import read_status
+from aldaemon.service.intake.unread_answers import unread_answer_notes
 from tests.support.service import command
 
 SINGLE = "--pool pool.jsonl --task single-label"
@@ -74,11 +75,11 @@ def test_pairs_that_share_a_text_are_not_taken_for_one_item(case):
 
 def test_status_tells_of_the_pools_own_answers_until_they_are_imported(case):
     project = case("h-pool-with-labels", "--pool pool.csv --task single-label")
-    (note,) = read_status(project.project).notes
+    (note,) = read_status(project.project, unread_answer_notes).notes
     assert note.startswith("4 rows of the pool hold an answer in `label` that is not counted")
 
     command(*shlex.split(note.partition("with: aldaemon ")[2]))
     project.look()
 
     assert project.export() == {"t-1": "billing", "t-2": "delivery", "t-3": "bug", "t-4": "billing"}
-    assert read_status(project.project).notes == []
+    assert read_status(project.project, unread_answer_notes).notes == []

@@ -14,6 +14,7 @@ from aldaemon.config.loading import merged
 from aldaemon.config.project import Project
 from aldaemon.config.template import commented_config
 from aldaemon.reporting.status import read_status
+from aldaemon.service.intake.unread_answers import unread_answer_notes
 from aldaemon.transport.keys import Keys
 from tests.support.waiting import wait_for
 
@@ -89,7 +90,9 @@ class Service:
         self.process = None
 
     def status(self):
-        return msgspec.json.decode(msgspec.json.encode(read_status(self.project)))
+        return msgspec.json.decode(
+            msgspec.json.encode(read_status(self.project, unread_answer_notes))
+        )
 
     def until(self, condition, what="the status to change"):
         """Wait for a status that meets the condition, and return it."""

@@ -21,6 +21,7 @@ from aldaemon.reporting.metrics import Figure, exposition, status_figures
 from aldaemon.reporting.report import report_html
 from aldaemon.reporting.status import STALLED_SECONDS, read_status
 from aldaemon.service.http.access import Access
+from aldaemon.service.intake.unread_answers import unread_answer_notes
 from aldaemon.system.failures import FAILURES, explain
 
 log = structlog.get_logger()
@@ -63,7 +64,7 @@ class Site:
         self._problems, self._silence = problems, silence
         self._free_bytes = _Cached(lambda: shutil.disk_usage(project.state).free)
         self._figures = _Cached(lambda: list(status_figures(read_status(project))))
-        self._page = _Cached(lambda: report_html(project).encode())
+        self._page = _Cached(lambda: report_html(project, unread_answer_notes).encode())
         routes = [
             Route("/", self._report),
             Route("/metrics", self._metrics),

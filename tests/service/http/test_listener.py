@@ -192,7 +192,7 @@ def test_every_answer_has_the_protective_headers_and_head_has_no_body(tmp_path):
 
 def test_a_report_that_hangs_holds_up_neither_other_routes_nor_shutdown(tmp_path, monkeypatch):
     started, release, port = threading.Event(), threading.Event(), free_port()
-    monkeypatch.setattr(routes, "report_html", lambda _: started.set() or str(release.wait()))
+    monkeypatch.setattr(routes, "report_html", lambda *_: started.set() or str(release.wait()))
 
     with ExitStack() as callers, serving(Made(tmp_path, http={"port": port})) as http:
         for _ in range(50):
@@ -205,7 +205,7 @@ def test_a_report_that_hangs_holds_up_neither_other_routes_nor_shutdown(tmp_path
 
 
 def test_only_a_bug_is_logged_and_signals_are_left_alone(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(routes, "report_html", lambda _: 1 / 0)
+    monkeypatch.setattr(routes, "report_html", lambda *_: 1 / 0)
     port, handler = free_port(), signal.getsignal(signal.SIGTERM)
     made = Made(tmp_path, http={"port": port})
     caplog.set_level(logging.INFO, "uvicorn")

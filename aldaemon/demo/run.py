@@ -1,14 +1,17 @@
 """The demo as the user sees it: live progress, then what the stop saved."""
 
 import secrets
+import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from shlex import quote
 
 import msgspec
+from redis import RedisError
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
@@ -17,17 +20,20 @@ from aldaemon.config.loading import merged, parse_assignments, validated
 from aldaemon.config.project import Project
 from aldaemon.config.settings import Settings
 from aldaemon.config.template import commented_config
-from aldaemon.demo.script import Script, digits, from_corpus
-from aldaemon.demo.stage import annotate, remove_streams, running_daemon
+from aldaemon.demo.annotator import Script, annotate, digits, from_corpus
 from aldaemon.errors import AldaemonError
 from aldaemon.ledger import Ledger
 from aldaemon.reporting.status import Status
 from aldaemon.reporting.terminal import printable
-from aldaemon.reporting.text_curve import sparkline
-from aldaemon.transport.connection import configured_url
+from aldaemon.transport.connection import configured_url, connect
+from aldaemon.transport.keys import Keys
+
+_BARS = "▁▂▃▄▅▆▇█"
+_CURVE_WIDTH = 60
+_LOG = "daemon.log"
 
 
-def show(corpus: Path | None, keep: Path | None, assignments: Sequence[str]) -> None:
+def run_demo(corpus: Path | None, keep: Path | None, assignments: Sequence[str]) -> None:
     started = time.monotonic()
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     script = from_corpus(corpus) if corpus else digits()
@@ -38,7 +44,7 @@ def show(corpus: Path | None, keep: Path | None, assignments: Sequence[str]) -> 
         if url and values["name"] == "demo":  # on a shared server, each run needs its own streams
             values["name"] = f"demo-{secrets.token_hex(4)}"
             if not keep:
-                closing.callback(remove_streams, url, values["name"])
+                closing.callback(_remove_streams, url, values["name"])
         scratch = closing.enter_context(tempfile.TemporaryDirectory(prefix="aldaemon-"))
         project = Project((keep or Path(scratch)).resolve())
         project.root.mkdir(parents=True, exist_ok=True)
@@ -48,8 +54,7 @@ def show(corpus: Path | None, keep: Path | None, assignments: Sequence[str]) -> 
         (project.root / "pool.jsonl").write_bytes(pool)
         project.config.write_text(commented_config(values), encoding="utf-8")
         console.print(printable(script.title), style="bold")
-        with running_daemon(project) as daemon:
-            status = _follow(console, annotate(project, script, daemon))
+        status = _run_to_the_stop(console, project, script)
         for line in _summary(project, script, status):
             console.print(printable(line))
     console.print(f"Took {time.monotonic() - started:.0f} s.")
@@ -57,11 +62,30 @@ def show(corpus: Path | None, keep: Path | None, assignments: Sequence[str]) -> 
         console.print(printable(f"Look around with: aldaemon status {quote(str(keep))}"))
 
 
-def _follow(console: Console, statuses: Iterable[Status]) -> Status:
+def _remove_streams(url: str, name: str) -> None:
+    with suppress(RedisError), connect(url) as redis:
+        redis.delete(*Keys(name).lasting)
+
+
+@contextmanager
+def running_daemon(project: Project) -> Iterator[subprocess.Popen[bytes]]:
+    command = [sys.executable, "-P", "-m", "aldaemon", "run", str(project.root)]
+    with (project.root / _LOG).open("wb") as log:
+        daemon = subprocess.Popen(command, stderr=log)
+    try:
+        yield daemon
+    finally:
+        daemon.terminate()
+        daemon.wait()
+
+
+def _run_to_the_stop(console: Console, project: Project, script: Script) -> Status:
     shown = 0
-    with Live(console=console, transient=True) as live:
-        for status in statuses:
-            live.update(_progress(status))
+    with running_daemon(project) as daemon, Live(console=console, transient=True) as display:
+        for status in annotate(project, script):
+            if daemon.poll() is not None:
+                raise AldaemonError(_cause_of_exit(project.root / _LOG))
+            display.update(_progress(status))
             for point in status.history[shown:]:
                 is_fall = status.falls and point is status.history[-1]
                 falls = f"  fall {status.falls}" if is_fall else ""
@@ -73,12 +97,28 @@ def _follow(console: Console, statuses: Iterable[Status]) -> Status:
     return status
 
 
+def _cause_of_exit(log: Path) -> str:
+    line = log.read_text(errors="replace").strip().rpartition("\n")[2]
+    with suppress(msgspec.DecodeError, KeyError):
+        return str(msgspec.json.decode(line, type=dict)["cause"])
+    return f"the daemon exited: {line or 'it logged no cause'}"
+
+
+def _sparkline(status: Status) -> str:
+    values = [point.confidence for point in status.history]
+    if (last := len(values) - 1) >= _CURVE_WIDTH:
+        values = [values[last * step // (_CURVE_WIDTH - 1)] for step in range(_CURVE_WIDTH)]
+    low, high = min(values, default=0), max(values, default=0)
+    scale = (len(_BARS) - 1) / (high - low) if high > low else 0
+    return "".join(_BARS[round((value - low) * scale)] for value in values)
+
+
 def _progress(status: Status) -> Text:
     if status.daemon and status.daemon.featurised:
         return Text("Featurising: {:,} of {:,} items".format(*status.daemon.featurised))
     if not status.history:
         return Text("Starting the daemon, its workers and Redis (a first run also compiles)…")
-    return Text(sparkline([point.confidence for point in status.history], 60), "cyan")
+    return Text(_sparkline(status), "cyan")
 
 
 def _summary(project: Project, script: Script, status: Status) -> list[str]:
@@ -87,7 +127,7 @@ def _summary(project: Project, script: Script, status: Status) -> list[str]:
         pool, saved, _ = ledger.statistics.pool_counts()
     lines = [
         "",
-        sparkline([point.confidence for point in status.history], 60),
+        _sparkline(status),
         f"Stop: {status.stop['reason']}. {status.stop['message']}",
         f"Labels saved: {saved:,} of {pool:,} ({saved / pool:.0%}).",
     ]

@@ -1,4 +1,4 @@
-"""`predict`."""
+"""The commands that write out a project's results: `export` and `predict`."""
 
 import csv
 from collections.abc import Iterable, Iterator
@@ -13,8 +13,7 @@ import msgspec
 from aldaemon.cli.common import (
     EXISTING_FILE,
     format_of,
-    format_option,
-    output_option,
+    output_options,
     project_argument,
     text_output,
 )
@@ -25,7 +24,58 @@ from aldaemon.records import Item, Rejection
 if TYPE_CHECKING:
     from aldaemon.predictor import Predictor
 
-_FORMATS = ("jsonl", "csv")
+_EXPORT_FORMATS = ("jsonl", "csv", "conll")
+_PREDICTION_FORMATS = ("jsonl", "csv")
+
+
+@click.command()
+@project_argument
+@output_options(_EXPORT_FORMATS)
+@click.option(
+    "--history",
+    is_flag=True,
+    help="Write every answer, skip and retraction, with its annotator and time, as JSONL.",
+)
+def export(
+    project: Project,
+    kind: Literal["jsonl", "csv", "conll"] | None,
+    output: Path | None,
+    history: bool,
+) -> None:
+    """Write each item's resolved label: people's work only, never the model's."""
+    from aldaemon.formats.exports import write_export, write_history
+    from aldaemon.ledger import Ledger
+
+    chosen: Any = kind or format_of(output, _EXPORT_FORMATS)
+    if not history and output and _is_for_a_restored_copy(project, output):
+        # Resolved labels would count there as one more annotator's, and be outvoted.
+        click.echo("Writing the whole history, since this is for a copy of the project.", err=True)
+        history = True
+    if history and chosen != "jsonl":
+        raise click.ClickException("the history is written only as JSONL; name a .jsonl file")
+    with text_output(output) as out:
+        if project.ledger.exists():
+            with Ledger(project.ledger) as ledger:
+                # A start that was refused leaves a ledger with no task, and no labels.
+                task: Any = ledger.facts.task
+                if task and history:
+                    write_history(ledger.labels.whole_history(), task, out)
+                elif task:
+                    write_export(ledger.labels.resolved(for_export=True), chosen, task, out)
+
+
+def _is_for_a_restored_copy(project: Project, output: Path) -> bool:
+    from aldaemon.ledger import Ledger
+
+    def identity(one: Project) -> str | None:
+        with Ledger(one.ledger) as ledger:
+            return ledger.facts.identity
+
+    for folder in output.resolve().parents:
+        other = Project(folder.parent)
+        if folder.name == other.labelled.name and other.ledger.exists() and project.ledger.exists():
+            return identity(other) == identity(project)
+    return False
 
 
 @click.command()
@@ -39,8 +89,7 @@ _FORMATS = ("jsonl", "csv")
     show_default=True,
     help="The model of all the labels, or the one at the confidence peak.",
 )
-@format_option(_FORMATS)
-@output_option
+@output_options(_PREDICTION_FORMATS)
 def predict(
     project: Project,
     file: Path | None,
@@ -58,27 +107,31 @@ def predict(
     model = load_quietly(project.root, which)
     if model.why_behind:
         click.echo(f"Warning: {model.why_behind}", err=True)
-    refused: list[int] = []
+    rejected: list[int] = []
     with ExitStack() as stack:
         if file:
-            items = _readable_items(project, file, model, refused)
+            items = _readable_items(project, file, model, rejected)
         else:
             items = stack.enter_context(Ledger(project.ledger)).items.unlabelled()
-        write = _write_csv if (kind or format_of(output, _FORMATS)) == "csv" else _write_jsonl
+        write = (
+            _write_csv
+            if (kind or format_of(output, _PREDICTION_FORMATS)) == "csv"
+            else _write_jsonl
+        )
         write(_records(model, items), stack.enter_context(text_output(output)))
-    if refused:
-        raise click.ClickException(f"{len(refused):,} records of {file} were left out")
+    if rejected:
+        raise click.ClickException(f"{len(rejected):,} records of {file} were left out")
 
 
 def _readable_items(
-    project: Project, file: Path, model: "Predictor", refused: list[int]
+    project: Project, file: Path, model: "Predictor", rejected: list[int]
 ) -> Iterator[Item]:
     from aldaemon.config.loading import load_settings
     from aldaemon.formats.options import ReadOptions
     from aldaemon.formats.pools import options_for_file, read_pool
 
-    reading = options_for_file(file, ReadOptions.of(load_settings(project.config)))
-    for entry in read_pool(file, reading):
+    options = options_for_file(file, ReadOptions.of(load_settings(project.config)))
+    for entry in read_pool(file, options):
         if not isinstance(entry, Rejection):
             line, item = entry
             try:
@@ -88,7 +141,7 @@ def _readable_items(
             else:
                 yield item
                 continue
-        refused.append(entry.line)
+        rejected.append(entry.line)
         click.echo(f"{file}, line {entry.line}: {entry.cause}", err=True)
 
 

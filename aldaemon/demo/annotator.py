@@ -1,11 +1,17 @@
 """What the scripted annotator knows: a pool, and the right answer for each item."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from redis import RedisError
 
+from aldaemon.client import Batch, BatchItem, Client
+from aldaemon.config.project import Project
 from aldaemon.config.sections import Columns
 from aldaemon.config.settings import Recipe
 from aldaemon.errors import AldaemonError, BadRecord
@@ -13,6 +19,7 @@ from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import guess_task, read_corpus
 from aldaemon.learning.tasks import task_for
 from aldaemon.records import Annotation, Item, Label, Rejection
+from aldaemon.reporting.status import Status, read_status
 
 
 @dataclass
@@ -58,3 +65,27 @@ def from_corpus(path: Path) -> Script:
         script.answers[item.id] = msgspec.structs.replace(answer, id=item.id)
     script.title = f"{path}: {len(script.items):,} items, {name}"
     return script
+
+
+def annotate(project: Project, script: Script) -> Iterator[Status]:
+    """Answer every batch, yielding the project's status as it goes, until the stop."""
+    seq = 0
+    unanswered: list[BatchItem] = []
+    with Client.for_project(project.root) as client:
+        while True:
+            with suppress(RedisError):  # the daemon's Redis takes a moment to start
+                for event in islice(client.events(after=seq, timeout=0.2), 1):
+                    seq = event.seq
+                    unanswered += event.items if isinstance(event, Batch) else []
+            status = read_status(project)
+            yield status
+            if status.stop:
+                return
+            if (daemon := status.daemon) is None:
+                continue
+            for part, cause in daemon.problems.items():
+                raise AldaemonError(f"{part}: {cause}")
+            # People take minutes over a batch. A script would finish before the pool is embedded.
+            if unanswered and daemon.activity != "starting" and daemon.featurised is None:
+                client.send(script.answers[item.id] for item in unanswered)
+                unanswered = []

@@ -10,9 +10,8 @@ import openpyxl
 import pytest
 
 from aldaemon.records import Offer
-from aldaemon.reporting import stray_answers
 from aldaemon.reporting.status import read_status
-from aldaemon.service.intake import folder_inbox
+from aldaemon.service.intake import folder_inbox, unread_answers
 from tests.support.desk import set_state
 from tests.support.service import write_jsonl
 
@@ -60,7 +59,11 @@ def save(desk, kind, answer, field="label", delimiter=","):
 
 
 def notes(desk):
-    return [note for note in read_status(desk.project).notes if "batches/" in note]
+    return [
+        note
+        for note in read_status(desk.project, unread_answers.unread_answer_notes).notes
+        if "batches/" in note
+    ]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -132,8 +135,10 @@ def test_among_thousands_of_batches_few_are_read(send_batch, monkeypatch, is_ope
         later = path.with_name(f"batch-{number:06d}.csv")
         later.write_bytes(blank)
         os.utime(later, (now + 60 * number,) * 2)
-    read, strays = [], stray_answers._strays
-    monkeypatch.setattr(stray_answers, "_strays", lambda *args: read.append(1) or strays(*args))
+    read, check = [], unread_answers._missing_from_ledger
+    monkeypatch.setattr(
+        unread_answers, "_missing_from_ledger", lambda *args: read.append(1) or check(*args)
+    )
 
     assert path.name in notes(desk)[0]
     assert len(read) < 10

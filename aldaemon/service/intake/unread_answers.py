@@ -1,4 +1,7 @@
-"""Answers that were saved in `batches/`, where the daemon does not read them."""
+"""Finds answers that the daemon does not read: those in `batches/`, and those in the pool.
+
+`status` uses this module, so whatever is slow to import is imported only when it is needed.
+"""
 
 import filecmp
 import os
@@ -25,7 +28,8 @@ _BATCH_FILE = re.compile(r"batch-(\d+)\.(jsonl|csv|xlsx)")
 # Reading every file would take minutes in an old project.
 _NEWEST_READ = 4
 _MOST_READ = 20
-_WRITING_SECONDS = 5  # from a batch's JSONL file to its sheets
+_WRITING_SECONDS = 5  # allowed between writing a batch's JSONL file and its spreadsheets
+_MOST_NAMED = 5
 
 
 class _Batch(msgspec.Struct):
@@ -33,18 +37,33 @@ class _Batch(msgspec.Struct):
     items: list[msgspec.Raw]
 
 
-def files_with_stray_answers(project: Project, ledger: Ledger) -> list[str]:
+def unread_answer_notes(project: Project, ledger: Ledger) -> Iterator[str]:
+    """Tell the user where such answers are, and how to make them count."""
+    if names := _files_with_unread_answers(project, ledger):
+        listed = ", ".join(f"batches/{name}" for name in names[:_MOST_NAMED])
+        if len(names) > _MOST_NAMED:
+            listed += f" and {len(names) - _MOST_NAMED} more files"
+        holds, it = ("holds", "it") if len(names) == 1 else ("hold", "them")
+        yield f"{listed} {holds} answers, but that folder is not read. Move {it} to labelled/."
+    if held := ledger.pool_answers.uncounted():
+        from aldaemon.formats.pool_answers import uncounted_answers
+
+        yield uncounted_answers(held.items, held.field, project.root, project.root / held.pool)
+
+
+def _files_with_unread_answers(project: Project, ledger: Ledger) -> list[str]:
     """The names of the files in `batches/` that hold an answer which the ledger lacks."""
-    suspects = _suspects(project.batches, ledger.outstanding.rounds())
-    as_sent = _as_sent(ledger, {_round_of(name) for name in suspects if name.endswith(".jsonl")})
+    candidates = _candidates(project.batches, ledger.outstanding.rounds())
+    as_sent = _as_sent(ledger, {_round_of(name) for name in candidates if name.endswith(".jsonl")})
     found = []
-    for name in suspects:
+    for name in candidates:
         path, copy = project.batches / name, project.labelled / name
         with suppress(OSError, AldaemonError):  # `doctor` and the daemon report these
             data = path.read_bytes()
-            is_handed_in = copy.is_file() and filecmp.cmp(path, copy)
+            was_copied = copy.is_file() and filecmp.cmp(path, copy)
             is_untouched = data == as_sent.get(_round_of(name))
-            if not (is_handed_in or is_untouched) and any(_strays(project, ledger, path, data)):
+            missing = _missing_from_ledger(project, ledger, path, data)
+            if not (was_copied or is_untouched) and any(missing):
                 found.append(os.fsencode(name).decode(errors="replace"))
     return sorted(found)
 
@@ -66,8 +85,8 @@ def _as_sent(ledger: Ledger, rounds: set[int]) -> dict[int, bytes]:
     return files
 
 
-def _suspects(folder: Path, open_rounds: set[int]) -> list[str]:
-    """The newest files, those of open batches, and those that are newer than their batch."""
+def _candidates(folder: Path, open_rounds: set[int]) -> list[str]:
+    """The newest files, the files of open batches, and files saved after their batch was sent."""
     times = _times(folder)
     newest_first = sorted(times, key=times.__getitem__, reverse=True)
     # A batch was written before every later one, whatever has happened to its own file since.
@@ -98,9 +117,10 @@ def _times(folder: Path) -> dict[str, float]:
     return times
 
 
-def _strays(project: Project, ledger: Ledger, path: Path, data: bytes) -> Iterator[bool]:
+def _missing_from_ledger(
+    project: Project, ledger: Ledger, path: Path, data: bytes
+) -> Iterator[bool]:
     """For each answer in the file, whether the ledger lacks it."""
-    # Only now, since they take longer to import than the rest of `status` takes to run.
     from aldaemon.formats.annotation_files import is_annotation_file
     from aldaemon.formats.options import ReadOptions
     from aldaemon.service.pinning import load_pinned
@@ -109,8 +129,8 @@ def _strays(project: Project, ledger: Ledger, path: Path, data: bytes) -> Iterat
     if not is_annotation_file(path):
         return
     settings = load_pinned(project.config, ledger)
-    reading = replace(ReadOptions.of(settings), known=ledger.items)
-    for entry in read_annotation_file(path, data, reading, settled=True):
+    options = replace(ReadOptions.of(settings), known=ledger.items)
+    for entry in read_annotation_file(path, data, options, settled=True):
         if isinstance(entry, tuple):
             yield not _is_stored(ledger, settings, entry[1])
 
