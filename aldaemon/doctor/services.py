@@ -19,8 +19,14 @@ from aldaemon.service.ownership import Ownership
 from aldaemon.system.failures import FAILURES
 from aldaemon.system.runtime_status import read_runtime_status
 from aldaemon.tools.connecting import describe
-from aldaemon.transport.checks import OLDEST_MAJOR_VERSION, check_server
-from aldaemon.transport.connection import configured_url, connect, redis_url, without_secrets
+from aldaemon.transport.connection import (
+    OLDEST_MAJOR_VERSION,
+    check_server,
+    configured_url,
+    connect,
+    redis_url,
+    without_secrets,
+)
 from aldaemon.transport.keys import Keys
 
 

@@ -1,6 +1,6 @@
 """Names for the arrays that the learning code passes around."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -38,3 +38,13 @@ def read_only(array: NDArray[Any], dtype: type = np.float32) -> NDArray[Any]:
     view: NDArray[Any] = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
     return view
+
+
+def draw(free_from: range, taken: Collection[int], count: int, *seed: int) -> list[int]:
+    """Up to `count` rows of the range that are not taken, in random order."""
+    excluded = {row for row in taken if row in free_from}
+    wanted = min(count + len(excluded), len(free_from))
+    drawn = (
+        np.random.default_rng(seed).choice(len(free_from), wanted, replace=False) + free_from.start
+    )
+    return [row for row in drawn.tolist() if row not in excluded][:count]

@@ -17,8 +17,7 @@ from aldaemon.ledger import Ledger
 from aldaemon.service.commands.handler import CommandHandler
 from aldaemon.service.intake.folder_inbox import FolderInbox
 from aldaemon.service.intake.storing import Intake
-from aldaemon.service.intake.stream_inbox import StreamInbox
-from aldaemon.service.intake.stream_intake import StreamIntake
+from aldaemon.service.intake.stream_inbox import StreamInbox, StreamIntake
 from aldaemon.service.intake.tool_inbox import ToolInbox
 from aldaemon.service.jobs.dispatcher import Dispatcher
 from aldaemon.service.jobs.local_workers import LocalWorkers
@@ -26,10 +25,9 @@ from aldaemon.service.jobs.worker_monitor import WorkerMonitor
 from aldaemon.service.pool.holdout import fill_holdouts
 from aldaemon.service.pool.watcher import PoolWatcher
 from aldaemon.service.problems import Problems
-from aldaemon.service.rounds.folder_outbox import FolderOutbox
 from aldaemon.service.rounds.housekeeping import Housekeeping
+from aldaemon.service.rounds.outbox import FolderOutbox, StreamOutbox
 from aldaemon.service.rounds.scheduler import Scheduler
-from aldaemon.service.rounds.stream_outbox import StreamOutbox
 from aldaemon.service.state import StateStore
 from aldaemon.system.disk import write_file
 from aldaemon.system.runtime_status import RuntimeStatus, WorkerState

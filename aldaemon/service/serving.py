@@ -28,8 +28,13 @@ from aldaemon.system.locking import try_lock
 from aldaemon.system.logs import configure_logs
 from aldaemon.system.notify import Notifier
 from aldaemon.system.runtime_status import read_runtime_status
-from aldaemon.transport.checks import check_server
-from aldaemon.transport.connection import configured_url, connect, redis_url, without_secrets
+from aldaemon.transport.connection import (
+    check_server,
+    configured_url,
+    connect,
+    redis_url,
+    without_secrets,
+)
 
 log = structlog.get_logger()
 

@@ -5,7 +5,7 @@ import pytest
 from aldaemon.config.settings import Settings
 from aldaemon.errors import AldaemonError
 from aldaemon.service.jobs.private_redis import find_server
-from aldaemon.transport.checks import check_server
+from aldaemon.transport.connection import check_server
 from tests.support.service import Service
 from tests.support.texts import corpus
 

@@ -11,15 +11,14 @@ from aldaemon.ledger import Ledger
 from aldaemon.service.commands.handler import CommandHandler
 from aldaemon.service.intake.folder_inbox import FolderInbox
 from aldaemon.service.intake.storing import Intake
-from aldaemon.service.intake.stream_intake import StreamIntake
+from aldaemon.service.intake.stream_inbox import StreamIntake
 from aldaemon.service.pool.holdout import fill_holdouts
 from aldaemon.service.pool.watcher import PoolWatcher
 from aldaemon.service.problems import Problems
 from aldaemon.service.rounds.commit import publish_batch
-from aldaemon.service.rounds.folder_outbox import FolderOutbox
 from aldaemon.service.rounds.housekeeping import Housekeeping
+from aldaemon.service.rounds.outbox import FolderOutbox, StreamOutbox
 from aldaemon.service.rounds.scheduler import Scheduler
-from aldaemon.service.rounds.stream_outbox import StreamOutbox
 from aldaemon.service.settings import project_settings, record_settings
 from aldaemon.service.state import StateStore
 from aldaemon.transport.keys import Keys

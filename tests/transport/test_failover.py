@@ -7,7 +7,7 @@ import pytest
 from aldaemon.client import Client
 from aldaemon.config.settings import Settings
 from aldaemon.errors import AldaemonError
-from aldaemon.transport.checks import check_server
+from aldaemon.transport.connection import check_server
 from tests.support.redis_server import DURABLE
 from tests.support.texts import corpus
 from tests.support.waiting import wait_for

@@ -14,8 +14,7 @@ from aldaemon.service.intake.file_changes import FileChanges
 from aldaemon.service.intake.file_contents import Contents
 from aldaemon.service.intake.file_repeats import FileRepeats
 from aldaemon.service.intake.matching import Matcher
-from aldaemon.service.intake.portions import Entry, portions, until_hopeless, weight
-from aldaemon.service.intake.storing import Intake, split
+from aldaemon.service.intake.storing import Entry, Intake, portions, split, until_hopeless, weight
 from aldaemon.tools.reading import read_annotation_file
 
 _KEPT_REJECTIONS_OF_A_FILE = KEPT_REJECTIONS // 2

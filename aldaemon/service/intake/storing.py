@@ -2,19 +2,22 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from hashlib import blake2b
+from typing import TypeAlias, TypeVar
 
+import msgspec
 import structlog
 from msgspec import structs
 
+from aldaemon.config.limits import MEBIBYTE
 from aldaemon.config.settings import Settings
 from aldaemon.formats.options import ReadOptions
 from aldaemon.learning.tasks import task_for
 from aldaemon.ledger import Ledger
 from aldaemon.ledger.labels import Answer
-from aldaemon.records import Rejection
+from aldaemon.records import Annotation, Rejection
 from aldaemon.service.intake.matching import Matcher
 from aldaemon.service.rejections import RejectionReporter
 
@@ -22,6 +25,15 @@ log = structlog.get_logger()
 
 _TICK = 1e-6  # seconds
 _CLOCKS_MAY_DIFFER = 2.0  # seconds
+
+
+Entry: TypeAlias = tuple[int, Annotation] | Rejection
+Part = TypeVar("Part")
+
+MOST_UNREADABLE_RECORDS = 50_000
+MOST_PARTS = 5000
+_PORTION_BYTES = 8 * MEBIBYTE
+_BYTES_FOR_EACH_OBJECT = 64
 
 
 class Arrival:
@@ -112,3 +124,43 @@ def answer_digest(answer: Answer) -> bytes:
     """What an answer says, however its file spelt it."""
     said = f"{answer.kind}\0{answer.label}\0{answer.at}"
     return blake2b(said.encode(), digest_size=8).digest()
+
+
+def portions(parts: Iterable[Part], weigh: Callable[[Part], int]) -> Iterator[list[Part]]:
+    portion: list[Part] = []
+    size = 0
+    for part in parts:
+        portion.append(part)
+        size += weigh(part)
+        if len(portion) >= MOST_PARTS or size >= _PORTION_BYTES:
+            yield portion
+            portion, size = [], 0
+    if portion:
+        yield portion
+
+
+def weight(entry: Entry) -> int:
+    """Roughly the bytes that it takes in memory."""
+    if isinstance(entry, Rejection):
+        return len(entry.record)
+    one = entry[1]
+    content, answer = one.tokens or one.vector or (), one.tags or one.spans or one.labels or ()
+    size = len(one.text or "") + _BYTES_FOR_EACH_OBJECT * (len(content) + len(answer))
+    return size + len(msgspec.json.encode(one.extra)) if one.extra else size
+
+
+def until_hopeless(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """Give up on a file or stream entry that is plainly not annotations."""
+    unreadable = 0
+    for entry in entries:
+        if (
+            isinstance(entry, Rejection)
+            and (unreadable := unreadable + 1) > MOST_UNREADABLE_RECORDS
+        ):
+            cause = (
+                f"more than the limit of {MOST_UNREADABLE_RECORDS:,} records cannot be read, "
+                "so nothing was read from here on"
+            )
+            yield Rejection(entry.line, cause)
+            return
+        yield entry

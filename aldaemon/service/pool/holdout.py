@@ -7,7 +7,7 @@ import structlog
 from aldaemon.config.limits import FEWEST_CONFIDENCE_ITEMS
 from aldaemon.config.settings import Settings
 from aldaemon.errors import ConfigError
-from aldaemon.learning.drawing import draw
+from aldaemon.learning.arrays import draw
 from aldaemon.ledger import Ledger
 from aldaemon.service.state import StateStore
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from aldaemon.artifacts.manifests import RoundOrder, bundle_items
 from aldaemon.config.settings import Settings
-from aldaemon.learning.drawing import draw
+from aldaemon.learning.arrays import draw
 from aldaemon.learning.round_types import SAMPLE_ITEMS, RoundRequest
 from aldaemon.learning.tasks import task_for
 from aldaemon.ledger import Ledger

@@ -15,7 +15,7 @@ from tests.support.texts import corpus
 @pytest.fixture
 def desk(make_desk, make_redis, tmp_path, monkeypatch):
     """Under the shipped ACL."""
-    monkeypatch.setattr("aldaemon.service.rounds.stream_outbox._RECONCILE_SECONDS", 0)
+    monkeypatch.setattr("aldaemon.service.rounds.outbox._RECONCILE_SECONDS", 0)
     desk = make_desk(corpus(30)[0], redis={"keep_events": 10})
     server = make_redis(*DURABLE, "--aclfile", write_acl(tmp_path / "users.acl"))
     desk.server, desk.tool_url = server, as_user(server.url, "tool")
