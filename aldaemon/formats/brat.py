@@ -9,7 +9,7 @@ from pathlib import Path
 from aldaemon.config.limits import MAX_RECORD_BYTES
 from aldaemon.errors import BadRecord
 from aldaemon.formats.containers import TOO_LONG, BadFile, rejection, storable
-from aldaemon.formats.containers.decoding import check_line, lines_of, opened_text
+from aldaemon.formats.containers.decoding import check_line, lines_of, opened_text, read_document
 from aldaemon.formats.fields.quotes import Misquoted, Quote, placed
 from aldaemon.formats.fields.values import span_of
 from aldaemon.formats.options import ReadOptions
@@ -62,16 +62,9 @@ def _document(path: Path, encoding: str) -> str:
     if path.is_symlink() or not path.is_file():
         raise BadFile(f"its text should be in the plain file {path.name} beside it")
     try:
-        with opened_text(path.open("rb"), encoding) as file:
-            text = file.read(MAX_RECORD_BYTES + 1)
-        check_line(text, encoding)
-    except OSError as error:
-        raise BadFile(f"{path.name}: {error.strerror}") from None
+        return read_document(path, encoding)
     except BadRecord as error:
         raise BadFile(f"{path.name}: {error}") from None
-    if not text.strip():
-        raise BadFile(f"{path.name} is empty")
-    return text
 
 
 def _quote(line: str, text: str) -> Quote:

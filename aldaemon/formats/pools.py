@@ -1,6 +1,6 @@
 """Reading pools of items, and labelled corpora."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
@@ -55,12 +55,6 @@ def pool_rows(path: Path, options: ReadOptions, look_ahead: int = _LOOK_AHEAD) -
     def shares_item_ids() -> bool:
         return _shares_item_ids(islice(pool_rows(path, options, look_ahead=0), look_ahead))
 
-    return _rows(path, kind, options, shares_item_ids if look_ahead else lambda: False)
-
-
-def _rows(
-    path: Path, kind: Kind, options: ReadOptions, shares_item_ids: Callable[[], bool]
-) -> Rows:
     layouts = LayoutCache(
         lambda fields: PoolFields(fields, options, kind in TABLES, shares_item_ids)
     )

@@ -14,8 +14,6 @@ from aldaemon.tools.exports import ITEM_ID, tool_module
 from aldaemon.tools.protocol import Access, ToolClient, ToolError, ToolProject, Wanted, id_of_text
 from aldaemon.tools.shown_fields import explain_missing, missing_fields, outgoing_fields
 
-__all__ = ["ToolProject", "check_pool", "connect", "describe", "existing_items"]
-
 _ITEM_FIELDS = ("id", "text", "tokens", "pos", "vector")
 _ITEMS_CHECKED = 10_000
 

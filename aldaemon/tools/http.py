@@ -2,15 +2,17 @@
 
 import ipaddress
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 from urllib.parse import urlsplit
 from urllib.request import proxy_bypass
 
 import httpx
 import msgspec
+from msgspec import Struct
 
 from aldaemon.config.secrets import find_secret
 from aldaemon.config.sections import Connector
@@ -25,9 +27,15 @@ from aldaemon.tools.protocol import (
 )
 
 T = TypeVar("T")
+Query: TypeAlias = Mapping[str, str | int] | None
 
 _LONGEST_WAIT_SECONDS = 3600
 _NEVER_ARRIVED = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+
+
+class Page(Struct, Generic[T]):
+    items: list[T]
+    total: int = 0
 
 
 class Unauthorised(ToolError):
@@ -92,13 +100,24 @@ class Api:
     def get(self, path: str, shape: type[T], **query: str | int) -> T:
         return self.call("GET", path, shape, query=query)
 
+    def find(self, path: str, shape: type[T]) -> T | None:
+        """Return None only for a 404. Pages shift as people work, so nothing else proves a deletion."""
+        with suppress(NotFound):
+            return self.get(path, shape)
+        return None
+
+    def pages(self, path: str, shape: type[Page[T]], **query: str | int) -> Iterator[T]:
+        """Yield everything in a list that is paged by `offset`."""
+        offset = 0
+        while True:
+            page = self.get(path, shape, **query, offset=offset)
+            yield from page.items
+            offset += len(page.items)
+            if offset >= page.total or not page.items:
+                return
+
     def call(
-        self,
-        method: str,
-        path: str,
-        shape: type[T],
-        body: object = None,
-        query: Mapping[str, str | int] | None = None,
+        self, method: str, path: str, shape: type[T], body: object = None, query: Query = None
     ) -> T:
         content = self.request(method, path, body, query)
         try:
@@ -110,13 +129,7 @@ class Api:
                 in_doubt=True,
             ) from None
 
-    def request(
-        self,
-        method: str,
-        path: str,
-        body: object = None,
-        query: Mapping[str, str | int] | None = None,
-    ) -> bytes:
+    def request(self, method: str, path: str, body: object = None, query: Query = None) -> bytes:
         failures = 0
         while True:
             try:
@@ -128,11 +141,7 @@ class Api:
                 failures += 1
 
     def request_once(
-        self,
-        method: str,
-        path: str,
-        body: object = None,
-        query: Mapping[str, str | int] | None = None,
+        self, method: str, path: str, body: object = None, query: Query = None
     ) -> bytes:
         headers = {"Accept": "application/json", "Content-Type": "application/json"} | self.headers
         content = None if body is None else msgspec.json.encode(body)

@@ -17,7 +17,7 @@ from aldaemon.tools.exports import ITEM_ID, item_id_in, other_fields
 
 _SAMPLED = 200
 # Label Studio keeps a task that was uploaded as plain text under this name.
-_UNNAMED = "$undefined$"
+UNNAMED_TEXT = "$undefined$"
 _ADDRESS = re.compile(
     r"(?:/data/(?:upload|local-files)/|(?:s3|gs|azure-[a-z]+|file)://)[^\n]*"
     r"|(?:https?://|/storage-data/|/tasks/[0-9]+/)\S*"
@@ -48,7 +48,7 @@ class ItemFields:
                     if self._holders(value):
                         in_pool[name] += 1
                         self._addresses_are_texts |= _is_address(value)
-        self._strings = sorted(strings - {_UNNAMED, *answers})
+        self._strings = sorted(strings - {UNNAMED_TEXT, *answers})
         self._content = ContentFields(list(fields), options, cells=False)
         if not self._content.texts:
             most = max(in_pool.values(), default=0)
@@ -60,9 +60,9 @@ class ItemFields:
         """An annotation that names the item, and has no answer yet."""
         fields = flattened(data)
         text = self._content.text_in(dict.fromkeys(self.texts) | fields)
-        if text is None and isinstance(fields.get(_UNNAMED), str):
-            text = fields[_UNNAMED]
-        extra = other_fields(fields, self._options, (*self.texts, _UNNAMED))
+        if text is None and isinstance(fields.get(UNNAMED_TEXT), str):
+            text = fields[UNNAMED_TEXT]
+        extra = other_fields(fields, self._options, (*self.texts, UNNAMED_TEXT))
         blank = Annotation(item_id_in(fields), text=text, extra=extra)
         if text is None and (blank.id is None or self._options.task == "spans"):
             if self.texts:

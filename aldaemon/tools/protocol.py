@@ -13,6 +13,7 @@ from aldaemon.errors import AldaemonError, BadRecord, short_repr
 from aldaemon.formats.fields.offsets import in_display_text
 from aldaemon.identity import stable_id
 from aldaemon.records import Annotation, Item, Offer, Span, TaskName
+from aldaemon.tools.exports import ITEM_ID, REVIEW_ROUND, item_id_in
 
 NOTICE_HEADING = "Stop labelling"
 _OPENING = f"**{NOTICE_HEADING} (aldaemon).** "
@@ -118,6 +119,16 @@ class RemoteTask(Struct, omit_defaults=True):
     gone: bool = False
     makers: Makers | None = None
 
+    @classmethod
+    def of(
+        cls, key: int, text: str | None, data: dict[str, Any], queued: bool, called: str = "task"
+    ) -> Self:
+        """Make one from data that may hold the fields of `OutgoingTask.marks`."""
+        item = item_id_in(data) or id_of_text(text or f"{called} {key}")
+        review = data[REVIEW_ROUND] if type(data.get(REVIEW_ROUND)) is int else None
+        fields = {name: one for name, one in data.items() if name not in (ITEM_ID, REVIEW_ROUND)}
+        return cls(str(key), item, text, review, queued, fields=fields)
+
     @property
     def answered(self) -> bool:
         return bool(self.annotations or self.problems)
@@ -171,6 +182,11 @@ class OutgoingTask(Struct):
         else:
             outgoing.classes = [p for p in parts if isinstance(p, str) and p in project.labels]
         return outgoing
+
+    def marks(self) -> dict[str, Any]:
+        """The fields by which we know the task again when we read it back."""
+        review = {} if self.review is None else {REVIEW_ROUND: self.review}
+        return {ITEM_ID: self.item.id, **review}
 
     def without_suggestion(self) -> "OutgoingTask":
         return OutgoingTask(self.item, self.review, self.order, fields=self.fields)

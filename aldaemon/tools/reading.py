@@ -1,7 +1,7 @@
 """Reading annotations from the watched folder's files and from the inbound stream."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
@@ -34,6 +34,7 @@ from aldaemon.records import Annotation, Rejection
 from aldaemon.tools.exports import Source, export_format
 
 Entries: TypeAlias = Iterator[tuple[int, Annotation] | Rejection]
+_Read: TypeAlias = Callable[[Record], list[Annotation]]
 
 _FIRST_RECORDS = 500
 
@@ -67,19 +68,19 @@ def _file_entries(path: Path, data: bytes | Path, options: ReadOptions, settled:
         lambda: start if is_all else _readable(file.records()), storable(path.name), cells
     )
     if (tool := _tool_of_file(start, source, options)) is None:
-        return _entries(records, _OwnReader(options, cells, start))
+        return _entries(records, _own_reader(options, cells, start))
     if file.settled or file.kind in ("json", "xlsx"):
-        return _entries(records, _ToolReader(tool, source, options))
+        return _entries(records, _tool_reader(tool, source, options))
     return iter(())  # what is still to come may change the meaning of what has come
 
 
 def read_stream_entry(payload: bytes, options: ReadOptions) -> Entries:
     """Yield an entry's annotation, or each of its list, with its position from 1."""
-    reader = _stream_reader(options)
+    read = _stream_reader(options)
     if payload[:1] == b"{" and len(payload) <= MEBIBYTE:
         # One record of our own is the usual entry, and leaves nothing to decide.
         try:
-            (annotation,) = reader.annotations(decoded(payload.decode()))
+            (annotation,) = read(decoded(payload.decode()))
         except (BadRecord, UnicodeError):
             pass
         else:
@@ -89,21 +90,21 @@ def read_stream_entry(payload: bytes, options: ReadOptions) -> Entries:
     # `files.format` speaks of files, so all that it can do here is to rule the tools out.
     if options.files.format != "aldaemon" and (tool := _marked_tool(start, cells=False)):
         source = Source(lambda: start if is_all else _readable(stream_entry_records(payload)))
-        for entry in _entries(records, _ToolReader(tool, source, options)):
+        for entry in _entries(records, _tool_reader(tool, source, options)):
             if isinstance(entry, Rejection) and len(start) > 1 and entry.record.startswith("{"):
                 # Only a lone record is tried again, and this one may mean something else alone.
                 entry.record = f"[{entry.record}]"
             yield entry
         return
     if options.task == "multi-label":
-        reader = _OwnReader(options, False, start, strict=True)
-    yield from _entries(records, reader)
+        read = _own_reader(options, False, start, strict=True)
+    yield from _entries(records, read)
 
 
 @lru_cache(maxsize=1)
-def _stream_reader(options: ReadOptions) -> "_OwnReader":
+def _stream_reader(options: ReadOptions) -> _Read:
     """Entries often hold one annotation each, so what is known of their fields is kept."""
-    return _OwnReader(options, cells=False, strict=True)
+    return _own_reader(options, cells=False, strict=True)
 
 
 def can_be_read_in_parts(path: Path, first_bytes: bytes, options: ReadOptions) -> bool:
@@ -174,69 +175,59 @@ def _tool_of_file(start: Sequence[Record], source: Source, options: ReadOptions)
     return None
 
 
-class _ToolReader:
-    def __init__(self, tool: str, source: Source, options: ReadOptions) -> None:
-        self._title, self._format, self._cells = (
-            TOOLS[tool].title,
-            export_format(tool),
-            source.cells,
-        )
-        self._reader = self._format.reader(source, options)
+def _tool_reader(tool: str, source: Source, options: ReadOptions) -> _Read:
+    export = export_format(tool)
+    reader = export.reader(source, options)
 
-    def annotations(self, record: Record) -> list[Annotation]:
-        if not self._format.may_have_written(record, self._cells):
+    def read(record: Record) -> list[Annotation]:
+        if not export.may_have_written(record, source.cells):
             raise BadRecord(
-                f"the records around it are {self._title}'s, and this one is not; "
+                f"the records around it are {TOOLS[tool].title}'s, and this one is not; "
                 "give each format a file or a stream entry of its own"
             )
-        return list(self._reader.read(record))
+        return list(reader.read(record))
+
+    return read
 
 
-class _OwnReader:
-    """Reads our own records. `start` shows which layouts are ours, whatever their values."""
-
-    def __init__(
-        self,
-        options: ReadOptions,
-        cells: bool,
-        start: Sequence[Record] = (),
-        *,
-        strict: bool = False,
-    ) -> None:
-        self.options, self._cells, self._strict = options, cells, strict
-        said = options.files.format == "aldaemon"
-        others = (record for record in start if not OUR_FIELDS.issuperset(record))
-        ours = {tuple(record) for record in others if _tool_of(record, cells) is None}
-        self._layouts = LayoutCache(
-            lambda fields: (
-                said or fields in ours or OUR_FIELDS.issuperset(fields),
-                AnswerFields(fields, options, cells, start),
-            )
+def _own_reader(
+    options: ReadOptions, cells: bool, start: Sequence[Record] = (), *, strict: bool = False
+) -> _Read:
+    """Read our own records. A set of fields that is ours in `start` is ours in the whole source."""
+    said = options.files.format == "aldaemon"
+    others = (record for record in start if not OUR_FIELDS.issuperset(record))
+    ours = {tuple(record) for record in others if _tool_of(record, cells) is None}
+    layouts = LayoutCache(
+        lambda fields: (
+            said or fields in ours or OUR_FIELDS.issuperset(fields),
+            AnswerFields(fields, options, cells, start),
         )
+    )
 
-    def annotations(self, record: Record) -> list[Annotation]:
-        is_ours, answers = self._layouts[tuple(record)]
-        if not is_ours and (tool := _tool_of(record, self._cells)):
+    def read(record: Record) -> list[Annotation]:
+        is_ours, answers = layouts[tuple(record)]
+        if not is_ours and (tool := _tool_of(record, cells)):
             raise BadRecord(
                 f"this record is {TOOLS[tool].title}'s, unlike those around it or what files.format says; "
                 'give each format a file of its own, or set files.format = "aldaemon" if it is not'
             )
         if annotation := answers.annotation(record):
             return [annotation]
-        if self._strict:
+        if strict:
             raise BadRecord("no answer: expected a label, labels, spans, tags, skip or retract")
         return []
 
+    return read
 
-def _entries(records: Records, reader: _OwnReader | _ToolReader) -> Entries:
-    annotations = reader.annotations
+
+def _entries(records: Records, read: _Read) -> Entries:
     for entry in records:
         if isinstance(entry, Rejection):
             yield entry
             continue
         line, record = entry
         try:
-            for annotation in annotations(record):
+            for annotation in read(record):
                 yield line, annotation
         except BadRecord as error:
             yield rejection(line, error, record)

@@ -18,8 +18,6 @@ from aldaemon.tools.protocol import RemoteTask, ToolError, ToolProject, Wanted
 from aldaemon.tools.remote_tasks import RemoteTaskIndex, Snapshot, StateFile
 from aldaemon.tools.sender import Sender, offer_key
 
-__all__ = ["Health", "Snapshot", "ToolSync"]
-
 log = structlog.get_logger()
 
 _REOPEN_SECONDS = 60

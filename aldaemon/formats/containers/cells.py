@@ -88,6 +88,10 @@ def list_in_cell(cell: str) -> list[Any] | None:
     return value if isinstance(value, list) else None
 
 
+def says_none(cell: str) -> bool:
+    return cell.strip().casefold() == NO_ANSWER_APPLIES
+
+
 def labels_cell(labels: Sequence[str]) -> str:
     """Labels joined by semicolons, or as a JSON list where that would not read back."""
     plain = "; ".join(labels) or NO_ANSWER_APPLIES
@@ -111,7 +115,7 @@ def labels_in_cell(cell: str, declared: KnownLabels) -> list[Any]:
     cell = cell.strip()
     if declared.find(cell) is not None:
         return [cell]
-    if cell.casefold() == NO_ANSWER_APPLIES:
+    if says_none(cell):
         return []
     if (labels := list_in_cell(cell)) is not None:
         # Said exactly, so kept from the mending that typed labels get.

@@ -6,6 +6,7 @@ import io
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, Any
 
 from aldaemon.config import limits
@@ -92,3 +93,16 @@ def check_line(line: str, encoding: str | None) -> None:
         raise BadRecord(TOO_LONG)
     if UNDECODABLE in line:
         raise BadRecord(wrong_encoding(encoding))
+
+
+def read_document(path: Path, encoding: str) -> str:
+    """Read a file that is one item's text. Raises BadRecord if it cannot be used."""
+    try:
+        with opened_text(path.open("rb"), encoding) as file:
+            text = file.read(limits.MAX_RECORD_BYTES + 1)
+    except OSError as error:
+        raise BadRecord(error.strerror) from None
+    check_line(text, encoding)
+    if not text.strip():
+        raise BadRecord("the text is empty")
+    return text

@@ -4,10 +4,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from aldaemon.config.limits import MAX_RECORD_BYTES
 from aldaemon.errors import BadRecord
 from aldaemon.formats.containers import BadFile, Record, Records, rejection, storable
-from aldaemon.formats.containers.decoding import check_line, opened_text
+from aldaemon.formats.containers.decoding import read_document
 
 
 def documents(folder: Path) -> Iterator[Path]:
@@ -32,7 +31,9 @@ def folder_records(folder: Path, encoding: str) -> Records:
     for number, path in enumerate(documents(folder), 1):
         name = storable(path.relative_to(folder).as_posix())
         try:
-            record: Record = {"id": name[: -len(".txt")], "text": _text(path, encoding)}
+            if not path.is_file():
+                raise BadRecord("this is not a plain file")
+            record: Record = {"id": name[: -len(".txt")], "text": read_document(path, encoding)}
         except (BadRecord, BadFile) as error:
             yield rejection(number, f"{name}: {error}")
         except OSError as error:
@@ -43,14 +44,3 @@ def folder_records(folder: Path, encoding: str) -> Records:
             yield number, record
     if not number:
         raise BadFile("the folder holds no .txt file; a folder is read as one text in each")
-
-
-def _text(path: Path, encoding: str) -> str:
-    if not path.is_file():
-        raise BadRecord("not a plain file")
-    with opened_text(path.open("rb"), encoding) as file:
-        text = file.read(MAX_RECORD_BYTES + 1)
-    check_line(text, encoding)
-    if not text.strip():
-        raise BadRecord("the text is empty")
-    return text

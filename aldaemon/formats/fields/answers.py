@@ -21,8 +21,8 @@ from aldaemon.formats.fields import multi_hot
 from aldaemon.formats.fields.content import ContentFields
 from aldaemon.formats.fields.offsets import in_own_units
 from aldaemon.formats.fields.quotes import marked_item, placed_on, quote_of
-from aldaemon.formats.fields.span_cells import says_none, spans_in_cell
-from aldaemon.formats.fields.values import flag_of, label_of, name_of, time_of, words_of
+from aldaemon.formats.fields.span_cells import spans_in_cell
+from aldaemon.formats.fields.values import flag_of, label_of, name_in, time_of, words_of
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation, Span, TaskName
 
@@ -101,7 +101,7 @@ class AnswerFields:
                 self._check_text_is_whole(annotation, record)
             self.fill_answer(annotation, given[0], record[given[0]])
         if self._annotator:
-            annotation.annotator = self._name(record[self._annotator], "annotator")
+            annotation.annotator = name_in(record[self._annotator], "annotator", self._cells)
         if self._at:
             annotation.at = time_of(record[self._at])
         if self._others or len(self._ids) > 1:
@@ -117,13 +117,13 @@ class AnswerFields:
                 )
         for field in self._ids[1:]:
             with suppress(BadRecord):
-                if (name := self._name(record[field], "id")) and name != item_id:
+                if (name := name_in(record[field], "id", self._cells)) and name != item_id:
                     extra.setdefault("id", name)
         return extra
 
     def _identify(self, annotation: Annotation, record: Record) -> bool:
         for field in self._ids:
-            if name := self._name(record[field], "id"):
+            if name := name_in(record[field], "id", self._cells):
                 annotation.id = name
                 break
         has_content = self._may_have_content and bool(self._content.fill(annotation, record))
@@ -240,7 +240,7 @@ class AnswerFields:
             )
 
     def _spans_by_words(self, annotation: Annotation, value: str) -> list[Span]:
-        if says_none(value):
+        if cell.says_none(value):
             return []
         if len(value) == _LONGEST_CELL or value.startswith(cell.TOO_LONG_MARK):
             raise BadRecord("the spans are too many for a cell; give them in a JSONL file")
@@ -261,11 +261,6 @@ class AnswerFields:
             return repr(value)
         label = self._declared.find(label) or label_of(cell.name_in_cell(label))
         return self._declared.find(label) or label
-
-    def _name(self, value: Any, field: str) -> str:
-        if self._cells and isinstance(value, str):
-            value = cell.name_in_cell(value)
-        return name_of(value, field)
 
 
 def _is_misspelt_answer(field: str) -> bool:

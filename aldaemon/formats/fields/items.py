@@ -8,7 +8,6 @@ from typing import Any
 from aldaemon.config.limits import MAX_ID_LENGTH
 from aldaemon.errors import BadRecord
 from aldaemon.formats.containers import Record
-from aldaemon.formats.containers.cells import name_in_cell
 from aldaemon.formats.containers.field_names import (
     OUR_FIELDS,
     Header,
@@ -17,7 +16,7 @@ from aldaemon.formats.containers.field_names import (
     set_aside,
 )
 from aldaemon.formats.fields.content import ContentFields
-from aldaemon.formats.fields.values import name_of
+from aldaemon.formats.fields.values import name_in
 from aldaemon.formats.options import ReadOptions
 from aldaemon.identity import content_digest, stable_id
 from aldaemon.records import Item
@@ -79,7 +78,7 @@ class PoolFields:
         ):
             name = name.rstrip()  # most ids, quickly
         elif name != "":
-            name = name_of(name_in_cell(name) if self._cells and type(name) is str else name, "id")
+            name = name_in(name, "id", self._cells)
         item = Item(name)
         if self._others:
             item.extra = {field: record[field] for field in self._others}
@@ -99,8 +98,7 @@ class PoolFields:
         if not (self._shared_id and self._known):
             return None
         with suppress(BadRecord):
-            value = item.extra[self._shared_id]
-            name = name_of(name_in_cell(value) if self._cells and type(value) is str else value, "")
+            name = name_in(item.extra[self._shared_id], "id", self._cells)
             held = self._known.with_id(name)
             if held and content_digest(held) == content_digest(item):
                 return name

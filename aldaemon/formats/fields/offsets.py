@@ -14,7 +14,7 @@ def in_display_text(item: Item, spans: list[Span]) -> list[Span]:
     """The item's spans in code points of the text that annotators are shown."""
     if item.tokens is None:
         return spans
-    starts = list(accumulate((len(token) + 1 for token in item.tokens), initial=0))
+    starts = _token_starts(item.tokens)
     return [replace(span, start=starts[span.start], end=starts[span.end] - 1) for span in spans]
 
 
@@ -22,7 +22,7 @@ def in_own_units(item: Item, spans: list[Span]) -> list[Span]:
     """From code points of the text that annotators are shown to the tokens that they touch."""
     if item.tokens is None:
         return spans
-    starts = list(accumulate((len(token) + 1 for token in item.tokens), initial=0))
+    starts = _token_starts(item.tokens)
     return [
         replace(s, start=bisect_right(starts, s.start + 1) - 1, end=bisect_left(starts, s.end))
         for s in spans
@@ -61,6 +61,10 @@ def in_code_points(text: str, spans: list[Span], unit: str | None) -> list[Span]
             'tool\'s editor, or "code-points" if a program uploaded them'
         )
     return spans
+
+
+def _token_starts(tokens: list[str]) -> list[int]:
+    return list(accumulate((len(token) + 1 for token in tokens), initial=0))
 
 
 def _units_before(text: str) -> list[int]:

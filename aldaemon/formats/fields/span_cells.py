@@ -9,7 +9,7 @@ from functools import cache, partial
 import msgspec
 
 from aldaemon.errors import BadRecord, short_repr
-from aldaemon.formats.containers.cells import NO_ANSWER_APPLIES, name_in_cell
+from aldaemon.formats.containers.cells import NO_ANSWER_APPLIES, name_in_cell, says_none
 from aldaemon.formats.fields.quotes import MOST_SEARCHES, Place, places
 from aldaemon.records import Span
 
@@ -26,10 +26,6 @@ def spans_cell(spans: Sequence[Span], text: str) -> str:
                 return cell
     quoted = [msgspec.to_builtins(span) | {"text": text[span.start : span.end]} for span in spans]
     return msgspec.json.encode(quoted).decode()
-
-
-def says_none(cell: str) -> bool:
-    return cell.strip().casefold() == NO_ANSWER_APPLIES
 
 
 def spans_in_cell(cell: str, text: str) -> list[Span]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from aldaemon.config.limits import MAX_ID_LENGTH, MAX_LABEL_LENGTH
 from aldaemon.errors import BadRecord, short_repr
-from aldaemon.formats.containers.cells import list_in_cell
+from aldaemon.formats.containers.cells import list_in_cell, name_in_cell
 from aldaemon.records import Span
 
 _YES = frozenset(("true", "yes", "y", "x", "1", "1.0", "skip", "skipped", "✓", "✔"))
@@ -35,6 +35,11 @@ def name_of(value: object, field: str, limit: int = MAX_ID_LENGTH) -> str:
             f"{field} is longer than the limit of {limit} characters: {short_repr(name)}"
         )
     return name
+
+
+def name_in(value: object, field: str, cells: bool) -> str:
+    """As `name_of`, for a value that may be a table's cell."""
+    return name_of(name_in_cell(value) if cells and isinstance(value, str) else value, field)
 
 
 def label_of(value: object) -> str:

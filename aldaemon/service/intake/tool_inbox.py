@@ -12,7 +12,8 @@ from aldaemon.records import Annotation, Rejection
 from aldaemon.service.intake.matching import Matcher
 from aldaemon.service.intake.storing import Intake, answer_digest, split
 from aldaemon.service.problems import Problems
-from aldaemon.tools.sync import Snapshot, ToolSync
+from aldaemon.tools.remote_tasks import Snapshot
+from aldaemon.tools.sync import ToolSync
 
 log = structlog.get_logger()
 

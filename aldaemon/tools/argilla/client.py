@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
@@ -12,12 +11,11 @@ from aldaemon.errors import short_repr
 from aldaemon.formats.fields.offsets import to_utf16
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation, TaskName
-from aldaemon.tools.argilla import exports as argilla
-from aldaemon.tools.http import Api
+from aldaemon.tools.argilla.exports import REVIEW_MARK, item_id, read_response
+from aldaemon.tools.http import Api, Page
 from aldaemon.tools.protocol import (
     Access,
     Changes,
-    NotFound,
     OutgoingTask,
     Question,
     RemoteTask,
@@ -51,10 +49,6 @@ class _User(Struct):
     role: str
 
 
-class _Users(Struct):
-    items: list[_User]
-
-
 class _Part(Struct):
     """A field, a question or a metadata property."""
 
@@ -70,19 +64,6 @@ class _Record(Struct):
     external_id: str | None = None
     metadata: dict[str, Any] | None = None
     responses: list[dict[str, Any]] | None = None
-
-
-class _Datasets(Struct):
-    items: list[_Dataset]
-
-
-class _Parts(Struct):
-    items: list[_Part]
-
-
-class _Records(Struct):
-    items: list[_Record]
-    total: int = 0
 
 
 class Client:
@@ -101,7 +82,7 @@ class Client:
         self._api.close()
 
     def open(self) -> ToolProject:
-        datasets = self._api.get("/api/v1/me/datasets", _Datasets).items
+        datasets = self._api.get("/api/v1/me/datasets", Page[_Dataset]).items
         named = [each for each in datasets if self._name in (each.id, each.name)]
         if len(named) != 1:
             raise ToolError(
@@ -110,7 +91,9 @@ class Client:
             )
         self._dataset = named[0]
         self._path = f"/api/v1/datasets/{self._dataset.id}"
-        parts = {each.name: each for each in self._api.get(f"{self._path}/questions", _Parts).items}
+        parts = {
+            each.name: each for each in self._api.get(f"{self._path}/questions", Page[_Part]).items
+        }
         questions = [
             Question(name, task, [option["value"] for option in part.settings["options"]])
             for name, part in parts.items()
@@ -118,7 +101,7 @@ class Client:
         ]
         question = choose_question(questions, *self._asked)
         self._question = parts[question.name]
-        self._fields = self._api.get(f"{self._path}/fields", _Parts).items
+        self._fields = self._api.get(f"{self._path}/fields", Page[_Part]).items
         self._text_field = self._question.settings.get("field") or _text_field(self._fields)
         self._options = ReadOptions(question.task, files=Files(offsets="utf-16"))
         self._can_mark = False
@@ -133,21 +116,12 @@ class Client:
         started = time.monotonic()
         if not everything and started < self._rest_until:
             return Changes([])
-        records: dict[str, _Record] = {}
-        offset = 0
-        while True:
-            page = self._api.get(
-                f"{self._path}/records", _Records, include="responses", limit=_PAGE, offset=offset
-            )
-            records |= {each.id: each for each in page.items}
-            offset += len(page.items)
-            if offset >= page.total or not page.items:
-                break
-        present = set(records)
-        for key in self._known - present:  # pages may shift; only a 404 proves a deletion
-            with suppress(NotFound):
-                self._api.request("GET", f"/api/v1/records/{key}")
-                present.add(key)
+        listed = self._api.pages(
+            f"{self._path}/records", Page[_Record], include="responses", limit=_PAGE
+        )
+        records = {each.id: each for each in listed}
+        unlisted = self._known - records.keys()
+        present = {*records, *filter(self._exists, unlisted)}
         # After the records, so that it lacks anyone who was deleted before they were read.
         members = self._members(records.values())
         self._known, self._external_ids = present, {each.external_id for each in records.values()}
@@ -156,10 +130,13 @@ class Client:
             [self._remote_task(each) for each in records.values()], set(present), members
         )
 
+    def _exists(self, key: str) -> bool:
+        return self._api.find(f"/api/v1/records/{key}", dict) is not None
+
     def _members(self, records: Iterable[_Record]) -> set[str]:
         """Deleting a user deletes their responses. Only an owner may list every user."""
         scope = "" if self._us.role == "owner" else f"/workspaces/{self._dataset.workspace_id}"
-        users = {user.id for user in self._api.get(f"/api/v1{scope}/users", _Users).items}
+        users = {user.id for user in self._api.get(f"/api/v1{scope}/users", Page[_User]).items}
         users.update(str(one.get("user_id")) for each in records for one in each.responses or ())
         return {f"argilla:{user}" for user in users}
 
@@ -173,12 +150,12 @@ class Client:
         ]
 
     def _external_id(self, outgoing: OutgoingTask) -> str:
-        mark, review = argilla.REVIEW_MARK, "" if outgoing.review is None else str(outgoing.review)
-        usual = outgoing.item.id + (review and mark + review)
+        review = "" if outgoing.review is None else str(outgoing.review)
+        usual = outgoing.item.id + (review and REVIEW_MARK + review)
         if usual not in self._external_ids:
             return usual
         # Another text has this id. Argilla would overwrite it, and keep its responses for ours.
-        return f"{outgoing.item.id}{mark}{review}~{id_of_text(outgoing.item.display_text)}"
+        return f"{outgoing.item.id}{REVIEW_MARK}{review}~{id_of_text(outgoing.item.display_text)}"
 
     def _record(self, external_id: str, outgoing: OutgoingTask) -> dict[str, Any]:
         """A record has the dataset's fields and no others, so the rest go out as metadata."""
@@ -212,28 +189,28 @@ class Client:
     def _upsert(self, records: Sequence[object]) -> list[_Record]:
         if not self._can_mark:
             path = f"/api/v1/me/datasets/{self._dataset.id}/metadata-properties"
-            for name in _MARK.keys() - {each.name for each in self._api.get(path, _Parts).items}:
+            for name in _MARK.keys() - {
+                each.name for each in self._api.get(path, Page[_Part]).items
+            }:
                 terms = {"name": name, "title": name, "settings": {"type": "terms"}}
                 self._api.request("POST", f"{self._path}/metadata-properties", terms)
             self._can_mark = True
         self._rest_until = 0  # whatever comes of this, the next read must show it
         path = f"{self._path}/records/bulk"
-        return self._api.call("PUT", path, _Records, {"items": records}).items
+        return self._api.call("PUT", path, Page[_Record], {"items": records}).items
 
     def _remote_task(self, record: _Record) -> RemoteTask:
         fields = dict(record.fields)
         text = fields.pop(self._text_field, None)
         text = text if isinstance(text, str) else None
-        item = argilla.item_id(record.external_id) or id_of_text(text or record.id)
-        review = (record.external_id or "").partition(argilla.REVIEW_MARK)[2].partition("~")[0]
+        item = item_id(record.external_id) or id_of_text(text or record.id)
+        review = (record.external_id or "").partition(REVIEW_MARK)[2].partition("~")[0]
         queued = _MARK.items() <= (record.metadata or {}).items()
-        remote = RemoteTask(
-            record.id, item, text, int(review) if review.isdecimal() else None, queued
-        )
-        remote.fields = fields
+        review_round = int(review) if review.isdecimal() else None
+        remote = RemoteTask(record.id, item, text, review_round, queued, fields=fields)
         blank = Annotation(item, text=text)
         for response in record.responses or ():
-            remote.add(argilla.answer, blank, response, self._options, self._question.name)
+            remote.add(read_response, blank, response, self._options, self._question.name)
         remote.note_shown(fields)
         return remote
 

@@ -83,7 +83,7 @@ class Reader:
                     yield replace(blank, retract=True, annotator=user, at=at)
                     continue
                 question = self._questions.chosen() if status == "submitted" else None
-                if found := answer(blank, response, self._options, question):
+                if found := read_response(blank, response, self._options, question):
                     yield found
 
     def _note(self, name: str, value: Any) -> None:
@@ -104,7 +104,7 @@ def item_id(external_id: str | int | None) -> str | None:
     return None if external_id is None else str(external_id).partition(REVIEW_MARK)[0] or None
 
 
-def answer(
+def read_response(
     blank: Annotation, record: Mapping[str, Any], options: ReadOptions, question: str | None
 ) -> Annotation | None:
     """Read one response to the item that `blank` names. A draft gives None."""

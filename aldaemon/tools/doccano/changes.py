@@ -9,25 +9,17 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from aldaemon.config.sections import Files
 from aldaemon.errors import short_repr
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation, TaskName
-from aldaemon.tools.doccano import exports as doccano
-from aldaemon.tools.exports import ITEM_ID, REVIEW_ROUND, item_id_in
-from aldaemon.tools.http import Api
-from aldaemon.tools.protocol import (
-    Changes,
-    Makers,
-    NotFound,
-    RemoteTask,
-    ToolError,
-    TransientToolError,
-    id_of_text,
-)
+from aldaemon.tools.doccano.exports import EVERYONE, Reader, annotator
+from aldaemon.tools.exports import ITEM_ID, REVIEW_ROUND, Source
+from aldaemon.tools.http import Api, Page
+from aldaemon.tools.protocol import Changes, Makers, RemoteTask, ToolError, TransientToolError
 
 _PAGE = 500
 _RECHECKS_PER_READ = 10
@@ -48,21 +40,17 @@ class Example(Struct):
     assignments: list[Assignment] | None = None  # None before 1.8.5
 
     def as_remote(self) -> RemoteTask:
-        fields = dict(self.meta) if isinstance(self.meta, dict) else {}
-        item = item_id_in(fields) or id_of_text(self.text or f"example {self.id}")
-        fields.pop(ITEM_ID, None)
-        review = fields.pop(REVIEW_ROUND, None)
-        review = review if type(review) is int else None
-        return RemoteTask(str(self.id), item, self.text, review, self.score < 0, fields=fields)
+        fields = self.meta if isinstance(self.meta, dict) else {}
+        return RemoteTask.of(self.id, self.text, fields, self.score < 0, called="example")
 
     def exported(self, column: str, own: object = None) -> object:
         """In an export, metadata overwrites the example's own `id`, and `data` its text."""
         return self.meta.get(column, own) if isinstance(self.meta, dict) else own
 
 
-class _Page(Struct):
-    count: int
-    results: list[Example]
+class _Examples(Page[Example]):
+    items: list[Example] = field(name="results")
+    total: int = field(name="count")
 
 
 class _Progress(Struct):
@@ -102,10 +90,9 @@ class _Job(Struct):
     error: Any = None
 
 
-class Reader(ABC):
+class ChangeReader(ABC):
     def __init__(self, api: Api, path: str, task: TaskName) -> None:
-        self._api = api
-        self._path = path
+        self._api, self._path = api, path
         self._options = ReadOptions(task, files=Files(confirmed=True, offsets="utf-16"))
         self._kind = "span" if task == "spans" else "category"
         self._examples: dict[int, Example] = {}
@@ -141,26 +128,12 @@ class Reader(ABC):
         return counts if self._counts() == counts else replace(counts, label_counts=b"")
 
     def _list(self, **query: str) -> dict[int, Example]:
-        found: dict[int, Example] = {}
-        offset = 0
-        while True:
-            page = self._api.get(
-                f"{self._path}/examples", _Page, limit=_PAGE, offset=offset, **query
-            )
-            found |= {each.id: each for each in page.results}
-            offset += len(page.results)
-            if offset >= page.count or not page.results:
-                return found
+        listed = self._api.pages(f"{self._path}/examples", _Examples, limit=_PAGE, **query)
+        return {each.id: each for each in listed}
 
     def _looked_up(self, keys: set[int]) -> dict[int, Example]:
-        """Pages shift while people work, so only a 404 proves that an example is gone."""
-        found = {}
-        for key in sorted(keys):
-            try:
-                found[key] = self._api.get(f"{self._path}/examples/{key}", Example)
-            except NotFound:
-                continue
-        return found
+        found = (self._api.find(f"{self._path}/examples/{key}", Example) for key in sorted(keys))
+        return {each.id: each for each in found if each}
 
     def _list_all(self) -> dict[int, Example]:
         found = self._list()
@@ -168,10 +141,10 @@ class Reader(ABC):
 
     def _answer(self, example: Example, labels: object, user: str) -> Annotation:
         row = {"text": example.text or "", "label": labels}
-        return doccano.read(row, self._options, f"{user}.jsonl")[0]
+        return next(Reader(Source(lambda: [row], f"{user}.jsonl"), self._options).read(row))
 
 
-class SharedReader(Reader):
+class SharedReader(ChangeReader):
     """A project that shares annotations has one set of labels for each example.
 
     Labels may be edited after their example is confirmed. When the counts of labels move, every
@@ -220,7 +193,7 @@ class SharedReader(Reader):
         self._read_at = self._if_steady(counts) if remotes else counts
         self._examples, self._confirmed, self._stale = examples, confirmed, stale
         present = set(map(str, examples)) if moved or everything else None
-        return Changes(remotes, present, {doccano.annotator(doccano.EVERYONE)}, accounts)
+        return Changes(remotes, present, {annotator(EVERYONE)}, accounts)
 
     def _updated(self, total: int) -> dict[int, Example]:
         """List the shorter side, confirmed or not, and look up those that have left it."""
@@ -255,11 +228,11 @@ class SharedReader(Reader):
         labels.sort(key=lambda each: (each.start_offset, each.end_offset, each.label))
         named = [(each.start_offset, each.end_offset, self._names[each.label]) for each in labels]
         cell = named if self._kind == "span" else [name for *_, name in named]
-        remote.add(self._answer, example, cell, doccano.EVERYONE)
+        remote.add(self._answer, example, cell, EVERYONE)
         return remote
 
 
-class PerUserReader(Reader):
+class PerUserReader(ChangeReader):
     """Without sharing, the API shows a user only their own labels. An export has everyone's."""
 
     def __init__(self, api: Api, path: str, task: TaskName) -> None:
@@ -299,7 +272,7 @@ class PerUserReader(Reader):
         self._examples = {key: each for key, each in examples.items() if key not in gone}
         self._answered = examples.keys() & rows
         present = set(map(str, self._examples))
-        members = set(map(doccano.annotator, by_user))
+        members = set(map(annotator, by_user))
         return Changes([remote for remote in remotes if remote.key in present], present, members)
 
     def _export(self) -> dict[str, list[dict[str, Any]]]:

@@ -12,8 +12,14 @@ from aldaemon.config.sections import Connector
 from aldaemon.formats.containers.field_names import set_aside
 from aldaemon.formats.fields.offsets import to_utf16
 from aldaemon.records import Span, TaskName
-from aldaemon.tools.doccano.changes import Assignment, Example, PerUserReader, Reader, SharedReader
-from aldaemon.tools.exports import ITEM_ID, REVIEW_ROUND
+from aldaemon.tools.doccano.changes import (
+    Assignment,
+    ChangeReader,
+    Example,
+    PerUserReader,
+    SharedReader,
+)
+from aldaemon.tools.exports import ITEM_ID
 from aldaemon.tools.http import Api
 from aldaemon.tools.protocol import (
     Access,
@@ -59,14 +65,13 @@ class _LabelType(Struct):
 
 class Client:
     tasks_per_send = 1
+    _reader: ChangeReader  # It is chosen by open(), which comes before the other calls.
 
     def __init__(self, connector: Connector, access: Access, wanted: Wanted) -> None:
         self._api = Api("doccano", connector, access)
         self._api.headers["Authorization"] = f"Token {access.token}"
         self._path = f"/v1/projects/{connector.project}"
         self._connector, self._wanted = connector, wanted
-        self._suggest = connector.suggestions
-        self._reader: Reader | None = None
         self._identity: str | None = None
 
     def close(self) -> None:
@@ -91,15 +96,14 @@ class Client:
         kind = SharedReader if project.collaborative_annotation else PerUserReader
         identity = identity_of(self._connector, project.created_at)
         self._members: list[_Member] | None = None
-        if not isinstance(self._reader, kind) or identity != self._identity:
+        if identity != self._identity or not isinstance(self._reader, kind):
             self._identity = identity
             self._reader = kind(self._api, self._path, question.task)
-            if self._suggest and kind is PerUserReader:
+            if self._connector.suggestions and kind is PerUserReader:
                 log.warning("tool_suggestions_off", cause="the project does not share annotations")
         return ToolProject(question.task, question.labels, project.name, identity)
 
     def read(self, everything: bool) -> Changes:
-        assert self._reader is not None
         return self._reader.read(everything)
 
     def send(self, tasks: Sequence[OutgoingTask], crowded: bool) -> list[RemoteTask]:
@@ -107,21 +111,17 @@ class Client:
         meta = {
             set_aside(name, outgoing.fields) if name in _TAKEN else name: value
             for name, value in outgoing.fields.items()
-        } | {ITEM_ID: outgoing.item.id}
-        if outgoing.review is not None:
-            meta[REVIEW_ROUND] = outgoing.review
+        } | outgoing.marks()
         body = {"text": outgoing.item.display_text, "meta": meta, "score": _score(outgoing)}
         example = self._api.call("POST", f"{self._path}/examples", Example, body)
         self._add_suggestion(example, outgoing)
         # Last, so that after any failure the reader finds the example and reports it as new.
-        assert self._reader is not None
         self._reader.sent(example)
         return [example.as_remote()]
 
     def promote(self, remote: RemoteTask, outgoing: OutgoingTask) -> None:
         path = f"{self._path}/examples/{remote.key}"
         example = self._api.call("PATCH", path, Example, {"score": _score(outgoing)})
-        assert self._reader is not None
         self._reader.sent(example)
         if example.is_confirmed or not (outgoing.classes or outgoing.spans):
             return
@@ -129,7 +129,6 @@ class Client:
             self._add_suggestion(example, outgoing)
 
     def arrange(self, notice: str | None, crowded: bool, waiting: Collection[str]) -> None:
-        assert self._reader is not None
         for example in self._reader.examples(waiting):
             self._assign(example)
         if self._texts_to_change(notice):

@@ -167,11 +167,6 @@ def _needs_care(record: Record) -> bool:
     return not found or (isinstance(found[0], list) and max(text, default="") > "\uffff")
 
 
-def read(record: Record, options: ReadOptions, file_name: str) -> list[Annotation]:
-    """The annotations in a record that stands alone."""
-    return list(Reader(Source(lambda: [record], file_name), options).read(record))
-
-
 class Reader:
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self._options, self._cells = options, source.cells

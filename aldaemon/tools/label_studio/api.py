@@ -1,7 +1,7 @@
 """Label Studio's two kinds of token, and its list of tasks."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from aldaemon.config.sections import Connector
-from aldaemon.tools.http import Api, Unauthorised
+from aldaemon.tools.http import Api, Query, Unauthorised
 from aldaemon.tools.protocol import Access, RejectedRecord
 
 
@@ -25,7 +25,7 @@ class Task(Struct):
     predictions: list[Prediction] = []
 
 
-class Page(Struct):
+class _Page(Struct):
     total: int
     tasks: list[Task]
 
@@ -44,13 +44,7 @@ class LabelStudioApi(Api):
         if not self._personal:
             self.headers["Authorization"] = f"Token {token}"
 
-    def request(
-        self,
-        method: str,
-        path: str,
-        body: object = None,
-        query: Mapping[str, str | int] | None = None,
-    ) -> bytes:
+    def request(self, method: str, path: str, body: object = None, query: Query = None) -> bytes:
         if self._personal and path != "/api/token/refresh":
             if self.headers:
                 with suppress(Unauthorised):
@@ -66,7 +60,7 @@ class LabelStudioApi(Api):
             raise Unauthorised(str(error)) from None
         self.headers["Authorization"] = f"Bearer {bought.access}"
 
-    def newest(self) -> Page:
+    def newest(self) -> _Page:
         """The task that changed last, and the number of tasks."""
         return self._page([], "-tasks:updated_at", page_size=1, include="id,updated_at")
 
@@ -92,10 +86,10 @@ class LabelStudioApi(Api):
                 return
             last = page.tasks[-1].id
 
-    def _page(self, filters: list[dict[str, Any]], ordering: str, **options: str | int) -> Page:
+    def _page(self, filters: list[dict[str, Any]], ordering: str, **options: str | int) -> _Page:
         query = {"filters": {"conjunction": "and", "items": filters}, "ordering": [ordering]}
         return self.get(
-            "/api/tasks", Page, project=self._project, query=json.dumps(query), **options
+            "/api/tasks", _Page, project=self._project, query=json.dumps(query), **options
         )
 
 

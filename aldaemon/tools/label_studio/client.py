@@ -12,10 +12,11 @@ from msgspec import Struct
 
 from aldaemon.config.sections import Connector
 from aldaemon.formats.options import ReadOptions
-from aldaemon.tools.exports import ITEM_ID, REVIEW_ROUND, item_id_in
-from aldaemon.tools.label_studio import results as label_studio
+from aldaemon.tools.exports import ITEM_ID
+from aldaemon.tools.item_fields import UNNAMED_TEXT
 from aldaemon.tools.label_studio.api import LabelStudioApi, Task
 from aldaemon.tools.label_studio.page import Control, Page
+from aldaemon.tools.label_studio.results import read_work
 from aldaemon.tools.protocol import (
     NOTICE_HEADING,
     Access,
@@ -26,7 +27,6 @@ from aldaemon.tools.protocol import (
     ToolProject,
     Wanted,
     choose_question,
-    id_of_text,
     identity_of,
 )
 from aldaemon.tools.shown_fields import value_at
@@ -171,31 +171,21 @@ class Client:
 
     def _remote_task(self, task: Task) -> RemoteTask:
         fields = _without(task.data, self._text_field)
-        # A task that was uploaded as plain text keeps it under this name.
-        plain = fields.pop("$undefined$", None)
+        plain = fields.pop(UNNAMED_TEXT, None)
         text = value_at(task.data, self._text_field) or plain
         text = text if isinstance(text, str) else None
-        item = item_id_in(fields) or id_of_text(text or f"task {task.id}")
-        review = fields.pop(REVIEW_ROUND, None)
-        fields.pop(ITEM_ID, None)
         queued = any(each.model_version == MODEL_VERSION for each in task.predictions)
         self._predicted |= queued
-        remote = RemoteTask(
-            str(task.id), item, text, review if type(review) is int else None, queued
-        )
-        remote.fields = fields
-        data = {"text": text, ITEM_ID: item}
+        remote = RemoteTask.of(task.id, text, fields, queued)
+        data = {"text": text, ITEM_ID: remote.item}
         for work in task.annotations:
-            remote.add(label_studio.answer, data, work, self._options, self._question.name)
+            remote.add(read_work, data, work, self._options, self._question.name)
         remote.note_shown({name: value_at(task.data, name) for name in self._shows})
         return remote
 
     def _task(self, outgoing: OutgoingTask, by_score: bool) -> dict[str, Any]:
-        item = outgoing.item
-        ours = {self._text_field: item.display_text, ITEM_ID: item.id}
-        data = _nested({**_without(outgoing.fields, self._text_field), **ours})
-        if outgoing.review is not None:
-            data[REVIEW_ROUND] = outgoing.review
+        ours = {self._text_field: outgoing.item.display_text} | outgoing.marks()
+        data = _nested(_without(outgoing.fields, self._text_field) | ours)
         prediction = self._prediction(outgoing, outgoing.order if by_score else outgoing.confidence)
         wanted = by_score or prediction["result"]
         return {"data": data, "predictions": [prediction] if wanted else []}

@@ -13,9 +13,8 @@ from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation
 from aldaemon.tools.exports import ExportFormat, Questions, Source, shaped, with_column_names
 from aldaemon.tools.item_fields import ItemFields
-from aldaemon.tools.label_studio import results as label_studio
-from aldaemon.tools.label_studio import rows as label_studio_rows
-from aldaemon.tools.label_studio.results import Work
+from aldaemon.tools.label_studio.results import Work, class_name, filled, paths_in, signed, suits
+from aldaemon.tools.label_studio.rows import BOOKKEEPING, MARKS, Rows
 
 
 class _Task(Struct):
@@ -26,13 +25,13 @@ class _Task(Struct):
 
 def recognises(record: Record, cells: bool) -> bool:
     if cells:
-        return _respelt(record).keys() >= label_studio_rows.MARKS
+        return _respelt(record).keys() >= MARKS
     if "tasks" in record and "total_annotations" in record:
         return True
     project = record.get("project")
     if "action" in record and isinstance(project, dict) and "label_config" in project:
         return True
-    return _is_task(record) or _is_stored(record) or record.keys() >= label_studio_rows.MARKS
+    return _is_task(record) or _is_stored(record) or record.keys() >= MARKS
 
 
 def may_have_written(record: Record, cells: bool) -> bool:
@@ -46,7 +45,7 @@ class Reader:
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self._source, self._options = source, options
         self._fields = ItemFields(self._tasks_data(), options)
-        self._rows: label_studio_rows.Rows | None = None
+        self._rows: Rows | None = None
         self._questions = Questions(options)
         self._paths: dict[tuple[str, str], set[tuple[str, ...]]] = defaultdict(set)
         for record in self._records():
@@ -56,7 +55,7 @@ class Reader:
 
     def read(self, record: Record) -> Iterator[Annotation]:
         record = _respelt(record) if self._source.cells else record
-        works = [(label_studio.signed(blank, work), work) for blank, work in self._works(record)]
+        works = [(signed(blank, work), work) for blank, work in self._works(record)]
         standing = [(one.id, one.text, one.annotator) for one, _ in works if not one.retract]
         for blank, work in works:
             if blank.skip or blank.retract:
@@ -76,10 +75,10 @@ class Reader:
             )
         if control and self._rows and _is_row(record):
             self._rows.check_is_answer(record, blank, control)
-        found = label_studio.filled(blank, work, self._options, control)
+        found = filled(blank, work, self._options, control)
         for name in (found.labels or [found.label or ""]) if found and control else ():
             if len(paths := self._paths.get((control or "", name), ())) > 1:
-                spelt = sorted(map(label_studio.class_name, paths))
+                spelt = sorted(map(class_name, paths))
                 raise BadRecord(
                     f"{short_repr(name)} is in several branches of the taxonomy; "
                     f"declare them in `labels` as {short_repr(spelt)}"
@@ -88,12 +87,12 @@ class Reader:
 
     def _survey(self, work: Work) -> None:
         for name, form, value in () if work.is_skip else work.answers():
-            suits = label_studio.suits(form, self._options, self._questions.is_named(name))
-            paths = label_studio.paths_in(value) if form == "classes" else []
-            labels = [label_studio.class_name(path, self._options.labels) for path in paths]
+            is_suitable = suits(form, self._options, self._questions.is_named(name))
+            paths = paths_in(value) if form == "classes" else []
+            labels = [class_name(path, self._options.labels) for path in paths]
             if isinstance(value.get("labels"), list):
                 labels += map(str, value["labels"])
-            self._questions.note(name, suits, labels)
+            self._questions.note(name, is_suitable, labels)
             for label, path in zip(labels, paths, strict=False):
                 if label in (self._options.labels or ()):
                     self._paths[name, label].add(tuple(path))
@@ -101,9 +100,7 @@ class Reader:
     def _works(self, record: Record) -> Iterator[tuple[Annotation, Work]]:
         if _is_row(record):
             if self._rows is None:
-                self._rows = label_studio_rows.Rows(
-                    lambda: filter(_is_row, self._records()), self._options
-                )
+                self._rows = Rows(lambda: filter(_is_row, self._records()), self._options)
             yield from self._rows.works(record)
             return
         for task in _tasks(record):
@@ -125,7 +122,7 @@ class Reader:
 
 
 def _respelt(row: Record) -> Record:
-    return with_column_names(row, label_studio_rows.BOOKKEEPING)
+    return with_column_names(row, BOOKKEEPING)
 
 
 def _is_task(record: Record) -> bool:

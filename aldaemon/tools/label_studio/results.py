@@ -118,7 +118,7 @@ def paths_in(value: Mapping[str, Any]) -> list[list[str]]:
     return [[path] if isinstance(path, str) else path for path in paths if path]
 
 
-def answer(
+def read_work(
     data: Mapping[str, Any], record: Mapping[str, Any], options: ReadOptions, control: str
 ) -> Annotation:
     """Read the answer to the tag `control` in one annotation of the task that holds `data`."""
