@@ -1,1 +1,1 @@
-"""Files and tool payloads, to and from items and annotations."""
+"""Reading and writing aldaemon's own pools, annotations, batches and exports."""

@@ -29,7 +29,7 @@ def is_annotation_file(path: Path) -> bool:
 
 
 def is_ignored_quietly(path: Path) -> bool:
-    """Whether a file that we do not read is sure to hold no labels of its own."""
+    """Whether a file that is not read certainly holds no labels, so it needs no warning."""
     if path.name.lower() in (*_CLUTTER, *_BRAT_SETTINGS):
         return True
     has_spans = (os.path.lexists(path.with_suffix(suffix)) for suffix in (".ann", ".ANN"))
@@ -43,7 +43,7 @@ def _is_temporary(path: Path) -> bool:
 
 def _kind(path: Path) -> Kind | None:
     if path.name.isascii() and path.name.isdigit():
-        return "json"  # Label Studio's storage names each file after its annotation
+        return "json"  # Label Studio's storage names each file by its annotation's id.
     kind = kind_of(path)
     return None if kind in ("txt", "parquet") else kind
 

@@ -1,4 +1,4 @@
-"""A batch as an Excel workbook to fill in."""
+"""Writes a batch as an Excel workbook for annotators to fill in."""
 
 import io
 import re
@@ -16,17 +16,19 @@ from aldaemon.formats.containers.cells import name_cell, name_in_cell, safe_cell
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import TaskName
 
-# id, text, suggestion, answer, skip, confidence
+# The columns are id, text, suggestion, answer, skip and confidence.
 _WIDTHS = (14, 80, 24, 24, 7, 12)
 _ANSWER, _SKIP = "D", "E"
-_CELL_LENGTH = 32_767  # in UTF-16 units
+_CELL_LENGTH = 32_767  # Excel counts UTF-16 units.
 _CUT = " [... cut here]"
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _HINTS: dict[TaskName, str] = {
-    "single-label": "One label. An empty cell is no answer, and nor is the suggestion.",
-    "multi-label": "Every label that applies, with ; between them, or: none",
-    "spans": "Each span as LABEL: its words, with ; between them, or: none. "
-    "For the second of two equal phrases: LOC: Lyon #2",
+    "single-label": "Give one label. An empty cell is not an answer, whatever the suggestion.",
+    "multi-label": "Give every label that applies, with ; between them, or write: none",
+    "spans": (
+        "Give each span as LABEL: its words, with ; between them, or write: none. For the second "
+        "of two equal phrases, write: LOC: Lyon #2"
+    ),
 }
 
 _WRAPPED = Alignment(wrap_text=True, vertical="top")
@@ -59,7 +61,7 @@ def batch_workbook(names: list[str], rows: Sequence[list[Any]], options: ReadOpt
 
 
 def fits_a_cell(text: str) -> bool:
-    """With room for the apostrophe that may go before it."""
+    """Whether the text fits, with room for the apostrophe that may go before it."""
     return len(text.encode("utf-16-le")) < 2 * _CELL_LENGTH
 
 
@@ -75,15 +77,15 @@ def _exact(name: str) -> str:
 
 
 def _cell(sheet: Worksheet, value: object) -> Cell:
-    """A cell of text stays text, also when someone edits it."""
-    cell = Cell(sheet, row=1, column=1)  # placed when its row is appended
+    """Make a cell in which text stays text, even when someone edits it."""
+    cell = Cell(sheet, row=1, column=1)  # It gets its real place when its row is appended.
     if isinstance(value, float) or (type(value) is int and abs(value) < 10**15):
         cell.value = value
         return cell
     cell.number_format = "@"
     if value is not None:
         text = value if isinstance(value, str) else safe_cell(value)
-        # Each replacement has the length of what it replaces, so offsets hold.
+        # Each replacement is as long as what it replaces, so span offsets stay valid.
         cell.value = _NOT_IN_XML.sub("\ufffd", _cut(text))
         cell.data_type = "s"
         cell.quotePrefix = True
@@ -103,7 +105,11 @@ def _guide_answers(book: Workbook, options: ReadOptions, last_row: int) -> None:
         answers.formula1 = f"choices!$A$1:$A${len(options.labels)}"
         answers.showErrorMessage = options.task == "single-label"
     skips = DataValidation(
-        "list", '"x"', allow_blank=True, showInputMessage=True, prompt="x: leave this item out."
+        "list",
+        '"x"',
+        allow_blank=True,
+        showInputMessage=True,
+        prompt="Put an x here to leave this item out.",
     )
     for column, rule in ((_ANSWER, answers), (_SKIP, skips)):
         rule.add(f"{column}2:{column}{last_row}")

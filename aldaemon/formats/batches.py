@@ -1,4 +1,4 @@
-"""A batch as a record for programs, and as a file for people."""
+"""Writes a batch as records for programs, or as a file for people to fill in."""
 
 import csv
 import io
@@ -21,7 +21,7 @@ from aldaemon.records import Item, Offer, Span
 
 
 def offer_record(offer: Offer, options: ReadOptions) -> dict[str, Any]:
-    """What annotators see of the item, with `suggestion` and `confidence` once there is a model."""
+    """Return what annotators see, with `suggestion` and `confidence` once there is a model."""
     item = offer.item
     record = {"id": item.id, **item.content()}
     if caption := _caption(item, options):
@@ -51,11 +51,11 @@ def render_batch(
     writer = csv.writer(out)
     writer.writerow(map(safe_cell, names))
     writer.writerows([id_cell(row[0]), *map(safe_cell, row[1:])] for row in rows)
-    return out.getvalue().encode("utf-8-sig")  # without the mark, Excel takes it for a code page
+    return out.getvalue().encode("utf-8-sig")  # Excel needs the byte-order mark to see UTF-8.
 
 
 def _caption(item: Item, options: ReadOptions) -> str | None:
-    """The text that came beside a vector, which is all that a person can read of it."""
+    """Return the text that came with a vector, so that a person has something to read."""
     if item.vector is None:
         return None
     with suppress(BadRecord):
@@ -65,7 +65,7 @@ def _caption(item: Item, options: ReadOptions) -> str | None:
 
 
 def _shown_fields(item: Item, options: ReadOptions) -> dict[str, Any]:
-    """The fields of `columns.show`, under names that cannot be read back as part of an answer."""
+    """Return the `columns.show` fields, renaming any that would be read back as an answer."""
     if not options.columns.show:
         return {}
     of_tools = (tool.fields for tool in TOOLS.values())
@@ -81,7 +81,7 @@ def _shown_fields(item: Item, options: ReadOptions) -> dict[str, Any]:
 def _sheet(
     offers: Sequence[Offer], options: ReadOptions, fits: Callable[[str], bool]
 ) -> tuple[list[str], list[list[Any]]]:
-    """The columns and rows of a batch to fill in, with the pool's shown fields last."""
+    """Return the column names and rows of a batch, with the pool's shown fields last."""
     shown = [_shown_fields(offer.item, options) for offer in offers]
     others = list(dict.fromkeys(field for fields in shown for field in fields))
     names = ["id", "text", "suggestion", ANSWER_FIELDS[options.task][0], "skip", "confidence"]
@@ -102,12 +102,12 @@ def _sheet(
 
 
 def _in_place_of(text: str, options: ReadOptions) -> str:
-    """What a cell says of a text that it cannot hold. The row's answer then goes by its id."""
+    """Return a stand-in for a text that is too long for a cell. The row is matched by its id."""
     mark = (
         f"{TOO_LONG_MARK}: {len(text):,} characters. The whole text is in the batch's .jsonl file"
     )
     if options.task == "spans":
-        # No part of it is shown: spans in that part alone would pass for all of them.
+        # No part of the text is shown, since spans in that part would be taken as complete.
         return (
             f"{mark}. Do not answer here: mark its spans in an annotation tool or in a JSONL "
             "file, or put x under skip.]"
@@ -116,7 +116,7 @@ def _in_place_of(text: str, options: ReadOptions) -> str:
 
 
 def _suggestion_cell(offer: Offer) -> str | None:
-    """The suggestion, spelt so that copying it to the answer's cell accepts it."""
+    """Spell the suggestion so that copying it to the answer's cell accepts it."""
     suggestion = offer.suggestion
     if suggestion is None or isinstance(suggestion, str):
         return suggestion

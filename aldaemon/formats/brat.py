@@ -1,4 +1,4 @@
-"""brat: spans in `name.ann`, over the text in `name.txt`."""
+"""Reads brat's format, in which `name.ann` holds the spans of the text in `name.txt`."""
 
 import io
 import os
@@ -16,14 +16,14 @@ from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation, Rejection
 
 _SPAN_LINE = re.compile(r"T\S*\s+(\S+) ([0-9]{1,9}) ([0-9]{1,9})(;[0-9; ]+)?(?:[\t ](.*))?")
-# Relations, events, attributes, normalisations, notes and equivalences.
+# These lines hold relations, events, attributes, normalisations, notes and equivalences.
 _OTHER_LINE = re.compile(r"[REAMN#*]\S*\s")
 
 
 def brat_annotations(
     path: Path, data: bytes, options: ReadOptions
 ) -> Iterator[tuple[int, Annotation] | Rejection]:
-    """One annotation for the document. A bad span rejects it all: the rest would teach a gap."""
+    """Yield the document's annotation. One bad span rejects it, since the rest is incomplete."""
     if options.task != "spans":
         raise BadFile(f"a brat file holds spans, but the project is {options.task}")
     if len(data) > MAX_RECORD_BYTES:
@@ -53,12 +53,12 @@ def brat_annotations(
     elif options.files.confirmed is None:
         raise BadFile(
             "the file has no spans, and cannot say whether its text was reviewed; set "
-            "files.confirmed = true if such texts hold no spans, or false to pass them over"
+            "files.confirmed = true if such texts hold no spans, or false to ignore them"
         )
 
 
 def _document(path: Path, encoding: str) -> str:
-    # A link would let whoever writes annotations have any file that we can read taken as a text.
+    # Following a symbolic link would let an annotator import any file that the daemon can read.
     if path.is_symlink() or not path.is_file():
         raise BadFile(f"its text should be in the plain file {path.name} beside it")
     try:
@@ -69,11 +69,11 @@ def _document(path: Path, encoding: str) -> str:
 
 def _quote(line: str, text: str) -> Quote:
     if not (match := _SPAN_LINE.fullmatch(line)):
-        raise BadRecord("expected a span such as T1<tab>PER 0 5<tab>Odile")
+        raise BadRecord("the line should be a span such as T1<tab>PER 0 5<tab>Odile")
     label, start, end, fragments, quoted = match.groups()
     start, end = int(start), int(end)
     if fragments:
-        # brat cuts a span at each line break; only white space may lie between the pieces.
+        # brat cuts a span at each line break, so only white space may lie between the pieces.
         end = int(re.findall("[0-9]{1,9}", f"{end}{fragments}")[-1])
     if fragments and not quoted and text[start:end].split() != _pieces(match, text).split():
         raise Misquoted(Quote(span_of([start, end, label]), None, in_pieces=True), text)

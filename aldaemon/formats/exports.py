@@ -1,4 +1,4 @@
-"""Writing resolved labels, in forms that read back in as they were."""
+"""Writes the project's labels in forms that can be read back unchanged."""
 
 import csv
 import re
@@ -41,7 +41,7 @@ def write_history(
 ) -> None:
     """Write annotations that give each item the same history wherever they are read."""
     for item, annotation, label in rows:
-        # Rounded up, so that none can come before the stored answer that it repeats or follows.
+        # Round up, so that it cannot come before a stored answer that it repeats or follows.
         annotation.at = annotation.at and annotation.at + 1e-6
         answer = {} if label is None else {ANSWER_FIELDS[task][0]: label}
         record = {"id": item.id, **item.content(), **answer, **annotation.record()}
@@ -82,8 +82,8 @@ def _conll_sentence(item: Item, label: Label) -> str:
     for cell in chain([item.id], *columns):
         if not cell.strip(" ") or cell != cell.strip(" ") or re.search(r"[\t\r\n]", cell):
             raise AldaemonError(
-                f"the item {short_repr(item.id)} has {short_repr(cell)}, whose white space CoNLL cannot "
-                "hold; export JSONL or CSV"
+                f"the item {short_repr(item.id)} has {short_repr(cell)}, whose white space CoNLL "
+                "cannot hold; export JSONL or CSV"
             )
     lines = ("\t".join(row) for row in zip(*columns, strict=True))
     return "\n".join([f"# id = {item.id}", *lines, "\n"])

@@ -16,7 +16,7 @@ class KnownItems(Protocol):
     def with_id(self, item_id: str) -> Item | None: ...
 
     def with_content(self, annotation: Annotation) -> list[Item]:
-        """The items whose text, tokens or vector this annotation carries."""
+        """Return the items that have this annotation's text, tokens or vector."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class ReadOptions:
     labels: tuple[str, ...] | None = None
     columns: Columns = field(default_factory=Columns)
     files: Files = field(default_factory=Files)
-    # The features are made from text, so a record's `vector` is just another field.
+    # When the features are made from text, a record's `vector` is just another field.
     ignore_vectors: bool = False
     known: KnownItems | None = None
 

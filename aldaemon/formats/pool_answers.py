@@ -1,4 +1,4 @@
-"""Answers that a pool already holds. They count only once they are in `labelled/`."""
+"""Finds and imports the answers that a pool already holds. They count only in `labelled/`."""
 
 import csv
 import io
@@ -24,7 +24,7 @@ from aldaemon.formats.pools import pool_kind, pool_rows
 from aldaemon.records import Item, Rejection, TaskName
 from aldaemon.system.disk import replacing, sync
 
-# Where the files of other tools hold answers, and as what.
+# Other programs' files hold answers in these fields, with values of these types.
 _TOOLS_ANSWERS: dict[str, tuple[type, ...]] = {
     "annotations": (int, list),
     "annotation_id": (int, float, str),
@@ -36,9 +36,9 @@ _PART_BYTES = MAX_ANNOTATION_FILE_BYTES // 8
 
 
 def answer_field(item: Item, options: ReadOptions) -> str | None:
-    """The field of the item that holds an answer for this task, if one does.
+    """Return the field of the item that holds an answer for this task, if any does.
 
-    An empty list is none: in a pool it usually waits to be filled.
+    An empty list is not an answer, since in a pool it is usually waiting to be filled in.
     """
     if item.extra:
         for field in _candidates(tuple(item.extra), options.task, options.columns.label):
@@ -48,7 +48,7 @@ def answer_field(item: Item, options: ReadOptions) -> str | None:
 
 
 def uncounted_answers(count: int, field: str, project: Path, pool: Path, exact: bool = True) -> str:
-    """Says that rows of the pool hold answers, and gives the step that makes them count."""
+    """Say that rows of the pool hold answers, and give the command that makes them count."""
     number = f"{count:,}" if exact else f"At least {count:,}"
     rows = f"{number} {'document' if pool.is_dir() else 'row'}{'s' * (count != 1)}"
     return (
@@ -86,13 +86,13 @@ def _is_empty_list(value: object) -> bool:
 @dataclass
 class Imported:
     answers: int = 0
-    empty_lists: int = 0  # passed over
+    empty_lists: int = 0  # These rows were not imported.
 
 
 def import_answers(pool: Path, options: ReadOptions, labelled: Path) -> Imported:
-    """Copy the records that hold answers into `labelled/`, dated as their own file is.
+    """Copy the records that hold answers into `labelled/`, keeping their file's date.
 
-    A copy is named after what it holds, so it never replaces answers that wait to be read.
+    A copy is named by its content, so it never replaces answers that are waiting to be read.
     """
     if (kind := pool_kind(pool, options)) == "folder":
         return _import_brat(pool, labelled)
@@ -107,7 +107,7 @@ def import_answers(pool: Path, options: ReadOptions, labelled: Path) -> Imported
 
 
 def _answered(pool: Path, options: ReadOptions, imported: Imported) -> Iterator[list[Record]]:
-    """In parts that are well below the limit on an annotation file."""
+    """Yield the answered records in parts well below the size limit of an annotation file."""
     part: list[Record] = []
     size = 0
     for row in pool_rows(pool, options, look_ahead=0):
@@ -156,7 +156,7 @@ def _name(pool: Path, digest: xxh3_64) -> str:
 
 def _put(path: Path, data: bytes, like: Path) -> None:
     if path.exists():
-        return  # imported before, and perhaps mended since
+        return  # It was imported before, and may have been corrected since.
     status = like.stat()
     with replacing(path) as draft:
         draft.write_bytes(data)

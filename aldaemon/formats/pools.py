@@ -1,4 +1,4 @@
-"""Reading pools of items, and labelled corpora."""
+"""Reads pools of items, and labelled corpora."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -30,9 +30,9 @@ from aldaemon.formats.options import ReadOptions
 from aldaemon.identity import content_digest
 from aldaemon.records import Annotation, Item, Rejection, TaskName
 
-# So many records without the needed field, before any with it, condemn the file.
+# A file is rejected if none of this many first records has a field that is needed.
 _RECORDS_CHECKED = 100
-# So many rows are searched for an `item_id` that several texts share.
+# This many rows are searched for an `item_id` that several texts share.
 _LOOK_AHEAD = 200_000
 
 Rows: TypeAlias = Iterator[tuple[int, Item, Record] | Rejection]
@@ -71,9 +71,9 @@ def pool_rows(path: Path, options: ReadOptions, look_ahead: int = _LOOK_AHEAD) -
 
 
 def _shares_item_ids(rows: Rows) -> bool:
-    """Whether an id stands for several texts, as that of the product that they are about does."""
+    """Whether one id is used for several texts, as the id of a reviewed product would be."""
     digests: dict[str, int | None] = {}
-    with suppress(AldaemonError):  # the reading itself reports it, at its place
+    with suppress(AldaemonError):  # The real read reports it at the right line.
         for row in rows:
             if not isinstance(row, Rejection):
                 digest = content_digest(row[1])
@@ -83,7 +83,7 @@ def _shares_item_ids(rows: Rows) -> bool:
 
 
 def pool_files(path: Path) -> list[Path]:
-    """The files whose change changes the pool."""
+    """List the files to watch for changes to the pool."""
     return list(documents(path)) if path.is_dir() else [path]
 
 
@@ -98,7 +98,7 @@ def first_item(path: Path, options: ReadOptions) -> Item:
 
 
 def options_for_file(path: Path, options: ReadOptions) -> ReadOptions:
-    """For a later file of items: it may have the pool's columns, or the usual names."""
+    """Choose the options for added items, which may have the pool's columns or the usual ones."""
     try:
         first_item(path, options)
     except AldaemonError:
@@ -128,7 +128,7 @@ def read_corpus(
 
 
 def guess_task(path: Path, columns: Columns, files: Files | None = None) -> TaskName:
-    """The task that a labelled file's first records are for."""
+    """Guess the task from a labelled file's first records."""
     options = ReadOptions("single-label", columns=columns, files=files or Files())
     kind = pool_kind(path, options)
     entries = islice(_records(path, kind, options, labelled=True), _RECORDS_CHECKED)
@@ -156,13 +156,13 @@ def pool_kind(path: Path, options: ReadOptions) -> Kind:
     kind = "folder" if path.is_dir() else kind_of(path)
     if kind is None or kind == "brat":
         raise AldaemonError(
-            f"{path}: unknown type of file; the name should end in .jsonl, .json, .csv, .tsv, "
-            ".conll, .conllu, .ris or .txt (each with or without .gz), .xlsx or .parquet, "
-            "or be that of a folder of .txt files"
+            f"{path} is an unknown type of file; the name should end in .jsonl, .json, .csv, .tsv, "
+            ".conll, .conllu, .ris or .txt (each with or without .gz), .xlsx or .parquet, or be "
+            "that of a folder of .txt files"
         )
     if kind != "txt":
         return kind
-    # Excel's tab-separated files, most CoNLL corpora and some RIS go by this name too.
+    # Excel's tab-separated files, most CoNLL corpora and some RIS files also end in .txt.
     with _opened(path) as stream, opened_text(stream, options.files.encoding) as text:
         start = text.read(32 * 1024)
     top = start[:8192].splitlines()[:20] or [""]
@@ -173,7 +173,7 @@ def pool_kind(path: Path, options: ReadOptions) -> Kind:
     first = next((line for line in top if line.strip()), "")
     held = options.known.with_content(Annotation(text=first)) if options.known else []
     if any(item.text is not None for item in held):
-        return "txt"  # the project already holds its lines as texts
+        return "txt"  # The project already holds this file's lines as texts.
     if first.startswith("TY  - "):
         return "ris"
     return "conll" if looks_like_conll(start.splitlines(), options.task == "spans") else "txt"
@@ -198,7 +198,7 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
 def _records(path: Path, kind: Kind, options: ReadOptions, labelled: bool = False) -> Records:
     if kind == "folder":
         if labelled:
-            raise AldaemonError(f"{path}: is a folder, not a file")
+            raise AldaemonError(f"{path} is a folder, not a file")
         with _named_in_errors(path):
             yield from folder_records(path, options.files.encoding)
         return
@@ -234,7 +234,7 @@ def _checked_start(records: Records, kind: Kind, options: ReadOptions, labelled:
 
 
 class _CorpusFields:
-    """Makes an item and its answer of records that have these fields."""
+    """Makes an item and its annotation from records that have these fields."""
 
     def __init__(self, fields: Sequence[str], options: ReadOptions, cells: bool) -> None:
         self._cells = cells

@@ -1,4 +1,4 @@
-"""Live annotation tools. The daemon drives `link.Link`; these calls serve `init` and `doctor`."""
+"""Opens a tool's client, and answers the questions that `init` and `doctor` ask of a tool."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -38,13 +38,13 @@ def describe(
     task: TaskName | None = None,
     labels: Sequence[str] | None = None,
 ) -> ToolProject:
-    """What the tool's project asks of annotators. With `task`, it must suit that task."""
+    """Return what the tool's project asks of annotators. It must suit `task`, if given."""
     with closing(connect(connector, root, Wanted(task, tuple(labels or ()) or None))) as tool:
         return tool.open()
 
 
 def check_pool(settings: Settings, root: Path) -> None:
-    """Refuse a pool that lacks a field without which the tool takes no item."""
+    """Reject a pool that lacks a field which the tool requires of every item."""
     from aldaemon.formats.pools import read_pool
 
     if settings.connector is None:
@@ -63,7 +63,7 @@ def check_pool(settings: Settings, root: Path) -> None:
 def existing_items(
     connector: Connector, root: Path, task: TaskName | None = None
 ) -> Iterator[Item]:
-    """The items that are in the tool already, each once, with the tool's other fields."""
+    """Yield each item that is already in the tool once, with the tool's other fields."""
     with closing(connect(connector, root, Wanted(task))) as tool:
         tool.open()
         remotes = tool.read(everything=True).tasks
@@ -79,7 +79,7 @@ def existing_items(
     items: dict[str, Item] = {}
     for by_text in by_id.values():
         for text_id, item in by_text.items():
-            if len(by_text) > 1:  # what several texts share is no id, whatever its name
+            if len(by_text) > 1:  # An id that several texts share cannot identify an item.
                 item.extra[f"tool_{ITEM_ID}"], item.id = item.id, text_id
             items.setdefault(item.id, item)
     yield from items.values()

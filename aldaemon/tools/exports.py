@@ -20,7 +20,7 @@ from aldaemon.records import Annotation, TaskName
 
 T = TypeVar("T")
 
-# What aldaemon writes beside an item's text when it sends the item to a tool.
+# aldaemon writes these fields beside an item's text when it sends the item to a tool.
 ITEM_ID = "item_id"
 REVIEW_ROUND = "aldaemon_review"
 _NOT_THE_ITEMS = (OUR_FIELDS - {"id"}) | {REVIEW_ROUND}
@@ -84,7 +84,7 @@ def export_format(tool: str) -> ExportFormat:
 
 
 def replacement_checks() -> dict[str, ReplacementCheck]:
-    """The checks of all tools, each under the key in an annotation's `extra` that asks for it."""
+    """Collect all tools' checks, each under the key in `extra` that triggers it."""
     return dict(ChainMap(*(export_format(tool).replacement_checks for tool in TOOLS)))
 
 
@@ -92,17 +92,17 @@ def shaped(value: object, shape: type[T], what: str) -> T:
     try:
         return msgspec.convert(value, shape)
     except msgspec.ValidationError as error:
-        raise BadRecord(f"not a usable {what}: {error}") from None
+        raise BadRecord(f"this is not a usable {what}: {error}") from None
 
 
 def item_id_in(fields: Mapping[str, Any]) -> str | None:
-    """Never the tool's own number, which could be the id of quite another item in the pool."""
+    """Return our id. The tool's own number is never used, as it could name another item."""
     value = fields.get(ITEM_ID)
     return str(value) if type(value) in (str, int) and value != "" else None
 
 
 def with_column_names(row: Record, names: Iterable[str]) -> Record:
-    """A table's row with the tool's own spelling of these columns, whatever was done to it."""
+    """Restore the tool's own spelling of these column names in a table's row."""
     spellings = {folded(name): name for name in names}
     return {spellings.get(folded(name), name): value for name, value in row.items()}
 
@@ -110,7 +110,7 @@ def with_column_names(row: Record, names: Iterable[str]) -> Record:
 def other_fields(
     fields: Mapping[str, Any], options: ReadOptions, but: Collection[str] = ()
 ) -> dict[str, Any]:
-    """What else a record says of its item, which may tell apart items that share a text."""
+    """Return the record's other fields, which may tell apart items with identical text."""
     return {
         name: value
         for name, value in fields.items()
@@ -130,7 +130,7 @@ def with_classes(blank: Annotation, classes: Sequence[str], task: TaskName) -> A
 
 
 class Questions:
-    """The questions that a source answers, of which one is the project's."""
+    """Collects the questions that a source answers, and chooses the one with our labels."""
 
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
@@ -150,7 +150,7 @@ class Questions:
                 self._with_declared.add(name)
 
     def chosen(self) -> str | None:
-        """None if no question was answered at all."""
+        """Return the question that holds our labels, or None if no question was answered."""
         task, named = self._options.task, self._options.columns.label
         if found := find_field(self.suiting, named):
             return found
@@ -170,20 +170,20 @@ class Questions:
         names = sorted(self._with_declared or self.suiting)
         if len(names) > 1:
             raise BadRecord(
-                f"cannot tell which of {short_repr(names)} holds the labels: set columns.label"
+                f"it is unclear which of {short_repr(names)} holds the labels; set columns.label"
             )
         return names[0] if names else None
 
 
 class PartCollector(Generic[T]):
-    """Holds the parts of an answer that is spread over records, until the last has come."""
+    """Holds the parts of an answer that is spread over records, until the last one arrives."""
 
     def __init__(self, keys: Iterable[Hashable]) -> None:
         self._left = Counter(map(hash, keys))
         self._parts: dict[int, list[T]] = {}
 
     def add(self, key: Hashable, part: T) -> list[T]:
-        """All the parts that have this key if this is the last of them, and otherwise none."""
+        """Return all the parts with this key if this is the last of them, and otherwise none."""
         number = hash(key)
         self._parts.setdefault(number, []).append(part)
         self._left[number] -= 1

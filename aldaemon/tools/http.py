@@ -1,4 +1,4 @@
-"""Calls to a tool's API, with every failure put in plain words."""
+"""Calls a tool's API, and turns every failure into an error that the user can act on."""
 
 import ipaddress
 import time
@@ -49,11 +49,13 @@ def find_token(connector: Connector, root: Path) -> str:
         raise ConfigError(
             f"connector.token_file: {file} is empty"
             if file
-            else f"no token for {connector.kind}: set ${connector.token_env}, "
-            "connector.token_file or the systemd credential tool-token"
+            else (
+                f"there is no token for {connector.kind}; set ${connector.token_env}, "
+                "connector.token_file or the systemd credential tool-token"
+            )
         )
     if not (token.isascii() and token.isprintable()) or " " in token:
-        raise ConfigError(f"the token for {connector.kind} should be one word of ASCII, and is not")
+        raise ConfigError(f"the token for {connector.kind} should be one word of ASCII characters")
     return token
 
 
@@ -70,14 +72,14 @@ def _client_for(connector: Connector) -> httpx.Client:
     """A proxy would get a local tool's token, and could not reach the tool anyway."""
     host = urlsplit(connector.url).hostname or ""
     try:
-        # Given a transport, httpx leaves the proxy variables alone. It still reads SSL_CERT_FILE.
+        # Given a transport, httpx ignores the proxy variables. It still reads SSL_CERT_FILE.
         direct = httpx.HTTPTransport() if _is_local(host) or proxy_bypass(host) else None
         return httpx.Client(
             transport=direct, timeout=connector.timeout_seconds, follow_redirects=False
         )
     except OSError as error:
         raise ConfigError(f"SSL_CERT_FILE should name a file of certificates: {error}") from None
-    except (ImportError, ValueError, httpx.InvalidURL):  # their words may hold a proxy's password
+    except (ImportError, ValueError, httpx.InvalidURL):  # They may quote the proxy's password.
         raise ConfigError(
             "ALL_PROXY, HTTPS_PROXY or HTTP_PROXY names a SOCKS proxy, or one that cannot be used: "
             f"add {host} to NO_PROXY, name an http:// proxy, or for socks5:// install httpx[socks]"
@@ -101,7 +103,7 @@ class Api:
         return self.call("GET", path, shape, query=query)
 
     def find(self, path: str, shape: type[T]) -> T | None:
-        """Return None only for a 404. Pages shift as people work, so nothing else proves a deletion."""
+        """Return None for a 404, which alone proves a deletion: pages shift as people work."""
         with suppress(NotFound):
             return self.get(path, shape)
         return None
@@ -165,8 +167,8 @@ class Api:
         status, name = response.status_code, self._name
         if status < 400:
             return ToolError(
-                f"{self._url} redirects elsewhere ({status}), and the token is not sent on: "
-                "set connector.url to the address that a browser ends at"
+                f"{self._url} redirects elsewhere ({status}), and the token is not sent on; set "
+                "connector.url to the address that a browser ends up at"
             )
         if status == 401:
             return Unauthorised(f"{name} refused the token: {self._detail(response)}")
@@ -181,7 +183,7 @@ class Api:
         return TransientToolError(
             f"{name} answered {status} {response.reason_phrase} to {path}",
             wait=_retry_after(response),
-            in_doubt=status in (502, 504),  # a proxy gave up, which the tool may not have
+            in_doubt=status in (502, 504),  # A proxy gave up, but the tool may still act.
         )
 
     def _detail(self, response: httpx.Response) -> str:

@@ -1,4 +1,4 @@
-"""Finding the item in the data that a tool keeps beside its answers."""
+"""Finds the item's id and text in the data that a tool keeps beside its answers."""
 
 import re
 from collections import Counter
@@ -27,16 +27,16 @@ _ADDRESS = re.compile(
 
 
 class ItemFields:
-    """Which of the data's fields hold the text, decided from a source's first records.
+    """Decides from a source's first records which fields of the data hold the text.
 
-    `answers` names fields that may hold answers, and so are not the text for want of another.
+    `answers` names fields that may hold answers, which are never guessed to be the text.
     """
 
     def __init__(
         self, data: Iterable[Mapping[str, Any]], options: ReadOptions, answers: Collection[str] = ()
     ) -> None:
         self._options = options
-        fields: dict[str, None] = {"id": None}  # beside an id, half of a joined text is no text
+        fields: dict[str, None] = {"id": None}  # With an id, part of a joined text is not used.
         strings: set[str] = set()
         in_pool: Counter[str] = Counter()
         self._addresses_are_texts = False
@@ -57,7 +57,7 @@ class ItemFields:
         self.texts = self._content.texts
 
     def blank(self, data: Mapping[str, Any]) -> Annotation:
-        """An annotation that names the item, and has no answer yet."""
+        """Return an annotation that names the item and has no answer yet."""
         fields = flattened(data)
         text = self._content.text_in(dict.fromkeys(self.texts) | fields)
         if text is None and isinstance(fields.get(UNNAMED_TEXT), str):
@@ -68,12 +68,12 @@ class ItemFields:
             if self.texts:
                 raise BadRecord(f"the text, in {short_repr(self.texts[0])}, is missing or empty")
             raise BadRecord(
-                f"cannot tell which of {short_repr(self._strings)} is the text: set columns.text"
+                f"it is unclear which of {short_repr(self._strings)} is the text; set columns.text"
             )
         return blank
 
     def without_address(self, blank: Annotation) -> Annotation:
-        """Where the tool fetched the text from an address, only an id can name the item."""
+        """If the tool fetched the text from an address, only an id can identify the item."""
         text = blank.text or ""
         if self._addresses_are_texts or not _is_address(text) or self._holders(text):
             return blank
@@ -90,7 +90,7 @@ class ItemFields:
         return blank
 
     def items(self, blank: Annotation) -> list[Item]:
-        """The project's items that this may be."""
+        """Return the project's items that this annotation may refer to."""
         known = self._options.known
         named = known.with_id(blank.id) if known and blank.id else None
         holders = self._holders(blank.text or "")

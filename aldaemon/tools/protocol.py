@@ -1,4 +1,4 @@
-"""What the link needs from an annotation tool, in words that suit all of them."""
+"""What a tool's client provides to the daemon, and the types that they exchange."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -26,8 +26,8 @@ class ToolError(AldaemonError):
 
     def __init__(self, message: str, *, wait: float = 0, in_doubt: bool = False) -> None:
         super().__init__(message)
-        self.wait = wait  # seconds, if the tool asked to be left alone
-        self.in_doubt = in_doubt  # the request may yet take effect
+        self.wait = wait  # The tool asked us to wait this many seconds.
+        self.in_doubt = in_doubt  # The request may still take effect.
 
 
 class TransientToolError(ToolError):
@@ -39,7 +39,7 @@ class RateLimited(TransientToolError):
 
 
 class RejectedRecord(ToolError):
-    """The tool is well, and will not take what was sent."""
+    """The tool is working, but will not accept what was sent."""
 
 
 class NotFound(ToolError):
@@ -48,8 +48,8 @@ class NotFound(ToolError):
 
 class Access(Struct):
     token: str
-    # Told of each passing failure, and how many came before it. It waits and returns True to have
-    # the request made again, so that a long read goes on from where it was.
+    # This is called with each transient error and the number before it. It waits, and returns True
+    # to repeat the request, so that a long read continues from where it was.
     pause: Callable[[ToolError, int], bool] | None = None
 
     def __repr__(self) -> str:
@@ -57,7 +57,7 @@ class Access(Struct):
 
 
 class Wanted(Struct, frozen=True):
-    """What the project is about, as far as its settings say."""
+    """The project's task and labels, as far as its settings give them."""
 
     task: TaskName | None = None
     labels: tuple[str, ...] | None = None
@@ -67,8 +67,8 @@ class ToolProject(Struct, frozen=True):
     task: TaskName
     labels: list[str]
     title: str
-    identity: str  # the same at any address, and another for a new project of the same name
-    # The fields that its page shows beside the text, and whether the tool insists on each.
+    identity: str  # This survives a change of address, but differs for a recreated project.
+    # These are the fields that its page shows beside the text, and whether each is required.
     shows: dict[str, bool] = {}
 
     def labels_beyond(self, declared: Collection[str] | None) -> list[str]:
@@ -81,7 +81,7 @@ class Connection(Struct, frozen=True):
 
     name: str
     address: str
-    noted: frozenset[str]  # the items that had had an answer there before this start
+    noted: frozenset[str]  # These items had been answered there before this start.
 
 
 class Question(Struct, frozen=True):
@@ -90,17 +90,17 @@ class Question(Struct, frozen=True):
     name: str
     task: TaskName
     labels: list[str]
-    flaw: str | None = None  # why it cannot be used, and the way out
+    flaw: str | None = None  # This says why it cannot be used, and what to do.
 
 
 class Makers(Struct):
     """The accounts behind an answer that several people share."""
 
     confirmer: int
-    parts: dict[str, int]  # each of its labels or spans, and who added it
+    parts: dict[str, int]  # This maps each label or span to the account that added it.
 
     def among(self, accounts: Collection[int]) -> "Makers | None":
-        """What the tool leaves of it once all other accounts are deleted."""
+        """Return what the tool would keep of the answer if all other accounts were deleted."""
         parts = {part: maker for part, maker in self.parts.items() if maker in accounts}
         return Makers(self.confirmer, parts) if self.confirmer in accounts else None
 
@@ -108,11 +108,11 @@ class Makers(Struct):
 class RemoteTask(Struct, omit_defaults=True):
     """A Label Studio task, a doccano example or an Argilla record."""
 
-    key: str  # the tool's own id
+    key: str  # This is the tool's own id.
     item: str
     text: str | None
-    review: int | None = None  # the round in which it was sent to be looked at again
-    queued: bool = False  # it has its place in our order
+    review: int | None = None  # This is the round in which it was sent for review.
+    queued: bool = False  # It has been given its place in our order.
     annotations: list[Annotation] = []
     problems: list[str] = []
     fields: dict[str, Any] = {}
@@ -142,29 +142,29 @@ class RemoteTask(Struct, omit_defaults=True):
             self.problems.append(str(error))
 
     def note_shown(self, fields: dict[str, Any]) -> None:
-        """Say with each answer what else its annotator saw."""
+        """Record with each answer the other fields that its annotator saw."""
         for each in self.annotations:
             each.extra = {name: value for name, value in fields.items() if value not in (None, "")}
 
 
 class Changes(Struct):
-    tasks: list[RemoteTask]  # new or changed ones; others do no harm
-    present: Collection[str] | None = None  # all keys in the tool, if they may have become fewer
-    # The annotators who still belong to the project, if the tool hides the answers of the others.
+    tasks: list[RemoteTask]  # These are new or changed. Unchanged ones do no harm.
+    present: Collection[str] | None = None  # This lists all keys, if some may have been deleted.
+    # These annotators still belong to the project. It is set if the tool hides others' answers.
     members: Collection[str] | None = None
-    accounts: Collection[int] = ()  # all that the tool has, if its cards name their makers
+    accounts: Collection[int] = ()  # This lists all accounts, if the tasks name their makers.
 
 
 class OutgoingTask(Struct):
-    """An offer, as a tool takes it."""
+    """An offer in the form in which it is sent to a tool."""
 
     item: Item
     review: int | None
-    order: float  # lower goes first; between 0 and 1, and close to 0
+    order: float  # Lower goes first. It lies between 0 and 1, close to 0.
     classes: list[str] | None = None
-    spans: list[Span] | None = None  # in code points of the item's display text
+    spans: list[Span] | None = None  # These count code points of the item's display text.
     confidence: float | None = None
-    fields: dict[str, Any] = {}  # those that may go out beside the id and the text
+    fields: dict[str, Any] = {}  # These may be sent beside the id and the text.
 
     @classmethod
     def of(cls, offer: Offer, place: float, project: ToolProject, suggest: bool) -> Self:
@@ -177,14 +177,15 @@ class OutgoingTask(Struct):
         # An annotator could not choose, or undo, a label that the tool's project lacks.
         if project.task == "spans":
             spans = [p for p in parts if isinstance(p, Span) and p.label in project.labels]
-            plain = [Span(span.start, span.end, span.label) for span in spans]  # no levels
+            # This drops their levels.
+            plain = [Span(span.start, span.end, span.label) for span in spans]
             outgoing.spans = in_display_text(offer.item, plain)
         else:
             outgoing.classes = [p for p in parts if isinstance(p, str) and p in project.labels]
         return outgoing
 
     def marks(self) -> dict[str, Any]:
-        """The fields by which we know the task again when we read it back."""
+        """Return the fields by which the task is recognised when it is read back."""
         review = {} if self.review is None else {REVIEW_ROUND: self.review}
         return {ITEM_ID: self.item.id, **review}
 
@@ -192,7 +193,7 @@ class OutgoingTask(Struct):
         return OutgoingTask(self.item, self.review, self.order, fields=self.fields)
 
     def fitted_to(self, remote: RemoteTask) -> "OutgoingTask":
-        """Without spans whose offsets count another form of the text than the card holds."""
+        """Drop suggested spans if the tool holds another form of the text, where they shift."""
         return (
             self.without_suggestion()
             if self.spans and remote.text != self.item.display_text
@@ -209,19 +210,19 @@ class ToolClient(Protocol):
     tasks_per_send: int
 
     def open(self) -> ToolProject:
-        """Read the project's settings. Comes before the other calls, and again now and then."""
+        """Read the project's settings. This is called first, and again now and then."""
 
     def read(self, everything: bool) -> Changes:
-        """What has changed since the last read that succeeded."""
+        """Return what has changed since the last read that succeeded."""
 
     def send(self, tasks: Sequence[OutgoingTask], crowded: bool) -> list[RemoteTask]:
-        """Make a card for each parcel. `crowded`: cards that we did not choose are waiting too."""
+        """Create the tasks. `crowded` means that tasks we did not choose are waiting too."""
 
     def promote(self, remote: RemoteTask, outgoing: OutgoingTask) -> None:
-        """Put a card that is in the tool already before those that we did not choose."""
+        """Move a task that is already in the tool ahead of those that we did not choose."""
 
     def arrange(self, notice: str | None, crowded: bool, waiting: Collection[str]) -> None:
-        """Make the project show the `waiting` cards, our suggestions, our order and any notice."""
+        """Make the project show the `waiting` tasks, our suggestions and order, and any notice."""
 
     def close(self) -> None: ...
 
@@ -235,21 +236,21 @@ def id_of_text(text: str) -> str:
 
 
 def identity_of(connector: Connector, created: datetime | None) -> str:
-    """Every server has a project 1, but no two were made in the same microsecond."""
+    """Every server has a project 1, so its creation time is part of its identity."""
     return (
         f"{connector.project} {created.astimezone(UTC).isoformat() if created else connector.url}"
     )
 
 
 def choose_question(questions: Iterable[Question], name: str | None, wanted: Wanted) -> Question:
-    """The one question that holds our labels. Its task is the wanted one, if there is one."""
+    """Choose the question that holds our labels, and give it the wanted task if there is one."""
     task, usable = wanted.task, {each.name: each for each in questions}
     fitting = [each for each in usable.values() if name in (None, each.name)]
     # Questions may be added to a project that is under way. Ours is the one that has our labels.
     ours = {label.casefold() for label in wanted.labels or ()}
     fitting = [e for e in fitting if ours.intersection(map(str.casefold, e.labels))] or fitting
     exact = [each for each in fitting if task in (None, each.task)]
-    if not exact and task == "single-label":  # annotators can keep to one of several choices
+    if not exact and task == "single-label":  # Annotators can pick just one of the choices.
         exact = [each for each in fitting if each.task == "multi-label"]
     if len(exact) == 1:
         if exact[0].flaw:
@@ -257,7 +258,9 @@ def choose_question(questions: Iterable[Question], name: str | None, wanted: Wan
         return replace(exact[0], task=task or exact[0].task)
     asks = ", ".join(f"{short_repr(each.name)} ({each.task})" for each in usable.values())
     if exact:
-        raise ToolError(f"the tool's project asks several things: set connector.question ({asks})")
+        raise ToolError(
+            f"the tool's project asks several questions; set connector.question to one of {asks}"
+        )
     missed = f"{task or 'text labelling'} question{f' named {short_repr(name)}' if name else ''}"
     raise ToolError(f"the tool's project has no {missed}; it has {asks or 'none that we can use'}")
 

@@ -1,4 +1,7 @@
-"""Reading annotations from the watched folder's files and from the inbound stream."""
+"""Reads annotations from a file in `labelled/` or from an entry of the inbound stream.
+
+The format, either ours or a tool's, is decided once for each file or entry, from its first records.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -42,10 +45,10 @@ _FIRST_RECORDS = 500
 def read_annotation_file(
     path: Path, data: bytes | Path, options: ReadOptions, *, settled: bool
 ) -> Entries:
-    """Yield each annotation with its line. Never raises, whatever the bytes.
+    """Yield each annotation with its line, or a Rejection. No content makes this raise.
 
-    A file that has not settled may still be being written: only records that are certainly
-    complete are read, and its unfinished end is no fault.
+    A file that has not settled may still be being written, so only its complete records are read,
+    and its unfinished end is not reported.
     """
     try:
         yield from _file_entries(path, data, options, settled)
@@ -71,14 +74,14 @@ def _file_entries(path: Path, data: bytes | Path, options: ReadOptions, settled:
         return _entries(records, _own_reader(options, cells, start))
     if file.settled or file.kind in ("json", "xlsx"):
         return _entries(records, _tool_reader(tool, source, options))
-    return iter(())  # what is still to come may change the meaning of what has come
+    return iter(())  # In a tool's export, later records may change the meaning of earlier ones.
 
 
 def read_stream_entry(payload: bytes, options: ReadOptions) -> Entries:
-    """Yield an entry's annotation, or each of its list, with its position from 1."""
+    """Yield each annotation of the entry with its position, counted from 1."""
     read = _stream_reader(options)
     if payload[:1] == b"{" and len(payload) <= MEBIBYTE:
-        # One record of our own is the usual entry, and leaves nothing to decide.
+        # The usual entry is one record in our own format, which needs no detection.
         try:
             (annotation,) = read(decoded(payload.decode()))
         except (BadRecord, UnicodeError):
@@ -87,12 +90,12 @@ def read_stream_entry(payload: bytes, options: ReadOptions) -> Entries:
             yield 1, annotation
             return
     start, is_all, records = _first_records(stream_entry_records(payload), len(payload))
-    # `files.format` speaks of files, so all that it can do here is to rule the tools out.
+    # `files.format` is about files, so here it can only rule the tools out.
     if options.files.format != "aldaemon" and (tool := _marked_tool(start, cells=False)):
         source = Source(lambda: start if is_all else _readable(stream_entry_records(payload)))
         for entry in _entries(records, _tool_reader(tool, source, options)):
             if isinstance(entry, Rejection) and len(start) > 1 and entry.record.startswith("{"):
-                # Only a lone record is tried again, and this one may mean something else alone.
+                # A lone record would be retried, and this one may mean something else on its own.
                 entry.record = f"[{entry.record}]"
             yield entry
         return
@@ -103,7 +106,7 @@ def read_stream_entry(payload: bytes, options: ReadOptions) -> Entries:
 
 @lru_cache(maxsize=1)
 def _stream_reader(options: ReadOptions) -> _Read:
-    """Entries often hold one annotation each, so what is known of their fields is kept."""
+    """Entries often hold one annotation each, so their reader is kept between them."""
     return _own_reader(options, cells=False, strict=True)
 
 
@@ -122,9 +125,9 @@ def can_be_read_in_parts(path: Path, first_bytes: bytes, options: ReadOptions) -
 
 
 def _first_records(records: Records, size: int | None = None) -> tuple[list[Record], bool, Records]:
-    """The records to decide by, whether they are all that there are, and `records` as it was.
+    """Return the first records, whether that is all of them, and `records` from its start.
 
-    `size` is that of their source in bytes, if it is known.
+    `size` is the size of their source in bytes, if it is known.
     """
     if size is not None and size <= MEBIBYTE:
         held = list(islice(records, _FIRST_RECORDS))
@@ -143,7 +146,7 @@ def _readable(entries: Iterable[tuple[int, Record] | Rejection]) -> Iterator[Rec
 
 
 def _tool_of(record: Record, cells: bool) -> str | None:
-    """The name of the tool whose marks this record has."""
+    """Return the name of the tool whose marks this record has."""
     for tool in TOOLS:
         if export_format(tool).recognises(record, cells):
             return tool
@@ -151,14 +154,14 @@ def _tool_of(record: Record, cells: bool) -> str | None:
 
 
 def _marked_tool(start: Sequence[Record], cells: bool) -> str | None:
-    """The tool whose marks at least half of these records have."""
+    """Return the tool whose marks at least half of these records have."""
     votes = Counter(_tool_of(one, cells) for one in start if not OUR_FIELDS.issuperset(one))
     del votes[None]
     return next((tool for tool, count in votes.most_common(1) if 2 * count >= len(start)), None)
 
 
 def _tool_of_file(start: Sequence[Record], source: Source, options: ReadOptions) -> str | None:
-    """None for our own records."""
+    """Return the tool that wrote a file, or None if it is in our own format."""
     if said := options.files.format:
         # Corrections and filled-in batches, which no tool could have written, are still read.
         fits = said in TOOLS and any(
@@ -208,13 +211,16 @@ def _own_reader(
         is_ours, answers = layouts[tuple(record)]
         if not is_ours and (tool := _tool_of(record, cells)):
             raise BadRecord(
-                f"this record is {TOOLS[tool].title}'s, unlike those around it or what files.format says; "
-                'give each format a file of its own, or set files.format = "aldaemon" if it is not'
+                f"this record is {TOOLS[tool].title}'s, unlike those around it or what "
+                "files.format says; give each format its own file, or set files.format = "
+                '"aldaemon" if the record is not from that tool'
             )
         if annotation := answers.annotation(record):
             return [annotation]
         if strict:
-            raise BadRecord("no answer: expected a label, labels, spans, tags, skip or retract")
+            raise BadRecord(
+                "the record has no answer: give a label, labels, spans, tags, skip or retract"
+            )
         return []
 
     return read

@@ -1,4 +1,4 @@
-"""Our picture of the cards in the tool, and the answers that they add up to for each item."""
+"""Keeps our copy of the tool's tasks, and combines their answers for each item."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -21,7 +21,7 @@ _DELETED = "deleted-in-tool"
 
 
 class Snapshot(Struct):
-    """All the present answers under one id in the tool, at most one from each annotator per text.
+    """The current answers under one id in the tool, at most one for each annotator and text.
 
     Tasks that came from elsewhere may use one id for several texts.
     """
@@ -29,15 +29,15 @@ class Snapshot(Struct):
     connection: Connection
     id: str
     texts: list[str | None]
-    annotations: list[Annotation]  # where two are for one item, the later one counts
+    annotations: list[Annotation]  # Of two for the same item, the later one counts.
     problems: list[str]
-    # The latest round whose review has an answer. That answer may equal the one before it.
+    # This is the latest round whose review was answered, perhaps with an unchanged label.
     reviewed: int | None = None
-    members: Collection[str] | None = None  # only these can have taken an answer back
+    members: Collection[str] | None = None  # Only these can have retracted an answer.
 
 
 class StateFile(Generic[T]):
-    """One connection's part of a small file. The other parts wait for their connections' return."""
+    """One connection's part of a small file. Other connections' parts are kept for them."""
 
     def __init__(self, path: Path, name: str, older_name: str, shape: type[T]) -> None:
         self._path, self._name, self._shape = path, name, shape
@@ -61,18 +61,19 @@ class StateFile(Generic[T]):
 
 
 class RemoteTaskIndex:
-    """Cards that have ever had an answer are noted on disk.
+    """Indexes the tool's tasks, and saves those of items that have ever had an answer.
 
-    An item may have several cards. Without the note, one that was deleted before a restart
-    would look as if its annotators had taken their answers back.
+    An item may have several tasks. Without the saved copy, a task that was deleted before a restart
+    would look as if its annotators had retracted their answers.
     """
 
     def __init__(self, state_file: StateFile[list[RemoteTask]], name: str, address: str) -> None:
         self._state_file = state_file
-        self._tasks: dict[str, dict[str, RemoteTask]] = defaultdict(dict)  # by item, then key
-        self._by_text: dict[str | None, dict[str, RemoteTask]] = defaultdict(dict)  # then by key
+        # The keys are the item, then the task's key.
+        self._tasks: dict[str, dict[str, RemoteTask]] = defaultdict(dict)
+        self._by_text: dict[str | None, dict[str, RemoteTask]] = defaultdict(dict)
         self._members: Collection[str] | None = None
-        self._unchosen: set[str] = set()  # keys of open cards with no place in our order
+        self._unchosen: set[str] = set()  # These open tasks have no place in our order.
         self._ever_answered: set[str] = set()
         self._unreported: dict[str, None] = {}
         for task in state_file.read() or []:
@@ -82,7 +83,7 @@ class RemoteTaskIndex:
         self.connection = Connection(name, address, frozenset(self._ever_answered))
 
     def crowded(self, offers: Sequence[Offer]) -> bool:
-        """Whether annotators could be given a card that is no offer of ours, for want of order."""
+        """Whether annotators could be given a task that we did not choose, unless we sort them."""
         ours = self.keys_of(offers)
         return bool(offers) and len(self._unchosen) > len(ours & self._unchosen)
 
@@ -119,7 +120,7 @@ class RemoteTaskIndex:
                 self.put(replace(task, gone=True, annotations=answers))
 
     def find(self, offer: Offer) -> RemoteTask | None:
-        """The card that stands for an offer. An id alone could be another project's."""
+        """Find an offer's task by its text, since the id could come from another project."""
         review = review_round(offer)
         tasks = [
             task
@@ -146,7 +147,7 @@ class RemoteTaskIndex:
         return {task.key for offer in offers if (task := self.find(offer))}
 
     def _with_deleted_work(self, task: RemoteTask, accounts: Collection[int]) -> RemoteTask:
-        """An answer stands if all that it has lost went with someone's account."""
+        """Keep an answer whose only loss is the work of accounts that were deleted."""
         before = self._tasks[task.item].get(task.key)
         if not (accounts and before and before.makers and before.text == task.text):
             return task
@@ -188,14 +189,17 @@ def _was_skipped_by_deletion(task: RemoteTask) -> bool:
 
 
 def _texts_of_pairs(answers: Iterable[Annotation]) -> dict[str | None, str]:
-    """The texts whose answer depends on another field of the page, each with that problem."""
+    """Find the texts whose answer depends on another field, and explain each problem."""
     by_text: dict[str | None, list[Annotation]] = defaultdict(list)
     for each in answers:
         if each.extra and not each.skip:
             by_text[each.text].append(each)
     return {
-        text: f"several tasks have the text {short_repr(text)}, and differ in their answers and in "
-        f"{short_repr(list(first.extra))}: give each task its own item_id, or make the answers agree"
+        text: (
+            f"several tasks have the text {short_repr(text)}, and differ in their answers and in "
+            f"{short_repr(list(first.extra))}; give each task its own item_id, or make the answers "
+            "agree"
+        )
         for text, (first, *others) in by_text.items()
         if any(each.extra != first.extra for each in others)
         and any(_said(each) != _said(first) for each in others)

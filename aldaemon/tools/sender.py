@@ -1,4 +1,4 @@
-"""Putting offers into the tool, each once, although no tool's import is safe to repeat."""
+"""Sends each offer to the tool exactly once, although no tool's import is safe to repeat."""
 
 import time
 from collections.abc import Hashable, Iterator, Sequence
@@ -32,10 +32,10 @@ def offer_key(offer: Offer) -> Hashable:
 
 
 class Sender:
-    """A send whose outcome is unknown may still be at work in a slow tool.
+    """Sends offers, allowing for a slow tool that is still working on a request that timed out.
 
-    So its items are noted before it starts, and are held back until the tool shows them or twice
-    the timeout has passed.
+    The items of a request are saved before it starts. They are not sent again until twice the
+    timeout has passed without the tool showing them.
     """
 
     def __init__(
@@ -52,18 +52,20 @@ class Sender:
         self._suggest = connector.suggestions
         self._doubt_seconds = 2 * connector.timeout_seconds
         self._state_file = state_file
-        latest = time.time() + self._doubt_seconds  # in case the clock has been set back
+        latest = time.time() + self._doubt_seconds  # The clock may have been set back.
         self._held = {item: min(until, latest) for item, until in (state_file.read() or {}).items()}
         self._rejections: dict[str, str] = {}
-        # A card may be answered and deleted before the daemon has withdrawn its offer.
+        # A task may be answered and deleted before the daemon has withdrawn its offer.
         self._delivered: set[Hashable] = set()
         self._answered_at: dict[Hashable, float] = {}
 
     def problem(self, offers: Sequence[Offer]) -> str | None:
-        """Name the offers that no annotator will come to."""
+        """Describe the offers that no annotator will be shown, if there are any."""
         if rejected := [offer.item.id for offer in offers if offer.item.id in self._rejections]:
             cause = self._rejections[rejected[0]]
-            return f"{len(rejected)} item(s) not sent, such as {short_repr(rejected[0])}: {cause}"
+            return (
+                f"{len(rejected)} item(s) were not sent, such as {short_repr(rejected[0])}: {cause}"
+            )
         now = time.monotonic()
         answered = [
             offer for offer in offers if (remote := self._index.find(offer)) and remote.answered
@@ -72,13 +74,13 @@ class Sender:
         self._answered_at = since
         if stuck := [each for each in answered if now - since[offer_key(each)] > _STUCK_SECONDS]:
             return (
-                f"{len(stuck)} item(s), such as {short_repr(stuck[0].item.id)}, have only an answer "
-                "that was rejected or retracted: edit or delete that answer in the tool"
+                f"{len(stuck)} item(s), such as {short_repr(stuck[0].item.id)}, have only an "
+                "answer that was rejected or retracted: edit or delete that answer in the tool"
             )
         return None
 
     def deliver(self, offers: Sequence[Offer], project: ToolProject) -> Iterator[None]:
-        """Send what the tool lacks, pausing after each request so that the caller may give up."""
+        """Send what the tool lacks, yielding after each request so that the caller can stop."""
         now = time.time()
         self._held = {item: until for item, until in self._held.items() if until > now}
         crowded = self._index.crowded(offers)
@@ -115,7 +117,7 @@ class Sender:
             except RejectedRecord:
                 self._tool.promote(remote, outgoing.without_suggestion())
         except NotFound:
-            return  # deleted just now, as the next read will show
+            return  # It was deleted just now, as the next read will show.
         except RejectedRecord as error:
             self._note_rejection(outgoing, error)
         else:
@@ -123,7 +125,7 @@ class Sender:
             self._index.put(replace(remote, queued=True))
 
     def _send_what_it_takes(self, tasks: Sequence[OutgoingTask], crowded: bool) -> None:
-        """One item that the tool refuses must not keep the others out."""
+        """One item that the tool rejects must not keep the others out."""
         try:
             self._send(tasks, crowded)
         except RejectedRecord as error:
@@ -156,6 +158,6 @@ class Sender:
         self._state_file.write(self._held)
 
     def _note_rejection(self, outgoing: OutgoingTask, error: RejectedRecord) -> None:
-        # It is not skipped: a fault in the project's settings would then use up the whole pool.
+        # The item is not skipped, or a wrong setting in the tool would use up the whole pool.
         self._held[outgoing.item.id] = time.time() + _RETRY_REJECTED_SECONDS
         self._rejections[outgoing.item.id] = str(error)

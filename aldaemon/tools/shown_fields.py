@@ -1,4 +1,4 @@
-"""Which of an item's fields go out to a tool. Its other fields may be private."""
+"""Chooses which of an item's fields are sent to a tool. Its other fields may be private."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +10,7 @@ from aldaemon.records import Item
 
 
 def value_at(data: object, path: str) -> Any:
-    """The field of that name, or else the nested one that its dots lead to, or else None."""
+    """Return the field of that name, or else the nested one that its dots lead to, or None."""
     if not isinstance(data, Mapping):
         return None
     first, dot, rest = path.partition(".")
@@ -18,7 +18,7 @@ def value_at(data: object, path: str) -> Any:
 
 
 def outgoing_fields(item: Item, shows: Mapping[str, bool], columns: Columns) -> dict[str, Any]:
-    """Those that the tool's page shows and those in `columns.show`, as far as the item has them."""
+    """Return the item's fields that the tool's page shows or that `columns.show` names."""
     record = item.record()
     if columns.id:
         record.setdefault(columns.id, item.id)
@@ -29,7 +29,7 @@ def outgoing_fields(item: Item, shows: Mapping[str, bool], columns: Columns) -> 
         column = name if name in record else find_field(record, name)
         value = record[column] if column else value_at(record, name)
         if column or value is not None:
-            fields[name] = "" if value is None else value  # an empty cell
+            fields[name] = "" if value is None else value  # None stands for an empty cell.
     return fields
 
 
@@ -39,6 +39,6 @@ def missing_fields(fields: Mapping[str, Any], shows: Mapping[str, bool]) -> list
 
 def explain_missing(names: list[str], holder: str) -> str:
     return (
-        f"the tool's page shows {short_repr(names)}, which {holder} lacks: take the field off the page, "
-        "or start with a pool that has that column and does not join it into the text"
+        f"the tool's page shows {short_repr(names)}, which {holder} lacks; take the field off the "
+        "page, or use a pool that has that column and does not join it into the text"
     )

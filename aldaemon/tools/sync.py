@@ -29,22 +29,23 @@ _RETRIES = 3
 
 class Health(Struct, frozen=True):
     problem: str | None = None
-    # The tool has been read in full, and all the answers that it held have been queued as news.
+    # The tool has been read in full, and all the answers that it held have been queued.
     ready: bool = False
-    waiting: int = 0  # offers that are in the tool and have no answer
+    waiting: int = 0  # This counts the offers that are in the tool and have no answer.
     unsent: int = 0
-    last_contact: float | None = None  # seconds since the epoch
+    last_contact: float | None = None  # This is in seconds since the epoch.
 
 
 class ToolSync:
-    """The daemon says what it wants and takes the news. No call here waits on the tool."""
+    """The daemon sets the wanted offers and collects new answers. No call waits for the tool."""
 
     def __init__(self, settings: Settings, root: Path, wake: Callable[[], None]) -> None:
         assert settings.connector is not None
         self._settings, self._connector, self._files = settings, settings.connector, Project(root)
         wanted = Wanted(settings.task, tuple(settings.labels) if settings.labels else None)
         self._tool = connect(self._connector, root, wanted, self._pause)
-        self._index: RemoteTaskIndex | None = None  # until the tool has said which project this is
+        # It is made once the tool has identified its project.
+        self._index: RemoteTaskIndex | None = None
         self._poll_seconds = self._connector.poll_seconds
         self._wake = wake
         self.health = Health()
@@ -58,13 +59,13 @@ class ToolSync:
 
         self._project: ToolProject | None = None
         self._reopen_at = self._read_everything_at = 0.0
-        self._arranged: str | None = None  # the notice that was last put up
+        self._arranged: str | None = None  # This is the notice that was last shown.
 
     def start(self) -> None:
         self._thread.start()
 
     def close(self) -> None:
-        """A request to a slow tool is not waited for. The next start finds out how it ended."""
+        """This does not wait for a slow request. The next start finds out how it ended."""
         self._closing.set()
         self._woken.set()
         if self._thread.ident is None:
@@ -76,7 +77,7 @@ class ToolSync:
         """Say what should be in the tool: all outstanding offers, best first, and the notice."""
         with self._lock:
             before, self._wanted = self._wanted, (tuple(offers), notice)
-        # Offers that only became fewer leave nothing to do, and are not worth a request.
+        # If offers were only withdrawn, there is nothing to send.
         known = set(map(offer_key, before[0])) if before else set()
         if before is None or before[1] != notice or not known.issuperset(map(offer_key, offers)):
             self._woken.set()
@@ -92,7 +93,7 @@ class ToolSync:
             self._woken.clear()
             try:
                 problem = self._step()
-            except Exception as error:  # whatever it was, this thread must go on
+            except Exception as error:  # This thread must survive any error.
                 self._reopen_at = 0
                 self._pause(error, failures)
                 failures += 1
@@ -103,7 +104,7 @@ class ToolSync:
         self._tool.close()
 
     def _pause(self, error: Exception, failures: int) -> bool:
-        """Report a failure and wait. Returns whether the same request is worth another try."""
+        """Report a failure and wait. Return whether the same request is worth another try."""
         self._report(self._explained(error))
         backoff = min(self._poll_seconds * 2 ** min(failures, 16), _LONGEST_BACKOFF_SECONDS)
         asked = error.wait if isinstance(error, ToolError) else 0
@@ -121,7 +122,7 @@ class ToolSync:
         for _ in self._sender.deliver(offers, project):
             if self._closing.is_set():
                 return None
-        # A notice goes up once. Another project that shares the tool's may still need answers.
+        # A notice is posted only once, since another project may share the tool and need answers.
         if offers or notice is None or notice != self._arranged:
             self._tool.arrange(notice, index.crowded(offers), index.keys_of(offers))
             self._arranged = notice
@@ -131,7 +132,7 @@ class ToolSync:
         project = self._tool.open()
         if self._project is None or project.identity != self._project.identity:
             self._attach(project)
-        if project != self._project:  # a label may be renamed in all answers, leaving no trace
+        if project != self._project:  # Renaming a label changes all answers without a trace.
             self._read_everything_at = 0
         self._project = project
         pause = min(_REOPEN_SECONDS, _REOPEN_POLLS * self._poll_seconds)
@@ -150,8 +151,9 @@ class ToolSync:
     def _undeclared(self, project: ToolProject) -> str | None:
         if unknown := project.labels_beyond(self._settings.labels):
             return (
-                f"the tool offers {short_repr(unknown)}, and answers with those are rejected: add them "
-                "to `labels` in aldaemon.toml and restart, or take them out of the tool's project"
+                f"the tool offers {short_repr(unknown)}, and answers with those are rejected; add "
+                "them to `labels` in aldaemon.toml and restart, or take them out of the tool's "
+                "project"
             )
         return None
 
@@ -159,7 +161,7 @@ class ToolSync:
         started = time.monotonic()
         everything = started >= self._read_everything_at
         changes = self._tool.read(everything)
-        if everything:  # on a large project, keep these reads to a fiftieth of the time
+        if everything:  # On a large project, full reads take at most a fiftieth of the time.
             took = time.monotonic() - started
             self._read_everything_at = started + max(_READ_EVERYTHING_SECONDS, 50 * took)
         index.update(changes, self._offers())

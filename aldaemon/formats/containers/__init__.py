@@ -22,7 +22,7 @@ _WEBHOOK_TOKEN = re.compile(r'("token":\s*")[^"]*')
 
 
 class BadFile(AldaemonError):
-    """A file cannot be used, or not past this point. The caller adds the file's name."""
+    """A file, or the rest of it, cannot be read. The caller adds the file's name."""
 
 
 def in_mebibytes(size: int) -> str:
@@ -33,7 +33,7 @@ TOO_LONG = f"the record is larger than the limit of {in_mebibytes(limits.MAX_REC
 
 
 def rejection(line: int, cause: object, record: object = "") -> Rejection:
-    """Refuse a record, keeping its text in a form that any log or database takes."""
+    """Reject a record, keeping its text in a form that any log or database accepts."""
     text = record if isinstance(record, str) else msgspec.json.encode(record).decode()
     kept = text[:KEPT_RECORD_LENGTH].rstrip("\r\n")
     if '"action"' in kept:

@@ -1,4 +1,4 @@
-"""Spelling values in a spreadsheet's cells so that they stay what they are."""
+"""Writes and reads the cells of a table so that a spreadsheet cannot change their values."""
 
 import ast
 import re
@@ -16,7 +16,7 @@ _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,10})")
 _SIGNED_DECIMAL = re.compile(r"-[0-9]+(\.[0-9]+)?")
 _WHOLE_FLOAT = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
-# What a spreadsheet takes for a number, date, time or truth value, and saves in its own spelling.
+# A spreadsheet takes these for numbers, dates, times or truth values, and rewrites them.
 _CONVERTED = re.compile(
     r"true|false|(?=.*\d)(?:[\d\s.,:/%$€£()+\-etz]|[ap]m"
     r"|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}+)++",
@@ -24,7 +24,7 @@ _CONVERTED = re.compile(
 )
 _SEPARATORS = re.compile(r"[;|\n]")
 NO_ANSWER_APPLIES = "none"
-# Starts a batch's cell that stands in for a text, and so is not the text.
+# A batch's cell that starts with this stands in for a text, and must not be read as the text.
 TOO_LONG_MARK = "[Too long for a cell"
 SPREADSHEET_ERRORS = ("#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#ERROR!")
 
@@ -51,7 +51,7 @@ def id_cell(item_id: str) -> str:
 
 
 def unguarded(cell: str) -> str:
-    """Take off the apostrophe that one of the functions above put on."""
+    """Remove the apostrophe that one of the functions above added."""
     if not cell.startswith("'"):
         return cell
     bare = cell.lstrip("'")
@@ -59,7 +59,7 @@ def unguarded(cell: str) -> str:
 
 
 def name_in_cell(cell: str) -> str:
-    """An id or a label. Programs that hold numbers as floats write 7 as 7.0."""
+    """Read an id or a label. Programs that hold numbers as floats write 7 as 7.0."""
     cell = cell.strip()
     if cell.endswith("0") and "." in cell and (whole := _WHOLE_FLOAT.fullmatch(cell)):
         return whole[1]
@@ -67,7 +67,7 @@ def name_in_cell(cell: str) -> str:
 
 
 def list_in_cell(cell: str) -> list[Any] | None:
-    """The list that a cell spells as JSON or as Python prints it, or None if it spells none."""
+    """Return the list that a cell holds in JSON or Python syntax, or None if it holds none."""
     cell = cell.strip()
     if not (cell.startswith("[") and cell.endswith("]")):
         return None
@@ -93,7 +93,7 @@ def says_none(cell: str) -> bool:
 
 
 def labels_cell(labels: Sequence[str]) -> str:
-    """Labels joined by semicolons, or as a JSON list where that would not read back."""
+    """Join labels with semicolons, or make a JSON list if that would not read back."""
     plain = "; ".join(labels) or NO_ANSWER_APPLIES
     simple = all(
         re.fullmatch(r"\w[^;|,\n]*", name) and name_in_cell(name) == name for name in labels
@@ -118,7 +118,7 @@ def labels_in_cell(cell: str, declared: KnownLabels) -> list[Any]:
     if says_none(cell):
         return []
     if (labels := list_in_cell(cell)) is not None:
-        # Said exactly, so kept from the mending that typed labels get.
+        # A list gives its labels exactly, so protect them from the clean-up of typed labels.
         return [name_cell(label) if isinstance(label, str) else label for label in labels]
     if cell.startswith(("[", "{")):
         raise BadRecord(

@@ -1,4 +1,4 @@
-"""CoNLL: a token and its tag on each line, and an empty line after each sentence."""
+"""Reads CoNLL, which has a token and its tag on each line and an empty line after a sentence."""
 
 import re
 from collections import Counter, defaultdict
@@ -18,7 +18,7 @@ from aldaemon.records import Rejection
 _COMMENT = re.compile(r"# ?(\w+) = ?([^\t]*)")
 _PLAIN_TAG = re.compile(r"O|[BIESLU][-_].+")
 _PART_OF_SPEECH = re.compile(r"[^a-z\d\s]{1,5}|[A-Z$][A-Z\d$+|_:.()-]*")
-# The columns are settled on this many characters, so that a pool of any size can be streamed.
+# The columns are worked out from this many characters, so that a pool of any size can be streamed.
 # Every sentence is then checked against them.
 _LOOK_AHEAD = 1_000_000
 
@@ -34,7 +34,7 @@ def conll_records(
     lines: Iterable[str], encoding: str, settled: bool = True, needed: Container[str] = ()
 ) -> Records:
     """`needed` holds the fields that the reader looks for, such as `tags` and `column_3`."""
-    layouts: dict[int, Layout] = {}  # by width: files that were joined may differ in it
+    layouts: dict[int, Layout] = {}  # Files that were joined may differ in their width.
     sentences = _sentences(lines, encoding, settled)
     for first in sentences:
         part = [first]
@@ -76,14 +76,14 @@ def _record(sentence: _Sentence, layout: Layout, needed: Container[str]) -> Reco
         )
     if "tags" in needed and not layout.tags and len(rows[0]) > 1:
         raise BadRecord(
-            f"no column holds tags such as B-PER and O, in {short_repr(' '.join(rows[0]))}"
+            f"no column holds tags such as B-PER and O in the line {short_repr(' '.join(rows[0]))}"
         )
     record: Record = {} if sentence.name is None else {"id": sentence.name}
     record["tokens"] = [row[layout.token] for row in rows]
     named = [column for column in layout.tagged if column.name in needed]
     columns = named or layout.tags_in(rows)
     for column in columns:
-        # With no `tags`, the reader of answers asks for columns.label to name one of these.
+        # If there is no `tags` field, the user is later asked to name one in columns.label.
         name = "tags" if len(columns) == 1 else column.name
         record[name] = tags_of_spans(spans_of_tags(column.tags(rows)), len(rows))
     if layout.pos is not None and not set(pos := [row[layout.pos] for row in rows]) <= {"-X-", "_"}:
@@ -109,7 +109,7 @@ def _sentences(
 
 
 def _blocks(lines: Iterable[str], settled: bool) -> Iterator[tuple[int, list[str]]]:
-    """Each sentence's first line and its lines. One that is too long is cut past the limit."""
+    """Yield each sentence's line number and lines. A long one is cut just past the limit."""
     block: list[str] = []
     first = size = 0
     for number, line in enumerate(chain(lines, [""] if settled else []), 1):
@@ -125,7 +125,7 @@ def _blocks(lines: Iterable[str], settled: bool) -> Iterator[tuple[int, list[str
 
 
 def _split(block: list[str]) -> tuple[str | None, Rows]:
-    """A sentence's id, if a comment above it gives one, and its rows of cells."""
+    """Return a sentence's id, if a comment above it gives one, and its rows of cells."""
     name = None
     rows: Rows = []
     for line in block:
@@ -136,7 +136,7 @@ def _split(block: list[str]) -> tuple[str | None, Rows]:
                 name = comment[2]
         elif rows or not line.startswith("# ") or _is_token_line(cells):
             rows.append(cells)
-    # Above numbered tokens, a comment needs no space after its sign.
+    # Above numbered tokens, a comment needs no space after its "#".
     first = next((at for at, row in enumerate(rows) if not row[0].startswith("#")), 0)
     if first and rows[first][0] == "1" and len(rows[first]) > 2 and not _is_token_line(rows[0]):
         del rows[:first]
@@ -149,7 +149,7 @@ def _split(block: list[str]) -> tuple[str | None, Rows]:
 
 
 def _is_token_line(cells: list[str]) -> bool:
-    """`#` is also a token, with a tag or with itself as its part of speech."""
+    """`#` can also be a token, followed by a tag or by `#` as its part of speech."""
     return bool(_PLAIN_TAG.fullmatch(cells[-1])) or cells[1:2] == ["#"]
 
 

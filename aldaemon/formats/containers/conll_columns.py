@@ -1,4 +1,4 @@
-"""Which column of a CoNLL file holds the tokens, their parts of speech and their tags."""
+"""Works out which columns of a CoNLL file hold the tokens, parts of speech and tags."""
 
 import re
 from collections import Counter
@@ -9,10 +9,10 @@ from typing import TypeAlias
 
 from aldaemon.learning.spans.iob import is_tag, spans_of_tags
 
-Rows: TypeAlias = list[list[str]]  # one sentence
+Rows: TypeAlias = list[list[str]]  # These are the rows of one sentence.
 
 _PLACEHOLDERS = frozenset(("-X-", "_", "-"))
-# CoNLL-U numbers a contraction `3-4` before its parts, and a word that is left unsaid `5.1`.
+# CoNLL-U numbers a contraction as `3-4` before its parts, and an implied word as `5.1`.
 _NO_WORD = re.compile(r"[0-9]+[-.][0-9]+")
 _NUMBER = re.compile(r"[0-9]+([-.][0-9]+)?")
 _CHUNK = re.compile(r".[-_](NP|VP|PP|ADVP|ADJP|SBAR|PRT|CONJP|INTJ|LST|UCP|NC|VC|PC)")
@@ -24,8 +24,8 @@ _CONLLU_WIDTH, _UPOS, _XPOS, _MISC = 10, 3, 4, 9
 @dataclass(frozen=True)
 class TagColumn:
     place: int
-    bare: bool = False  # PERSON, with no B- or I-
-    in_misc: bool = False  # NER=B-PER, among CoNLL-U's remarks
+    bare: bool = False  # The tags look like PERSON, with no B- or I-.
+    in_misc: bool = False  # The tags look like NER=B-PER, in CoNLL-U's MISC column.
 
     @property
     def name(self) -> str:
@@ -44,16 +44,16 @@ class TagColumn:
 class Layout:
     token: int
     pos: int | None
-    # Several if nothing shows which of them holds the answer.
+    # There are several if nothing shows which of them holds the answer.
     tags: tuple[TagColumn, ...]
     is_treebank: bool
-    is_numbered: bool  # the first column counts the tokens
-    # Taken for a nested level of the tags, or for nothing, which a later sentence may belie.
+    is_numbered: bool  # The first column numbers the tokens.
+    # These seemed to be empty or to hold nested tags, but a later sentence may show otherwise.
     passed_over: tuple[TagColumn, ...]
-    tagged: tuple[TagColumn, ...]  # all that hold tags, phrase chunks too
+    tagged: tuple[TagColumn, ...]  # These are all columns of tags, even phrase chunks.
 
     def fits(self, rows: Rows) -> bool:
-        """Not so in a part of a joined file that numbers its tokens when the rest does not."""
+        """Whether a sentence numbers its tokens as the rest do. Joined files may differ."""
         if self.is_numbered:
             return all(_NUMBER.fullmatch(row[0]) for row in rows)
         if self.token or len(rows) < 3 or len(rows[0]) < 3 or rows[0][0] not in ("0", "1"):
@@ -61,7 +61,7 @@ class Layout:
         return any(row[0] != str(number) for number, row in enumerate(rows, int(rows[0][0])))
 
     def tags_in(self, rows: Rows) -> tuple[TagColumn, ...]:
-        """The sentence's columns of tags, with any that marks words which `tags` leaves out."""
+        """Return the `tags` columns, and any other that marks words which they leave out."""
         if len(self.tags) != 1 or not self.passed_over:
             return self.tags
         outside = [at for at, tag in enumerate(self.tags[0].tags(rows)) if tag in ("O", "o")]
@@ -76,13 +76,13 @@ class Layout:
 
 
 def layout_of(sentences: Sequence[Rows]) -> Layout:
-    """From sentences whose rows all have the same number of cells."""
+    """Work out the layout from sentences whose rows all have the same number of cells."""
     rows = list(chain.from_iterable(sentences))
     width = len(rows[0])
     columns = [Counter(row[place] for row in rows) for place in range(width)]
     tagged = [one for place in range(width) if (one := _tag_column(place, columns[place]))]
     if tagged and tagged[0].place == 0 and (len(tagged) > 1 or width != 2 or len(rows) < 2):
-        del tagged[0]  # words that look like tags; only a file of two columns starts with them
+        del tagged[0]  # These are words. Only a file of two columns can start with its tags.
     free = [place for place in range(width) if all(one.place != place for one in tagged)]
     token = next((at for at in free if _holds_words(at, columns[at], sentences)), free[0])
     is_treebank = width >= _CONLLU_WIDTH and token == 1
@@ -114,7 +114,7 @@ def _is_bare_label(cell: str) -> bool:
 
 
 def _tag_column(place: int, column: Counter[str]) -> TagColumn | None:
-    """A few cells that are no tags spoil their own sentences, not the column."""
+    """A few invalid tags cause their own sentences to be rejected, not the whole column."""
     outside, tags = share(column, "O".__eq__), share(column, is_tag)
     if outside >= 0.3 and share(column, _is_bare_label) > tags - outside:
         return TagColumn(place, bare=True)
@@ -122,7 +122,7 @@ def _tag_column(place: int, column: Counter[str]) -> TagColumn | None:
 
 
 def _holds_words(place: int, column: Counter[str], sentences: Sequence[Rows]) -> bool:
-    """Not the token's number, nor the name of its document or sentence."""
+    """Whether the column holds words, and not token numbers or the name of a document."""
     longer = [rows for rows in sentences if len(rows) > 1]
     if not longer:
         return not (place == 0 and column.keys() == {"1"})
@@ -149,7 +149,7 @@ def _without_chunks(
         inside = 1 - share(columns[place], "O".__eq__)
         if share(columns[place], _CHUNK.fullmatch) > inside / 2:
             return True
-        # Chunks by other names cover nearly every word, between parts of speech and tags.
+        # Chunks with other names cover nearly every word, and lie between the POS and the tags.
         is_between = token + 1 < tagged[0].place <= place < tagged[-1].place
         return is_between and inside >= 0.7 and not labels(place) & labels(tagged[-1].place)
 
@@ -157,7 +157,7 @@ def _without_chunks(
 
 
 def _outermost(tagged: list[TagColumn], rows: Rows) -> tuple[TagColumn, ...]:
-    """The column within whose spans those of the others are nested, or else all of them."""
+    """Return the column whose spans contain those of the others, or else all the columns."""
     if len(tagged) < 2:
         return tuple(tagged)
     spans = [
@@ -169,7 +169,7 @@ def _outermost(tagged: list[TagColumn], rows: Rows) -> tuple[TagColumn, ...]:
     for found, inner in zip(spans, covered, strict=True):
         if found and found != spans[widest]:
             within = len(inner & covered[widest]) >= 0.9 * len(inner) and inner != covered[widest]
-            # Mostly the same spans are another opinion, such as a model's, and not a nested level.
+            # If most spans are equal, this is a second opinion, such as a model's, not nesting.
             if not within or 2 * len(found & spans[widest]) >= len(found):
                 return tuple(tagged)
     return (tagged[widest],)

@@ -1,4 +1,4 @@
-"""From a file's name and bytes to its kind and its lines, within the limits on size."""
+"""Turns a file's bytes into lines of text, within the limits on size."""
 
 import codecs
 import gzip
@@ -13,7 +13,7 @@ from aldaemon.config import limits
 from aldaemon.errors import BadRecord
 from aldaemon.formats.containers import TOO_LONG, BadFile, in_mebibytes
 
-# Bytes that cannot be decoded become a lone surrogate, so that they spoil one record alone.
+# Undecodable bytes become a lone surrogate, so that only their own record is rejected.
 UNDECODABLE = "\udcff"
 codecs.register_error(
     "aldaemon.mark",
@@ -41,7 +41,7 @@ class _Unpacker(io.RawIOBase):
         try:
             size = self._source.readinto(buffer)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise BadFile(f"not a whole gzip file: {error}") from None
+            raise BadFile(f"this is not a whole gzip file: {error}") from None
         if self._source.tell() > self._limit:
             raise too_large_unpacked(self._limit)
         return size
@@ -53,17 +53,17 @@ def unpacked(packed: IO[bytes], limit: int) -> IO[bytes]:
 
 def wrong_encoding(encoding: str | None) -> str:
     if encoding is None:
-        return "not UTF-8 text; save it as UTF-8 (files.encoding does not apply to JSON)"
+        return "this is not UTF-8 text; save it as UTF-8 (files.encoding does not apply to JSON)"
     name = "UTF-8" if encoding == "utf-8-sig" else encoding
     return (
-        f"not {name} text; save the file as UTF-8, or set files.encoding "
-        'to its encoding, such as "cp1252" or "utf-16"'
+        f"this is not {name} text; save the file as UTF-8, or set files.encoding to its encoding, "
+        'such as "cp1252" or "utf-16"'
     )
 
 
 @contextmanager
 def opened_text(stream: IO[bytes], encoding: str | None) -> Iterator[IO[str]]:
-    """Decode a stream, leaving line ends as they are. No encoding means JSON's: UTF-8."""
+    """Decode a stream and leave its line ends alone. JSON has no `encoding`, and is UTF-8."""
     buffered = io.BufferedReader(stream)  # type: ignore[type-var]
     start = buffered.peek(3)
     # Our own CSV batches are marked as UTF-8, and must read back whatever the setting says.
@@ -78,7 +78,7 @@ def opened_text(stream: IO[bytes], encoding: str | None) -> Iterator[IO[str]]:
 
 
 def lines_of(text: IO[str], settled: bool = True) -> Iterator[str]:
-    """Yield each line with its end. One that is too long is cut just past the limit."""
+    """Yield each line with its line end. A line that is too long is cut just past the limit."""
     read, limit = text.readline, limits.MAX_RECORD_BYTES
     while line := read(limit + 1):
         last = line

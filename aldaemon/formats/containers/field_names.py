@@ -1,4 +1,4 @@
-"""Which field of a record holds what."""
+"""Finds a record's fields and a table's header by their names."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -14,7 +14,7 @@ ANSWERS = ("label", "labels", "spans", "tags")
 ANNOTATION_FIELDS = (*ANSWERS, "skip", "retract", "annotator", "at", "item_id")
 BATCH_FIELDS = ("suggestion", "confidence")
 OUR_FIELDS = frozenset(("id", "pos", *CONTENT, *ANNOTATION_FIELDS, *BATCH_FIELDS))
-# A paper's two parts, as bibliographic databases and reference managers name them.
+# Bibliographic databases and reference managers use these names for a paper's two parts.
 TITLES = ("title", "article_title", "document_title", "paper_title", "primary_title", "ti", "t1")
 ABSTRACTS = ("abstract", "abstract_note", "abstractnote", "abstract_text", "notes_abstract", "ab")
 
@@ -24,12 +24,12 @@ _GAPS = re.compile(r"[\s_-]+")
 
 
 def folded(name: str) -> str:
-    """A field's name without the differences that typing it brings."""
+    """Return a field's name without differences in case, spaces, hyphens and underscores."""
     return _GAPS.sub("_", name.strip().lstrip("\ufeff").casefold())
 
 
 def find_field(fields: Iterable[str], *names: str | None) -> str | None:
-    """The field that has the first of these names; its exact spelling wins over others."""
+    """Return the field that has the first of these names. An exact spelling wins."""
     for name in filter(None, names):
         alike = [field for field in fields if folded(field) == folded(name)]
         if alike:
@@ -43,17 +43,17 @@ def listed(fields: Iterable[str]) -> str:
 
 
 def set_aside(name: str, taken: Iterable[str]) -> str:
-    """A new name for a pool's field that would be mistaken for one of ours."""
+    """Return a new name for a pool's field that would be mistaken for one of ours."""
     name = f"pool_{name}"
     return set_aside(name, taken) if name in taken else name
 
 
 @dataclass(frozen=True)
 class Header:
-    """How to know a table's header among the titles and notes above it."""
+    """The column names by which a table's header is told from the titles and notes above it."""
 
     known: frozenset[str]
-    needed: frozenset[str]  # one of them at least
+    needed: frozenset[str]  # The header must have at least one of these.
     if_missing: str
 
     @classmethod
@@ -76,7 +76,7 @@ class Header:
     def of_annotations(cls, columns: Columns) -> "Header":
         if_missing = 'no column is named "label", "labels", "spans" or "tags"; '
         if_missing += "set columns.label to the one that holds the answers"
-        # Label Studio names the answer's column after a control; `annotation_id` gives it away.
+        # Label Studio's answer column can have any name, so `annotation_id` marks its header.
         return cls._of(
             columns, [columns.label, *ANSWERS, "skip", "retract", "annotation_id"], if_missing
         )
@@ -87,7 +87,7 @@ class Header:
         return cls(OUR_FIELDS | named, frozenset(map(folded, filter(None, needed))), if_missing)
 
     def score(self, cells: Iterable[str]) -> int:
-        """How many names we know among these, or 0 if the needed one is not there."""
+        """Count the known names among these cells, or return 0 if no needed name is there."""
         names = {folded(cell) for cell in cells if len(cell) < 200}
         return len(names & (self.known | self.needed)) if names & self.needed else 0
 
@@ -101,7 +101,7 @@ class LayoutCache(dict[tuple[str, ...], Layout]):
     def __missing__(self, fields: tuple[str, ...]) -> Layout:
         if len(fields) > MAX_COLUMNS:
             raise BadRecord(f"the record has more than the limit of {MAX_COLUMNS:,} fields")
-        # A file whose every record has other fields must not fill the memory.
+        # A file in which every record has different fields must not fill the memory.
         if len(self) >= 256 or len(fields) > 1000:
             self.clear()
         layout = self[fields] = self._work_out(fields)

@@ -1,4 +1,4 @@
-"""Records from a file of any kind."""
+"""Tells a file's kind from its name, and passes the file to the reader for that kind."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -32,7 +32,7 @@ KINDS: dict[str, Kind] = {
     ".ann": "brat",
     ".txt": "txt",
 }
-# Kinds whose values are cells: lists and numbers are spelt as text, and empty means absent.
+# The values of these kinds are cells: lists and numbers are text, and an empty cell is absent.
 TABLES = ("csv", "tsv", "xlsx")
 
 
@@ -48,7 +48,7 @@ def kind_of(path: Path) -> Kind | None:
 def file_records(
     stream: IO[bytes], kind: Kind, header: Header, encoding: str, settled: bool = True
 ) -> Records:
-    """Raises BadFile where the file as a whole, or the rest of it, cannot be read."""
+    """Raises BadFile if the whole file, or the rest of it, cannot be read."""
     if kind == "xlsx":
         from aldaemon.formats.containers.workbooks import workbook_records
 

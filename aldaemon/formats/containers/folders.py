@@ -1,4 +1,4 @@
-"""A folder of documents as a pool: each `.txt` file is one item, as in brat."""
+"""Reads a folder of documents as a pool. Each `.txt` file is one item, as in brat."""
 
 import os
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from aldaemon.formats.containers.decoding import read_document
 
 
 def documents(folder: Path) -> Iterator[Path]:
-    """In a fixed order, without hidden files and without the projects that lie inside."""
+    """Yield the texts in a fixed order, leaving out hidden files and any nested projects."""
     for parent, folders, names in os.walk(folder):
         is_project = "aldaemon.toml" in names
         folders[:] = [] if is_project else sorted(one for one in folders if one[0] != ".")
@@ -20,7 +20,7 @@ def documents(folder: Path) -> Iterator[Path]:
 
 
 def marked_spans(document: Path) -> Path | None:
-    """The document's brat file, unless it is empty: brat makes one for every text."""
+    """Return the document's brat file unless it is empty. brat makes one for every text."""
     beside = (document.with_suffix(suffix) for suffix in (".ann", ".ANN"))
     return next((path for path in beside if path.is_file() and path.stat().st_size), None)
 
@@ -43,4 +43,4 @@ def folder_records(folder: Path, encoding: str) -> Records:
                 record["spans"] = storable(spans.name)
             yield number, record
     if not number:
-        raise BadFile("the folder holds no .txt file; a folder is read as one text in each")
+        raise BadFile("the folder holds no .txt file; put each text in a .txt file of its own")

@@ -1,4 +1,4 @@
-"""Records from JSON lines and JSON documents."""
+"""Reads records from JSON lines, JSON documents and entries of the inbound stream."""
 
 import io
 import json
@@ -24,13 +24,13 @@ from aldaemon.formats.containers.decoding import check_line, opened_text
 TOO_DEEP = f"the record is nested deeper than the limit of {MAX_NESTING} levels"
 _TOO_MANY_PARTS = f"the record holds more than the limit of {MAX_RECORD_PARTS:,} lists and objects"
 _NOT_IN_LINES = "each line should hold a whole record; name a JSON document .json, not .jsonl"
-# The names under which APIs and people wrap a list of records.
+# APIs and people wrap a list of records in an object with one of these keys.
 _WRAPPERS = ("tasks", "items", "records", "annotations", "data", "rows", "examples", "results")
 _SPACE = re.compile(r"[ \t\r\n]*")
 
 _decode = msgspec.json.Decoder().decode
 _split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
-# Finds where a value ends. Keeping nothing of its objects saves time and memory.
+# This finds where a value ends. It discards the objects, which saves time and memory.
 _scan = json.JSONDecoder(object_pairs_hook=len, parse_int=len, strict=False).raw_decode
 
 
@@ -49,7 +49,7 @@ def decoded(text: str) -> Any:
     except (msgspec.DecodeError, UnicodeError) as error:
         check_line(text, None)
         cause = str(error).removeprefix("JSON is malformed: ")
-        raise BadRecord(f"not valid JSON: {cause}") from None
+        raise BadRecord(f"this is not valid JSON: {cause}") from None
     if parts > MAX_NESTING:
         _check_depth(value)
     return value
@@ -70,7 +70,7 @@ def not_an_object(value: object) -> str:
 
 
 def line_records(lines: Iterable[str]) -> Records:
-    """Each line stands alone, so any tail of a file reads as it does within the whole."""
+    """Each line stands alone, so the end of a file reads the same with or without its start."""
     for number, line in enumerate(lines, 1):
         try:
             # Files that were joined end to end keep their byte-order marks.
@@ -117,7 +117,7 @@ def _unwrapped(value: Any) -> list[Any]:
 
 
 def document_values(text: IO[str]) -> Iterator[tuple[int, str, bool]]:
-    """Yield each record's line, its source and whether it is in a list, in flat memory."""
+    """Stream each record's line, its source text and whether it is in a list."""
     window = _Window(text)
     while sign := window.next_sign():
         if sign != "[":
@@ -149,7 +149,7 @@ class _Window:
         return taken
 
     def next_sign(self) -> str:
-        """Pass white space, and show the next character if there is one."""
+        """Skip white space, and return the next character without taking it."""
         while True:
             if space := _SPACE.match(self._held, self._at).end() - self._at:  # type: ignore[union-attr]
                 self.take(space)
@@ -173,7 +173,7 @@ class _Window:
                     return self.take(end - self._at)
 
     def broken(self, cause: str) -> BadFile:
-        return BadFile(f"not valid JSON at line {self.line}: {cause}")
+        return BadFile(f"the file is not valid JSON at line {self.line}: {cause}")
 
     def _extend(self) -> bool:
         rest = self._held[self._at :]
@@ -207,16 +207,16 @@ def _entry_sources(payload: bytes) -> Iterator[str]:
         limit = in_mebibytes(MAX_STREAM_ENTRY_BYTES)
         raise BadFile(f"the entry is larger than the limit of {limit}")
     if payload[:64].removeprefix(b"\xef\xbb\xbf").lstrip()[:1] != b"[":
-        if len(payload) > MAX_RECORD_BYTES:  # as text it might take four times as much
+        if len(payload) > MAX_RECORD_BYTES:  # Decoded, it could take four times the memory.
             raise BadFile(TOO_LONG)
         yield payload.decode(errors="aldaemon.mark").removeprefix("\ufeff")
         return
-    if len(payload) <= MEBIBYTE:  # the usual case, at several times the speed
+    if len(payload) <= MEBIBYTE:  # This is the usual case, and several times as fast.
         with suppress(msgspec.DecodeError, RecursionError, UnicodeError):
             parts = _split_list(payload)
             yield from (str(part, "utf-8", "aldaemon.mark") for part in parts)
             return
-    # Twice over, so that nothing of a broken list counts and none of it is held.
+    # The list is read twice, so that no part of a broken list counts and it is never held whole.
     with opened_text(io.BytesIO(payload), None) as text:
         deque(document_values(text), maxlen=0)
     with opened_text(io.BytesIO(payload), None) as text:

@@ -1,4 +1,4 @@
-"""Records from a Parquet file, a few mebibytes at a time."""
+"""Reads records from a Parquet file, a few mebibytes at a time."""
 
 from contextlib import suppress
 from typing import IO, Any
@@ -13,7 +13,9 @@ try:
     import pyarrow as arrow
     import pyarrow.parquet
 except ImportError:
-    raise BadFile("reading Parquet needs an extra: pip install 'aldaemon[parquet]'") from None
+    raise BadFile(
+        "reading Parquet needs an extra package: pip install 'aldaemon[parquet]'"
+    ) from None
 
 _BATCH_BYTES = 2 * MEBIBYTE
 
@@ -23,7 +25,7 @@ def parquet_records(stream: IO[bytes]) -> Records:
     try:
         yield from _records(stream)
     except (arrow.ArrowException, OSError, ValueError, TypeError, KeyError, OverflowError) as error:
-        raise BadFile(f"not a usable Parquet file: {str(error)[:200]}") from None
+        raise BadFile(f"this is not a usable Parquet file: {str(error)[:200]}") from None
 
 
 def _records(stream: IO[bytes]) -> Records:
@@ -42,7 +44,7 @@ def _records(stream: IO[bytes]) -> Records:
         for batch in file.iter_batches(rows, row_groups=[number], use_threads=False):
             if (size := size + batch.nbytes) > limit:
                 raise too_large_unpacked(limit)
-            # Through JSON, so that decimals, bytes and NaN become what it can hold.
+            # A round trip through JSON turns decimals, bytes and NaN into plain values.
             for source in map(msgspec.json.encode, _plain(batch).to_pylist()):
                 line += 1
                 if len(source) > MAX_RECORD_BYTES:
@@ -60,13 +62,13 @@ def _opened(stream: IO[bytes], **options: Any) -> Any:
 
 
 def _row_size(stream: IO[bytes], file: Any, number: int) -> int:
-    """The memory that a row of this group may take. Repeated values take no room in the file."""
+    """Estimate a row's size in memory. Repeated values take almost no room in the file."""
     group = file.metadata.row_group(number)
     if (size := group.total_byte_size // group.num_rows) > MAX_RECORD_BYTES:
         return int(size)
     names = [field.name for field in file.schema_arrow if _holds_bytes(field.type)]
     peek = _opened(stream, metadata=file.metadata, read_dictionary=names)
-    # Reading comes first: it raises on damaged metadata, where group.column() aborts the process.
+    # Read first: on damaged metadata this raises, whereas group.column() aborts the process.
     first = next(peek.iter_batches(1, row_groups=[number], use_threads=False), None)
     if first is None:
         raise BadFile("the file is damaged: a group of its rows is missing")
@@ -81,7 +83,7 @@ def _holds_bytes(kind: Any) -> bool:
 
 
 def _plain(batch: Any) -> Any:
-    """Make text of times, which Python may hold less finely, and of text stored as bytes."""
+    """Turn times, which Python may hold less precisely, and byte strings into text."""
     for number, field in enumerate(batch.schema):
         if arrow.types.is_temporal(field.type) or arrow.types.is_binary(field.type):
             with suppress(arrow.ArrowInvalid):

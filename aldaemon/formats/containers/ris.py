@@ -1,4 +1,4 @@
-"""RIS, as reference managers and bibliographic databases export their papers."""
+"""Reads RIS, in which reference managers and bibliographic databases export papers."""
 
 from collections.abc import Iterable, Iterator
 
@@ -10,7 +10,7 @@ from aldaemon.formats.containers import BadFile, Record, Records, rejection
 from aldaemon.formats.containers.decoding import check_line
 from aldaemon.formats.containers.field_names import ABSTRACTS, TITLES
 
-# `LB` is a citation's key, and would be taken for an answer.
+# `LB` is a citation key, but its usual name, "label", would be taken for an answer.
 _NAMES = rispy.TAG_KEY_MAPPING | {"LB": "citation_label"}
 
 
@@ -26,7 +26,9 @@ def ris_records(lines: Iterable[str], encoding: str) -> Records:
         except BadRecord as error:
             yield rejection(number, error, source)
         except (KeyError, TypeError, ValueError):
-            yield rejection(number, "not a RIS reference; each line should be TAG  - value", source)
+            yield rejection(
+                number, "this is not a RIS reference; each line should be TAG  - value", source
+            )
         else:
             yield number, _with_usual_names(paper)
     if not number:
@@ -34,7 +36,7 @@ def ris_records(lines: Iterable[str], encoding: str) -> Records:
 
 
 def _references(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-    """Each reference's first line and its lines. The next one ends one that lacks its `ER`."""
+    """Yield each reference's line number and lines. One without `ER` ends at the next."""
     block: list[str] = []
     first = size = 0
     for number, line in enumerate(lines, 1):

@@ -1,4 +1,4 @@
-"""Records from CSV and TSV, as people and spreadsheets save them."""
+"""Reads records from CSV and TSV, as people and spreadsheets save them."""
 
 import csv
 from collections import deque
@@ -42,7 +42,7 @@ class Table:
         self._unnamed = [name for name, is_named in names.items() if not is_named]
 
     def record(self, cells: list[Any]) -> Record:
-        """Empty cells at a row's end may be left out, or be too many."""
+        """A row may lack empty cells at its end, or have extra empty ones."""
         if len(cells) != self.width:
             if "".join(cells[self.width :]).strip():
                 raise BadRecord(
@@ -58,13 +58,13 @@ class Table:
 
 
 def header_among(rows: Sequence[tuple[int, Sequence[str]]], header: Header) -> int | None:
-    """Which of a table's first rows, each given with its line, has the most names that we know."""
+    """Return the place of the row with the most known names. Each row comes with its line."""
     scores = [header.score(cells) for _, cells in rows]
     if not any(scores):
         return None
     best = scores.index(max(scores))
     line, cells = rows[best]
-    # One known word below a row as wide as its own is a value, under a header that we don't know.
+    # One known word below a row of the same width is a value under an unknown header.
     width = sum(map(bool, cells))
     as_wide = {at for at, other in rows if sum(map(bool, other)) >= width}
     if scores[best] == 1 and width > 1 and line > rows[0][0] and {rows[0][0], line - 1} <= as_wide:
@@ -85,7 +85,7 @@ def table_records(
         return
     place, separator, cells = _find_header(top, usual_separator, header, encoding)
     table, first_name = Table(cells, header), cells[0]
-    # "id, text" shows that the space after each separator is layout.
+    # A header such as "id, text" shows that the space after each separator is only layout.
     spaced = len(cells) > 1 and f"{separator} " in top[place] and separator != "\t"
     rows = _Rows(chain(top[place + 1 :], lines), separator, spaced, table.width, settled)
     for line, source, row in rows.read(first_line=place + 2):
@@ -97,7 +97,7 @@ def table_records(
             if not row or (not row[0].strip() and not "".join(row).strip()):
                 continue
             if row[0].endswith(first_name) and [row[0].lstrip("\ufeff"), *row[1:]] == cells:
-                continue  # the header again, in files joined end to end
+                continue  # Files that were joined end to end repeat the header.
             yield line, table.record(row)
         except BadRecord as error:
             yield rejection(line, error, source)
@@ -115,7 +115,7 @@ def _top_lines(lines: Iterator[str]) -> list[str]:
 def _find_header(
     top: list[str], usual_separator: str, header: Header, encoding: str
 ) -> tuple[int, str, list[str]]:
-    """The line and separator that give the most column names that we know."""
+    """Find the line and the separator that give the most known column names."""
     tried = []
     for place, line in enumerate(top):
         for separator in dict.fromkeys((usual_separator, ",", ";", "\t", "|")):
@@ -137,7 +137,7 @@ def _find_header(
 
 
 class _Rows:
-    """Splits lines into cells. A stray quote spoils its own line, not those that it swallows."""
+    """Splits lines into cells. A stray quote costs its own line, but not the lines after it."""
 
     def __init__(
         self, lines: Iterator[str], separator: str, spaced: bool, width: int, settled: bool
@@ -171,7 +171,9 @@ class _Rows:
                     if self._ended and not self._settled:
                         return
                     if (read_twice := read_twice + len(held) - 1) > 10 * number + 1_000_000:
-                        raise BadFile(f"line {number}: too many unbalanced quotes") from None
+                        raise BadFile(
+                            f"line {number}: the file has too many unbalanced quotes"
+                        ) from None
                     again.extendleft(reversed(held[1:]))
                     reader = self._reader()
                     yield number, line, self._without_quoting(line, error)
@@ -208,7 +210,7 @@ class _Rows:
                 held.append(line)
 
     def _is_bare_row(self, line: str) -> bool:
-        """Many TSV files know no quoting: a line with a tab between all columns is a row."""
+        """Many TSV files use no quoting, so a line with a tab between all columns is a row."""
         return self._separator == "\t" and line.count("\t") == self._width - 1
 
     def _without_quoting(self, line: str, error: Exception) -> list[str] | str:

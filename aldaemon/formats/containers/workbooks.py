@@ -1,4 +1,4 @@
-"""Records from an Excel workbook."""
+"""Reads records from an Excel workbook."""
 
 import datetime
 import math
@@ -21,13 +21,13 @@ from aldaemon.formats.containers.field_names import Header
 from aldaemon.formats.containers.tables import HEADER_SEARCH_ROWS, Table, header_among, no_header
 
 _ROWS_IN_A_SHEET = 1_048_576
-# How a workbook spells the control characters that XML cannot hold.
+# A workbook uses these escapes for the control characters that XML cannot hold.
 _CONTROL_CHARACTER = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 _PARSED_PART = re.compile(r"worksheets/|sharedStrings|styles|workbook|Content_Types|docProps/.*xml")
 _STRICT = re.compile(rb"""(=["'])http://purl\.oclc\.org/ooxml/(\w+)/""")
 _USUAL = rb"\1http://schemas.openxmlformats.org/\2/2006/"
 
-# About features that openpyxl would drop on saving, which we never do.
+# openpyxl warns of features that it would drop on saving, but these files are never saved.
 warnings.filterwarnings("ignore", module="openpyxl")
 
 
@@ -42,9 +42,9 @@ def workbook_records(stream: IO[bytes], header: Header) -> Records:
             yield from _book_records(book, header)
     except BadFile:
         raise
-    except Exception as error:  # openpyxl lets through whatever its parsers raise
+    except Exception as error:  # openpyxl passes on whatever its parsers raise.
         raise BadFile(
-            f"not a whole xlsx workbook, or one with a password: {str(error)[:200]}"
+            f"this is not a whole xlsx workbook, or it has a password: {str(error)[:200]}"
         ) from None
 
 
@@ -60,7 +60,7 @@ def _check_size(stream: IO[bytes]) -> None:
 
 
 def _check_rows(xml: IO[bytes]) -> None:
-    """A row or a string is parsed whole, as is a part without any, so none may be huge."""
+    """Each row, string or part without rows is parsed in one piece, so none may be huge."""
     size = tags = 0
     while chunk := xml.read(256 * 1024):
         size, tags = size + len(chunk), tags + chunk.count(b"<")
@@ -72,7 +72,7 @@ def _check_rows(xml: IO[bytes]) -> None:
 
 @contextmanager
 def _transitional(stream: IO[bytes]) -> Iterator[IO[bytes]]:
-    """The workbook under the usual namespaces. openpyxl finds no sheet under the Strict ones."""
+    """Convert a Strict workbook to the usual namespaces, without which openpyxl finds no sheet."""
     with zipfile.ZipFile(stream) as archive:
         is_strict = False
         if "_rels/.rels" in archive.namelist():
@@ -95,7 +95,7 @@ def _book_records(book: openpyxl.Workbook, header: Header) -> Records:
     tables, tops = [], []
     for sheet in book.worksheets:
         if sheet.sheet_state == "visible":
-            sheet.reset_dimensions()  # some writers get them wrong
+            sheet.reset_dimensions()  # Some programs write the wrong dimensions.
             rows = enumerate(islice(sheet.iter_rows(values_only=True), _ROWS_IN_A_SHEET), 1)
             top = list(islice(rows, HEADER_SEARCH_ROWS))
             spelt = [(n, [str(_value(cell)) for cell in row]) for n, row in top]
@@ -112,7 +112,7 @@ def _book_records(book: openpyxl.Workbook, header: Header) -> Records:
 
 def _sheet_records(table: Table, rows: Iterator[tuple[int, Sequence[Any]]]) -> Records:
     for number, row in rows:
-        # Unlike in CSV, cells beside the table are no sign that its columns have slipped.
+        # Unlike in CSV, cells to the right of the table do not mean that its columns shifted.
         cells = [_value(cell) for cell in row[: table.width]]
         if any(str(cell).strip() for cell in cells) and cells != table.names:
             yield number, table.record(cells)

@@ -1,1 +1,1 @@
-"""From records to items and annotations."""
+"""Turns records into items and annotations."""

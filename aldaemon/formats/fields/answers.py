@@ -1,4 +1,4 @@
-"""Our own annotation records. Only their form is checked here."""
+"""Turns records in aldaemon's own format into annotations. Only their form is checked here."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -26,18 +26,18 @@ from aldaemon.formats.fields.values import flag_of, label_of, name_in, time_of, 
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation, Span, TaskName
 
-# The fields that can hold each task's answer, its own first.
+# These fields can hold each task's answer. The first is the one that aldaemon writes.
 ANSWER_FIELDS: dict[TaskName, tuple[str, ...]] = {
     "single-label": ("label", "labels"),
     "multi-label": ("labels", "label"),
     "spans": ("spans", "tags", "label", "labels"),
 }
-CATEGORIES = "cats"  # spaCy's table of a 1 or a 0 for each label
+CATEGORIES = "cats"  # This is spaCy's table of a 1 or a 0 for each label.
 _LONGEST_CELL = 32_767
 
 
 class AnswerFields:
-    """Reads annotations from records that have these fields. `start` is their file's first."""
+    """Reads annotations from records with these fields. `start` is the file's first records."""
 
     def __init__(
         self, fields: Sequence[str], options: ReadOptions, cells: bool, start: Sequence[Record] = ()
@@ -79,7 +79,7 @@ class AnswerFields:
         return multi_hot.is_multi_hot(lists, self._order)
 
     def annotation(self, record: Record) -> Annotation | None:
-        """The record's answer, or None for an item that nobody has answered yet."""
+        """Return the record's annotation, or None for an item that nobody has answered yet."""
         annotation = Annotation()
         given = [field for field in self.answers if not _is_blank(record[field])]
         if self._skip:
@@ -90,7 +90,7 @@ class AnswerFields:
             self._check_unanswered(record)
             return None
         has_content = self._identify(annotation, record)
-        # Beside an item's content, the fields of another task are the item's own.
+        # In a record that holds the item's content, another task's fields are the item's data.
         if has_content or (given and folded(given[0]) == "spans"):
             given = given[:1]
         if len(given) + annotation.skip + annotation.retract > 1:
@@ -137,7 +137,7 @@ class AnswerFields:
         return has_content
 
     def _check_text_is_whole(self, annotation: Annotation, record: Record) -> None:
-        """A cell cannot hold a long text, and spans in a part of it would pass for all of them."""
+        """A cell cannot hold a long text, and the spans of a part would be taken as complete."""
         text = self._content.text_in(record) or ""
         fills_the_cell = len(text) == _LONGEST_CELL
         if text.startswith(cell.TOO_LONG_MARK) or (
@@ -149,7 +149,7 @@ class AnswerFields:
             )
 
     def _check_unanswered(self, record: Record) -> None:
-        """Pass an item that waits for its answer, but no record whose answer we may have missed."""
+        """Accept a record that awaits its answer, but reject one whose answer may be missed."""
         names = {folded(field) for field, value in record.items() if not _is_blank(value)}
         if self._cells and self.answers:
             return
@@ -160,8 +160,8 @@ class AnswerFields:
         is_item = nothing_unknown and bool(self._content.fill(Annotation(), record))
         if not (self._from_batch or is_item or (self._cells and nothing_unknown)):
             raise BadRecord(
-                f"no answer: expected a value for {wanted}, skip or retract, "
-                f"or columns.label set to the answer's field (the fields are {listed(record)})"
+                f"the record has no answer: give a value for {wanted}, skip or retract, or set "
+                f"columns.label to the answer's field (the fields are {listed(record)})"
             )
 
     def fill_answer(self, annotation: Annotation, field: str, value: Any) -> None:
@@ -198,7 +198,7 @@ class AnswerFields:
             if not isinstance(value, dict):
                 raise BadRecord('a table of labels should look like {"a": 1, "b": 0}')
         if value == {}:
-            raise BadRecord("the table of labels is empty, so it says nothing of any label")
+            raise BadRecord("the table of labels is empty; give a 1 or a 0 for each label")
         return value if isinstance(value, dict) else None
 
     def _split(self, value: Any) -> list[Any]:
@@ -212,7 +212,7 @@ class AnswerFields:
             raise BadRecord(f"there are more labels than the limit of {MAX_LABELS:,}")
         if not self._order and multi_hot.are_scores(labels, self._cells):
             raise BadRecord(
-                f"{short_repr(value)} looks like a model's scores, which are no answer; if these "
+                f"{short_repr(value)} looks like a model's scores and not an answer; if these "
                 "numbers are labels, declare them in `labels`"
             )
         flags = multi_hot.flags_in(labels, self._cells)
@@ -252,7 +252,7 @@ class AnswerFields:
     def _label(self, value: Any) -> str:
         if type(value) is str and not self._cells:
             return label_of(value)
-        # Cells and JSON's numbers have many spellings of one label: Pos, TRUE, 1.0.
+        # Cells and JSON numbers can spell one label in many ways, such as Pos, TRUE or 1.0.
         if (label := label_of(value)) in self._declared.names:
             return label
         if label in cell.SPREADSHEET_ERRORS:

@@ -1,4 +1,4 @@
-"""Finding an item's content in a record, the same way for pools and annotations."""
+"""Finds an item's content in a record, in the same way for pools and for annotations."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,12 +13,11 @@ from aldaemon.records import Annotation, Item
 
 
 class ContentFields:
-    """The fields that may hold the content, for records that have these fields.
+    """Finds the text, tokens or vector in records that have these fields.
 
-    Beside a text, a vector wins, and so do tokens in a span task. Fields that merely have those
-    names, such as a count of tokens, do not.
-
-    A text may be joined from several fields. A pool's record may leave some of them out.
+    A vector wins over a text, and so do tokens in a span task, unless the field merely has that
+    name, as a count of tokens might. A text may be joined from several fields, and a pool's record
+    may leave some of them out.
     """
 
     def __init__(
@@ -36,7 +35,7 @@ class ContentFields:
         self.text_alone = not (self._tokens or self._vector)
 
     def fill(self, target: Item | Annotation, record: Record) -> tuple[str, ...]:
-        """Give the target the record's content, and name the fields that it came from."""
+        """Copy the record's content to the target, and return the fields that it came from."""
         if self._vector and self._holds_list(record, self._vector):
             target.vector = vector_of(record[self._vector], self._cells)
             return (self._vector,)
@@ -82,5 +81,5 @@ def _text_fields(
         return found
     if plain:
         return (plain,)
-    # An answer that shows an id and only the title says nothing about the whole text.
+    # If an annotation has an id and only the title, the title must not be taken as the text.
     return () if cells or find_field(fields, options.columns.id, "id", "item_id") else found

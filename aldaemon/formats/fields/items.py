@@ -1,4 +1,4 @@
-"""From a record of a pool to its item."""
+"""Turns a record of a pool into an item."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -21,12 +21,12 @@ from aldaemon.formats.options import ReadOptions
 from aldaemon.identity import content_digest, stable_id
 from aldaemon.records import Item
 
-# Such as that of a picture, or of a text that the tool fetches.
+# This matches the path of a picture, or of a text that the tool fetches.
 _PATH = re.compile(r"[\w:.-]*/[!-~]*", re.ASCII)
 
 
 def task_data(record: Record, options: ReadOptions) -> Record:
-    """The fields of a Label Studio task are its `data`. The task's own number is no id."""
+    """Return the `data` of a record that wraps its fields, as a Label Studio task does."""
     if not isinstance(data := record.get("data"), dict):
         return record
     usual = Header.of_pool(options.columns)
@@ -44,7 +44,7 @@ def task_data(record: Record, options: ReadOptions) -> Record:
 
 
 class PoolFields:
-    """Makes items of records that have these fields."""
+    """Makes items from records that have these fields."""
 
     def __init__(
         self,
@@ -62,7 +62,7 @@ class PoolFields:
         texts = self._content.texts
         self._text = texts[0] if len(texts) == 1 and self._content.text_alone else None
         self._others = [field for field in fields if field not in (self._id, self._text)]
-        # Item.record() puts the other fields beside these two, so they cannot share a name.
+        # Item.record() writes the other fields beside these two, so their names must differ.
         self._renamed = {
             name: set_aside(name, fields)
             for name, sources in (("id", (self._id,)), ("text", texts))
@@ -76,7 +76,7 @@ class PoolFields:
             and len(name) <= MAX_ID_LENGTH
             and (name[:1].isalpha() or name.isdigit())
         ):
-            name = name.rstrip()  # most ids, quickly
+            name = name.rstrip()  # This is a fast path for most ids.
         elif name != "":
             name = name_in(name, "id", self._cells)
         item = Item(name)
@@ -94,7 +94,7 @@ class PoolFields:
         return item
 
     def _earlier_id(self, item: Item) -> str | None:
-        """An item that came into the project under its `item_id` keeps that name."""
+        """An item that was first imported under its `item_id` keeps that id."""
         if not (self._shared_id and self._known):
             return None
         with suppress(BadRecord):
@@ -108,13 +108,15 @@ class PoolFields:
         if not (used := self._content.fill(item, record)):
             if self._content.texts:
                 raise BadRecord("the text is empty")
-            raise BadRecord(f"no text, tokens or vector (the fields are {listed(record)})")
+            raise BadRecord(
+                f"the record has no text, tokens or vector (the fields are {listed(record)})"
+            )
         for field in used:
             item.extra.pop(field, None)
 
 
 def flattened(data: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """The single values, with those of nested objects under names such as `doc.body`."""
+    """Return the values that are not lists, with names such as `doc.body` for nested ones."""
     flat: dict[str, Any] = {}
     for name, value in data.items():
         if isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""Labels given as a 0 or a 1 for each class: in a list by position, or in a table by name."""
+"""Reads labels given as a 0 or a 1 for each class, either by position or by name."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ _SCORE = re.compile(r"[01](\.[0-9]+)?|[0-9](\.[0-9]+)?e-[0-9]+")
 
 
 def flags_in(values: object, cells: bool) -> list[bool] | None:
-    """The flags, if this is a list of two or more zeros and ones."""
+    """Return the values as flags, if they are a list of two or more zeros and ones."""
     if not isinstance(values, list) or len(values) < 2:
         return None
     if cells:
@@ -30,7 +30,7 @@ def are_scores(values: Sequence[object], cells: bool) -> bool:
 
 
 def is_multi_hot(lists: Iterable[list[bool] | None], declared: Sequence[str] | None) -> bool:
-    """`[0, 1]` may also name the labels 0 and 1, so it takes a sign that it does not."""
+    """`[0, 1]` could also name the labels 0 and 1, so something must show that it does not."""
     found = list(lists)
     vectors = [flags for flags in found if flags]
     if not vectors or len(vectors) < len(found):
@@ -51,11 +51,12 @@ def labels_by_position(flags: Sequence[bool], declared: Sequence[str] | None) ->
 
 
 def labels_by_name(table: dict[str, Any], needed: Iterable[str]) -> list[str]:
-    """spaCy's `cats`, in which a label that is left out is not known to be absent."""
+    """Read spaCy's `cats`, in which a label that is left out is unknown, not absent."""
     for label, value in table.items():
         if value not in (0, 1):
             raise BadRecord(
-                f"{short_repr(label)} should be 1 or 0, got {short_repr(value)}; a score is not an answer"
+                f"{short_repr(label)} should be 1 or 0, got {short_repr(value)}; a score is not an "
+                "answer"
             )
     judged = set(map(str.casefold, table))
     if left := [label for label in needed if label.casefold() not in judged]:

@@ -1,4 +1,4 @@
-"""Span offsets between their units: tokens, code points, and the UTF-16 units of JavaScript."""
+"""Converts span offsets between tokens, code points and the UTF-16 units of JavaScript."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from aldaemon.records import Item, Span
 
 
 def in_display_text(item: Item, spans: list[Span]) -> list[Span]:
-    """The item's spans in code points of the text that annotators are shown."""
+    """Convert the item's spans to code points of the text that annotators are shown."""
     if item.tokens is None:
         return spans
     starts = _token_starts(item.tokens)
@@ -19,7 +19,7 @@ def in_display_text(item: Item, spans: list[Span]) -> list[Span]:
 
 
 def in_own_units(item: Item, spans: list[Span]) -> list[Span]:
-    """From code points of the text that annotators are shown to the tokens that they touch."""
+    """Convert spans in the displayed text to the tokens that they touch, if it has tokens."""
     if item.tokens is None:
         return spans
     starts = _token_starts(item.tokens)
@@ -35,7 +35,7 @@ def to_utf16(text: str, spans: Iterable[Span]) -> list[Span]:
 
 
 def from_utf16(text: str, spans: Iterable[Span]) -> list[Span]:
-    """An edge that falls inside a character takes in the whole of it."""
+    """A span that starts or ends inside a character is widened to include that character."""
     units = _units_before(text)
     converted = []
     for span in spans:
@@ -56,9 +56,9 @@ def in_code_points(text: str, spans: list[Span], unit: str | None) -> list[Span]
         return from_utf16(text, spans)
     if max(text[: max(span.end for span in spans)], default="") > "\uffff":
         raise BadRecord(
-            "an emoji or a rare character makes the unit of these offsets matter, and the file "
-            'does not give it: set files.offsets = "utf-16" if the spans were drawn in the '
-            'tool\'s editor, or "code-points" if a program uploaded them'
+            "this text has an emoji or a rare character, so the unit of its offsets matters: set "
+            'files.offsets = "utf-16" if the spans were drawn in the tool\'s editor, or '
+            '"code-points" if a program uploaded them'
         )
     return spans
 

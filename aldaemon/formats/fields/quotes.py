@@ -1,4 +1,4 @@
-"""Placing spans on a text by the words that a file quotes for them."""
+"""Places spans on a text, using the words that a file quotes for each of them."""
 
 import html
 import re
@@ -20,7 +20,7 @@ from aldaemon.records import Annotation, Item, Span
 
 Place: TypeAlias = tuple[int, int]
 
-# Each search goes through the whole text.
+# Each search goes through the whole text, so their number is limited.
 MOST_SEARCHES = 1000
 # Label Studio quotes a line end as a backslash and a letter.
 _GAP = re.compile(r"(?:[\s\u200b\ufeff]|\\[nr])+")
@@ -30,13 +30,16 @@ _MARKUP = re.compile(r"(<[!/A-Za-z][^<>]*>)|&#?\w{1,32};|.", re.DOTALL)
 class Quote(NamedTuple):
     span: Span
     words: str | None
-    in_pieces: bool = False  # so the same words elsewhere, in one piece, are not it
+    in_pieces: bool = False  # Such a span must not be matched to the same words elsewhere.
 
 
 class Misquoted(BadRecord):
     def __init__(self, quote: Quote, text: str, times: int = 0) -> None:
         start, end = quote.span.start, quote.span.end
-        cause = f"the text at {start}-{end} is {short_repr(text[start:end])}, not {short_repr(quote.words)}"
+        cause = (
+            f"the text at {start}-{end} is {short_repr(text[start:end])}, not "
+            f"{short_repr(quote.words)}"
+        )
         if quote.in_pieces:
             cause = "the span is in separate pieces, which a project cannot hold"
         elif times > 1:
@@ -53,7 +56,7 @@ def quote_of(value: object) -> Quote:
 
 
 def marked_item(annotation: Annotation, known: KnownItems | None) -> Item | None:
-    """What an answer's spans lie in: its own content, or else that of the item with its id."""
+    """Return the annotation's own content as an item, or else the item that has its id."""
     if annotation.text is not None or annotation.tokens is not None:
         return Item("", annotation.text, annotation.tokens)
     if known is None or annotation.id is None:
@@ -67,7 +70,7 @@ def marked_item(annotation: Annotation, known: KnownItems | None) -> Item | None
 
 
 def placed_on(item: Item, quotes: Sequence[Quote]) -> list[Span]:
-    """For offsets that should be in the item's own unit: code points, or tokens."""
+    """Place spans whose offsets should be in the item's own unit: code points or tokens."""
     if item.tokens is not None and all(
         words is None or _alike("".join(item.tokens[span.start : span.end]), words)
         for span, words, _ in quotes
@@ -77,10 +80,10 @@ def placed_on(item: Item, quotes: Sequence[Quote]) -> list[Span]:
 
 
 def placed(quotes: Sequence[Quote], text: str) -> list[Span]:
-    """The spans in code points, each on its quoted words.
+    """Return the spans in code points, each lying on its quoted words.
 
-    A way of counting that suits all of them is the surest sign, since a word may come twice.
-    Failing that, each is placed alone: by some way of counting, or at its words' only place.
+    A word may occur twice, so a way of counting offsets that fits all the spans is preferred.
+    Otherwise each span is placed by any way that fits it, or at the only occurrence of its words.
     """
     given = [(quote.span.start, quote.span.end) for quote in quotes]
     found = given
@@ -92,7 +95,7 @@ def placed(quotes: Sequence[Quote], text: str) -> list[Span]:
 
 
 def placed_in_html(quotes: Sequence[Quote], source: str) -> list[Span]:
-    """For offsets and words that are those of the page as a browser shows it."""
+    """Place spans whose offsets and words refer to the page as a browser shows it."""
     shown_parts, starts, ends = [], array("q"), array("q")
     for match in _MARKUP.finditer(source):
         shown_parts.append(part := "" if match[1] else html.unescape(match[0]))
@@ -105,9 +108,9 @@ def placed_in_html(quotes: Sequence[Quote], source: str) -> list[Span]:
 
 
 def places(words: str, text: str) -> list[Place]:
-    """Where the words stand whole; failing that, as in scripts without spaces, anywhere."""
+    """Find the words as whole words, or else anywhere, since some scripts have no spaces."""
     for first, rest in _patterns(words):
-        # With a character before the look behind, the search skips ahead many times as fast.
+        # Putting a character before the lookbehind makes the search many times faster.
         for pattern in (rf"{first}(?<!\w.){rest}(?!\w)", first + rest):
             if found := [match.span() for match in re.finditer(pattern, text, re.DOTALL)]:
                 return found
@@ -115,7 +118,7 @@ def places(words: str, text: str) -> list[Place]:
 
 
 def _patterns(words: str) -> Iterator[tuple[str, str]]:
-    """The words as they are, and then with any spacing and either form of their accents."""
+    """Match the words exactly first, and then with any spacing and either form of accents."""
     yield re.escape(words[:1]), re.escape(words[1:])
     for spelling in dict.fromkeys((normalize("NFC", words), normalize("NFD", words))):
         if spaced := _GAP.sub(" ", spelling).strip():
@@ -135,8 +138,8 @@ def _holds(text: str, place: Place, quote: Quote, same: Callable[[str, str], boo
 
 
 def _countings(given: Sequence[Place], text: str) -> Iterator[tuple[Place, ...]]:
-    """The places in code points, for each way in which programs count. The first is ours."""
-    # Code points, UTF-16 units and bytes; CRLF as one, and a line end that was CRLF as two.
+    """Yield the places in code points for each way in which programs count, ours first."""
+    # Programs count code points, UTF-16 units or bytes, and count a line end as one or two.
     units = [None] if text.isascii() else [None, "utf-16-le", "utf-8"]
     line_ends = [{}, {"\r": 0}] if "\r\n" in text else [{}, {"\n": 2}] if "\n" in text else [{}]
     characters = set(text)

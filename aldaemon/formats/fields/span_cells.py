@@ -1,4 +1,4 @@
-"""Spans as a person writes them in a cell: `PER: Odile; LOC: Lyon #2`."""
+"""Reads and writes spans as a person types them in a cell: `PER: Odile; LOC: Lyon #2`."""
 
 import re
 from bisect import bisect_left
@@ -55,7 +55,7 @@ def _span(part: str, find: Callable[[str], list[Place]]) -> Span:
     if not (label and words):
         raise BadRecord(f'a span should be written as "LABEL: its words", got {short_repr(part)}')
     numbered = _OCCURRENCE.fullmatch(words)
-    # A text may hold words such as "issue #2" itself. Asking for any "#" first saves a search.
+    # The text itself may hold words such as "issue #2". Looking for any "#" first saves a search.
     found = find(words) if not numbered or find("#") else []
     if not found and numbered:
         words, which = numbered[1], int(numbered[2])

@@ -1,4 +1,4 @@
-"""Checks on single values: ids, labels, times, spans and an item's content."""
+"""Reads and checks single values: ids, labels, times, spans and an item's content."""
 
 import math
 from datetime import UTC, datetime
@@ -17,7 +17,7 @@ _LARGEST_FLOAT32 = 3.4e38
 
 
 def name_of(value: object, field: str, limit: int = MAX_ID_LENGTH) -> str:
-    """Text or a number as a name, stripped. Empty if there is none."""
+    """Return text or a number as a stripped name, which is empty if there is no value."""
     if isinstance(value, str):
         name = value.strip()
     elif value is None:
@@ -38,7 +38,7 @@ def name_of(value: object, field: str, limit: int = MAX_ID_LENGTH) -> str:
 
 
 def name_in(value: object, field: str, cells: bool) -> str:
-    """As `name_of`, for a value that may be a table's cell."""
+    """Do as `name_of` does, for a value that may be a table's cell."""
     return name_of(name_in_cell(value) if cells and isinstance(value, str) else value, field)
 
 
@@ -62,7 +62,7 @@ def flag_of(value: object, field: str) -> bool:
 
 
 def time_of(value: object) -> float | None:
-    """Seconds since the epoch, from ISO 8601. A time without a zone is UTC."""
+    """Convert ISO 8601 to seconds since the epoch. A time without a zone is UTC."""
     if value is None or (isinstance(value, str) and not value.strip()):
         return None
     try:
@@ -98,7 +98,7 @@ def span_of(value: object) -> Span:
 
 
 def text_of(value: object) -> str | None:
-    """An item's text as it is, or None if it is blank."""
+    """Return an item's text unchanged, or None if it is blank."""
     if isinstance(value, str):
         return value if value and not value.isspace() else None
     if value is None:
@@ -109,7 +109,7 @@ def text_of(value: object) -> str | None:
 
 
 def words_of(value: object, field: str, cells: bool) -> list[str]:
-    """A list of strings: tokens, their parts of speech or their tags."""
+    """Read a list of strings: tokens, their parts of speech or their tags."""
     words = value
     if cells and isinstance(value, str) and (words := list_in_cell(value)) is None:
         words = value.split()
@@ -121,7 +121,7 @@ def words_of(value: object, field: str, cells: bool) -> list[str]:
 def vector_of(value: Any, cells: bool) -> list[float]:
     try:
         if cells and isinstance(value, str):
-            # One separator only, so that decimal commas are refused and not misread.
+            # Only one separator is used, so that decimal commas are rejected and not misread.
             separator = "," if "," in value else ";" if ";" in value else None
             numbers = value.strip().strip("[]()").split(separator)
         elif isinstance(value, list) and set(map(type, value)) <= {int, float}:

@@ -1,4 +1,4 @@
-"""Argilla 2."""
+"""Connects to a dataset in Argilla 2."""
 
 import time
 from collections.abc import Collection, Iterable, Sequence
@@ -112,7 +112,7 @@ class Client:
         )
 
     def read(self, everything: bool) -> Changes:
-        """An edit leaves no trace on its record, so every read takes all of them."""
+        """Argilla does not mark a record whose response was edited, so all are read each time."""
         started = time.monotonic()
         if not everything and started < self._rest_until:
             return Changes([])
@@ -122,7 +122,7 @@ class Client:
         records = {each.id: each for each in listed}
         unlisted = self._known - records.keys()
         present = {*records, *filter(self._exists, unlisted)}
-        # After the records, so that it lacks anyone who was deleted before they were read.
+        # List members after the records, so that anyone deleted before that read is left out.
         members = self._members(records.values())
         self._known, self._external_ids = present, {each.external_id for each in records.values()}
         self._rest_until = started + 4 * (time.monotonic() - started)
@@ -158,7 +158,7 @@ class Client:
         return f"{outgoing.item.id}{REVIEW_MARK}{review}~{id_of_text(outgoing.item.display_text)}"
 
     def _record(self, external_id: str, outgoing: OutgoingTask) -> dict[str, Any]:
-        """A record has the dataset's fields and no others, so the rest go out as metadata."""
+        """A record can have only the dataset's fields, so the others are sent as metadata."""
         kinds = {field.name: field.settings["type"] for field in self._fields}
         fields = {
             name: str(value) if kinds[name] == "text" else value
@@ -195,7 +195,7 @@ class Client:
                 terms = {"name": name, "title": name, "settings": {"type": "terms"}}
                 self._api.request("POST", f"{self._path}/metadata-properties", terms)
             self._can_mark = True
-        self._rest_until = 0  # whatever comes of this, the next read must show it
+        self._rest_until = 0  # Whether or not this succeeds, the next read must not be put off.
         path = f"{self._path}/records/bulk"
         return self._api.call("PUT", path, Page[_Record], {"items": records}).items
 

@@ -1,4 +1,4 @@
-"""Argilla's records, from its API, its webhooks or the `to_json` of its Python client."""
+"""Reads Argilla's records, from its API, its webhooks or its Python client's `to_json`."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -17,9 +17,9 @@ from aldaemon.records import Annotation, Span
 from aldaemon.tools.exports import ITEM_ID, ExportFormat, Questions, Source, shaped, with_classes
 from aldaemon.tools.item_fields import ItemFields
 
-# A record that asks again for an item has the external id "<item id><REVIEW_MARK><round>".
+# A record that is sent for review has the external id "<item id><REVIEW_MARK><round>".
 REVIEW_MARK = "#aldaemon-review-"
-_DELETED = "deleted"  # the status that we give the response in a webhook of its deletion
+_DELETED = "deleted"  # We give this status to a response that a webhook reports as deleted.
 
 
 class _Value(Struct):
@@ -65,7 +65,7 @@ class Reader:
                     left_empty.add(name)
                 else:
                     self._note(name, value)
-        # An empty list fits both kinds of question. It is taken for "no spans" if nothing else is.
+        # An empty list fits both kinds of question. It means "no spans" if no other answer does.
         lacks_spans = options.task == "spans" and not self._questions.suiting
         for name in left_empty:
             if lacks_spans or self._questions.is_named(name):
@@ -87,7 +87,7 @@ class Reader:
                     yield found
 
     def _note(self, name: str, value: Any) -> None:
-        """Records do not give a question's type, so the form of its answer must."""
+        """Records do not give a question's type, so it is inferred from the answer's form."""
         parts = value if isinstance(value, list) else [value]
         if self._options.task == "spans":
             suits = isinstance(value, list) and isinstance(value[0], dict) and "start" in value[0]
@@ -111,12 +111,12 @@ def read_response(
     response = shaped(record, _Response, "Argilla response")
     if response.status not in ("submitted", "discarded"):
         return None
-    at = time_of(response.updated_at)  # Argilla's times have no zone, and are in UTC
+    at = time_of(response.updated_at)  # Argilla's times have no zone, and are in UTC.
     blank = replace(blank, annotator=f"argilla:{response.user_id}", at=at)
     if response.status == "discarded":
         return replace(blank, skip=True)
     value = (response.values or {}).get(question or "", _Value()).value
-    if value is None:  # an optional question that was left open
+    if value is None:  # The question is optional and was left unanswered.
         return replace(blank, skip=True)
     if options.task == "spans":
         spans = shaped(value, list[Span], "list of Argilla spans")

@@ -1,4 +1,4 @@
-"""Finding what changed in doccano, which has no webhooks and no list of changes."""
+"""Finds what has changed in doccano, which has no webhooks and no list of changes."""
 
 import io
 import time
@@ -37,7 +37,7 @@ class Example(Struct):
     meta: Any = None
     is_confirmed: bool = False
     score: float = 0
-    assignments: list[Assignment] | None = None  # None before 1.8.5
+    assignments: list[Assignment] | None = None  # Versions before 1.8.5 have no assignments.
 
     def as_remote(self) -> RemoteTask:
         fields = self.meta if isinstance(self.meta, dict) else {}
@@ -59,10 +59,10 @@ class _Progress(Struct):
 
 
 class _Counts(Struct):
-    """Two cheap counts that move with nearly every change."""
+    """Two counts that are cheap to fetch, and that nearly every change alters."""
 
     progress: _Progress
-    label_counts: bytes | None  # None: doccano cannot count them
+    label_counts: bytes | None  # This is None when doccano cannot count them.
 
 
 class _Label(Struct):
@@ -96,14 +96,14 @@ class ChangeReader(ABC):
         self._options = ReadOptions(task, files=Files(confirmed=True, offsets="utf-16"))
         self._kind = "span" if task == "spans" else "category"
         self._examples: dict[int, Example] = {}
-        self._read_at: _Counts | None = None  # None: nothing has been read yet
+        self._read_at: _Counts | None = None  # This is None until the first read.
         self._recount_at = 0.0
 
     @abstractmethod
     def read(self, everything: bool) -> Changes: ...
 
     def sent(self, example: Example) -> None:
-        # Whether it is confirmed is for a read to find, together with its labels.
+        # A later read finds out whether it is confirmed, and fetches its labels then.
         self._examples[example.id] = replace(example, is_confirmed=False)
 
     def examples(self, keys: Iterable[str]) -> list[Example]:
@@ -124,7 +124,7 @@ class ChangeReader(ABC):
             return None
 
     def _if_steady(self, counts: _Counts) -> _Counts:
-        """A change that a read took in may be undone later, bringing the old counts back."""
+        """If the counts changed during a read, force another: an undo would restore them."""
         return counts if self._counts() == counts else replace(counts, label_counts=b"")
 
     def _list(self, **query: str) -> dict[int, Example]:
@@ -145,16 +145,16 @@ class ChangeReader(ABC):
 
 
 class SharedReader(ChangeReader):
-    """A project that shares annotations has one set of labels for each example.
+    """Reads a project that shares annotations, and so has one set of labels for each example.
 
-    Labels may be edited after their example is confirmed. When the counts of labels move, every
-    confirmed example is read again, a few at a time, from both ends of the order of confirmation.
+    Labels may be edited after their example is confirmed. When the label counts change, every
+    confirmed example is read again, a few at a time, starting with the newest and the oldest.
     """
 
     def __init__(self, api: Api, path: str, task: TaskName) -> None:
         super().__init__(api, path, task)
-        self._confirmed: list[int] = []  # oldest first
-        self._stale: dict[int, None] = {}  # longest unread first
+        self._confirmed: list[int] = []  # The oldest comes first.
+        self._stale: dict[int, None] = {}  # The one that was read longest ago comes first.
         self._names: dict[int, str] = {}
 
     def read(self, everything: bool) -> Changes:
@@ -184,7 +184,7 @@ class SharedReader(ChangeReader):
         remotes = [
             remote for each in (*changed, *again.values()) if (remote := self._remote_task(each))
         ]
-        # After the cards, so that it lacks anyone who was deleted before they were read.
+        # List accounts after the tasks, so that anyone deleted before that read is left out.
         accounts = (
             {each.id for each in self._api.get("/v1/users", list[_Account])} if remotes else ()
         )
@@ -196,7 +196,7 @@ class SharedReader(ChangeReader):
         return Changes(remotes, present, {annotator(EVERYONE)}, accounts)
 
     def _updated(self, total: int) -> dict[int, Example]:
-        """List the shorter side, confirmed or not, and look up those that have left it."""
+        """List confirmed or unconfirmed examples, whichever are fewer, and fetch any that left."""
         known = self._examples
         side = 2 * sum(each.is_confirmed for each in known.values()) < len(known)
         listed = self._list(confirmed=str(side).lower())
@@ -211,12 +211,12 @@ class SharedReader(ChangeReader):
 
     def _remote_task(self, example: Example) -> RemoteTask | None:
         remote = example.as_remote()
-        if not example.is_confirmed:  # its labels may be our own suggestion
+        if not example.is_confirmed:  # Its labels may be our own suggestion.
             return remote
         path = f"{self._path}/examples/{example.id}"
         part = "spans" if self._kind == "span" else "categories"
         labels = self._api.get(f"{path}/{part}", list[_Label])
-        # An example that was deleted or reopened just now has no tick. The next read finds which.
+        # The example was deleted or reopened just now. The next read finds out which.
         if not (confirmations := self._api.get(f"{path}/states", _Confirmations).results):
             return None
         parts = {
@@ -233,7 +233,7 @@ class SharedReader(ChangeReader):
 
 
 class PerUserReader(ChangeReader):
-    """Without sharing, the API shows a user only their own labels. An export has everyone's."""
+    """Reads a project without sharing, in which only an export shows everyone's labels."""
 
     def __init__(self, api: Api, path: str, task: TaskName) -> None:
         super().__init__(api, path, task)
@@ -249,12 +249,12 @@ class PerUserReader(ChangeReader):
         elif not moved or time.monotonic() < self._rest_until:
             return Changes([])
         started = time.monotonic()
-        # With no work done, the list of progress names the members and nobody else.
+        # If no work has been done, the progress list names exactly the members.
         by_user: dict[str, list[dict[str, Any]]] = {one["user"]: [] for one in progress.progress}
         if any(each.get("done") for each in progress.progress):
             by_user = self._export()
         rows = _by_example(by_user, examples)
-        if None in rows:  # an example is new, or its text has been edited
+        if None in rows:  # An example is new, or its text has been edited.
             examples = self._list_all()
             rows = _by_example(by_user, examples)
         # doccano keeps every export on its disk, so they are made sparingly.
@@ -276,7 +276,7 @@ class PerUserReader(ChangeReader):
         return Changes([remote for remote in remotes if remote.key in present], present, members)
 
     def _export(self) -> dict[str, list[dict[str, Any]]]:
-        """The confirmed rows of each present member."""
+        """Fetch the confirmed rows of each current member."""
         order = {"format": "JSONL", "exportApproved": True}
         job = self._api.call("POST", f"{self._path}/download", _Job, order).task_id
         deadline = time.monotonic() + _EXPORT_SECONDS
@@ -299,7 +299,7 @@ class PerUserReader(ChangeReader):
 def _by_example(
     by_user: Mapping[str, list[dict[str, Any]]], examples: Mapping[int, Example]
 ) -> dict[int | None, list[tuple[str, object]]]:
-    """Each example's users and their labels. The rows that fit no example are under None."""
+    """Group users and labels by example. Rows that fit no example go under None."""
     by_text = defaultdict(list)
     for example in examples.values():
         by_text[str(example.exported("data", example.text))].append(example)
@@ -319,7 +319,8 @@ def _example_of(row: Mapping[str, Any], same_text: list[Example]) -> int | None:
         fitting = [each for each in fitting if each.exported(column) == row.get(column)] or fitting
     if len({each.text for each in fitting}) > 1:
         raise ToolError(
-            f"doccano's export cannot tell the examples {short_repr([each.id for each in fitting])} "
-            "apart, since their metadata `id` and `data` hide their own: import them without those"
+            "doccano's export cannot tell the examples "
+            f"{short_repr([each.id for each in fitting])} apart, since `id` and `data` in their "
+            "metadata hide their own; import them without those fields"
         )
     return fitting[0].id if fitting else None

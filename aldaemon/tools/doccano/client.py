@@ -1,4 +1,4 @@
-"""doccano: text classification and sequence labelling projects."""
+"""Connects to a doccano project for text classification or sequence labelling."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -115,7 +115,7 @@ class Client:
         body = {"text": outgoing.item.display_text, "meta": meta, "score": _score(outgoing)}
         example = self._api.call("POST", f"{self._path}/examples", Example, body)
         self._add_suggestion(example, outgoing)
-        # Last, so that after any failure the reader finds the example and reports it as new.
+        # This comes last, so that after a failure the reader finds the example as a new one.
         self._reader.sent(example)
         return [example.as_remote()]
 
@@ -125,14 +125,14 @@ class Client:
         self._reader.sent(example)
         if example.is_confirmed or not (outgoing.classes or outgoing.spans):
             return
-        if not self._api.get(f"{path}/{self._labels_path}", list[Any]):  # nobody has begun on it
+        if not self._api.get(f"{path}/{self._labels_path}", list[Any]):  # Nobody has started on it.
             self._add_suggestion(example, outgoing)
 
     def arrange(self, notice: str | None, crowded: bool, waiting: Collection[str]) -> None:
         for example in self._reader.examples(waiting):
             self._assign(example)
         if self._texts_to_change(notice):
-            self.open()  # someone may have edited them since we last looked
+            self.open()  # Someone may have edited them since they were last read.
             change = self._texts_to_change(notice) | {"resourcetype": self._project.resourcetype}
             self._project = self._api.call("PATCH", self._path, _Project, change)
 
@@ -145,25 +145,25 @@ class Client:
         holders = {each.assignee_id for each in example.assignments}
         is_ours = isinstance(example.meta, dict) and ITEM_ID in example.meta
         if not is_ours and any(member.user in holders for member in self._members):
-            return  # an admin has shared out the work
+            return  # An admin has already shared out the work.
         for user in {m.user for m in self._members if m.rolename != "project_admin"} - holders:
             body = {"example": example.id, "assignee": user}
-            with suppress(RejectedRecord):  # it has been assigned or deleted just now
+            with suppress(RejectedRecord):  # It has just been assigned or deleted.
                 self._api.request("POST", f"{self._path}/assignments", body)
             example.assignments.append(Assignment(user))
 
     def _texts_to_change(self, notice: str | None) -> dict[str, str]:
-        """The guideline is behind a button. The description shows in the list of projects."""
+        """The guideline is behind a button, so the notice also goes in the description."""
         texts = {"guideline": self._project.guideline, "description": self._project.description}
         wanted = {name: with_notice(text, notice) for name, text in texts.items()}
         if not wanted["description"]:
-            del wanted["description"]  # doccano refuses an empty one
+            del wanted["description"]  # doccano rejects an empty description.
         return {name: text for name, text in wanted.items() if text != texts[name]}
 
     def _add_suggestion(self, example: Example, outgoing: OutgoingTask) -> None:
-        """Never tried again later: added to a confirmed example, it would pass for an answer."""
+        """This is never retried: on a confirmed example, it would be taken for an answer."""
         if not self._project.collaborative_annotation:
-            return  # only our own user would see it
+            return  # Only our own user would see it.
         labels = [{"label": self._label_ids[name]} for name in outgoing.classes or ()]
         labels += [
             {"label": self._label_ids[s.label], "start_offset": s.start, "end_offset": s.end}
@@ -171,12 +171,12 @@ class Client:
         ]
         path = f"{self._path}/examples/{example.id}/{self._labels_path}"
         for label in labels:
-            with suppress(RejectedRecord):  # such as a span that overlaps another
+            with suppress(RejectedRecord):  # For example, a span may overlap another.
                 self._api.request_once("POST", path, label)
 
 
 def _score(outgoing: OutgoingTask) -> float:
-    """Below zero, so that "Lowest score first" puts it before examples that we did not choose."""
+    """A negative score puts it before others' examples under "Lowest score first"."""
     return outgoing.order - 1
 
 

@@ -1,4 +1,4 @@
-"""doccano's exports, as each of its versions writes them: JSONL, JSON and CSV."""
+"""Reads doccano's JSONL, JSON and CSV exports, as each of its versions writes them."""
 
 import re
 from collections import Counter, defaultdict
@@ -32,7 +32,7 @@ from aldaemon.tools.exports import (
     with_column_names,
 )
 
-# The name of a shared project's export. Other projects give one file for each user.
+# A shared project's export has this name. Other projects export one file for each user.
 EVERYONE = "all"
 _APPROVER = "annotation_approver"
 _ANSWERS = frozenset(("label", "labels", "entities", "cats", "annotations"))
@@ -46,12 +46,12 @@ _LIST = re.compile(r"""\[[][{('"]""")
 
 
 class _Id(Enum):
-    """How a record's id and text stand to the pool."""
+    """How a record's id and text relate to the pool."""
 
     FITS = auto()
-    NAMES_ANOTHER = auto()  # than the item that has the text
-    CLASHES = auto()  # it names an item, and the text is new
-    IS_NEW = auto()  # though the pool has the text, under an id that the user gave
+    NAMES_ANOTHER = auto()  # The id names one item, and another item has the text.
+    CLASHES = auto()  # The id names an item, but the text is not in the pool.
+    IS_NEW = auto()  # The id is new, though the pool has the text under an id that the user gave.
     SHOWS_NOTHING = auto()
 
 
@@ -113,7 +113,8 @@ def wrote_bare(start: Sequence[Record], source: Source, options: ReadOptions) ->
     ids = Counter(_id_against(options.known, record) for record in records[:_LOOKED_UP])
     as_data = "text" not in records[0] and not options.columns.texts
     if ids.keys() == {_Id.CLASHES}:
-        return as_data and not source.cells  # our own are refused as clashes
+        # A file in our own format is rejected for these clashes.
+        return as_data and not source.cells
     if as_data or ids[_Id.NAMES_ANOTHER] > ids[_Id.FITS]:
         return True
     numbered_anew = ids[_Id.IS_NEW] > ids[_Id.FITS]
@@ -123,7 +124,7 @@ def wrote_bare(start: Sequence[Record], source: Source, options: ReadOptions) ->
         vouched_for = numbered_anew and bool(options.files.confirmed) and not typed
         return vouched_for or _joins_labels(cells, options)
     if "label" not in records[0] and options.task != "spans":
-        return "username" in records[0]  # otherwise it is our own layout for several labels
+        return "username" in records[0]  # Without a username, it is our own multi-label layout.
     vouched_for = bool(options.files.confirmed) and not ids[_Id.FITS]
     return numbered_anew or vouched_for or any(map(_needs_care, source.records()))
 
@@ -141,7 +142,7 @@ def _id_against(known: KnownItems | None, record: Record) -> _Id:
 
 
 def _joins_labels(cells: Sequence[str], options: ReadOptions) -> bool:
-    """Whether "#" joins labels in some cell. One is known from elsewhere, or doccano expected."""
+    """Whether a cell joins labels with "#", judging by known labels or files.confirmed."""
     declared = options.labels or ()
     is_expected = bool(options.files.confirmed) and options.task == "multi-label"
     parts = {cell: cell.split("#") for cell in cells if cell not in declared}
@@ -155,12 +156,12 @@ def _joins_labels(cells: Sequence[str], options: ReadOptions) -> bool:
 
 
 def _is_whole_label(part: str) -> bool:
-    """Not what is left of a typed "C#; Java" or "issue #1"."""
+    """Whether this is a label, and not a piece of a typed "C#; Java" or "issue #1"."""
     return bool(part) and part.strip(" ;|,") == part
 
 
 def _needs_care(record: Record) -> bool:
-    """Whether it would be wrong to read this as our own, were it doccano's."""
+    """Whether reading this as our own format would go wrong if doccano had written it."""
     found, text = record.get("label", record.get("labels")), record.get("text")
     if not (isinstance(found, list) and isinstance(text, str)):
         return False
@@ -254,7 +255,7 @@ class Reader:
 
 
 def _respelt(record: Record, cells: bool) -> Record:
-    """A table that a program made of the JSONL export has its lists in cells."""
+    """Restore doccano's column names, and the lists in a table made from a JSONL export."""
     if cells:
         record = with_column_names(record, _FIELDS)
         for name in record.keys() & {*_ANSWERS, "Comments"}:
@@ -275,13 +276,13 @@ def _is_marked_row(row: Record) -> bool:
     keys, row = list(row), _respelt(row, True)
     if not (row.keys() >= {"id", "text", "label"} and _is_number(row["id"])):
         return False
-    # Anyone's table may have a column of comments, so it takes our id or doccano's whole layout.
+    # Any table may have comments, so require our id or doccano's whole layout as well.
     in_order = keys[:2] == ["id", "text"] and keys[-2:] == ["label", "Comments"]
     return in_order or _APPROVER in row or row.keys() >= {ITEM_ID, "Comments"}
 
 
 def _is_one_mark(row: Record) -> bool:
-    """Early CSV has a row for each label that each user gave."""
+    """Early versions write a CSV row for each label that each user gave."""
     return row.keys() >= {"user", "label", _APPROVER}
 
 
@@ -313,7 +314,9 @@ def _split(cell: str, known: tuple[str, ...]) -> list[str]:
         labels.append("#".join(parts[:size]))
         del parts[:size]
     if cell and not all(labels):
-        raise BadRecord('a label in this row holds "#": list the `labels`, or export as JSONL')
+        raise BadRecord(
+            'a label in this row holds "#"; declare the project\'s `labels`, or export as JSONL'
+        )
     return labels if cell else []
 
 

@@ -1,4 +1,4 @@
-"""Label Studio's two kinds of token, and its list of tasks."""
+"""Handles Label Studio's two kinds of token, and pages through its tasks."""
 
 import json
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ class LabelStudioApi(Api):
         super().__init__("Label Studio", connector, access)
         token = access.token
         self._project = connector.project
-        # A personal access token is a JWT, and only buys short-lived tokens.
+        # A personal access token is a JWT, which must be exchanged for short-lived tokens.
         self._personal = token if token.count(".") == 2 else None
         if not self._personal:
             self.headers["Authorization"] = f"Token {token}"
@@ -61,19 +61,19 @@ class LabelStudioApi(Api):
         self.headers["Authorization"] = f"Bearer {bought.access}"
 
     def newest(self) -> _Page:
-        """The task that changed last, and the number of tasks."""
+        """Fetch the task that changed last, and the number of tasks."""
         return self._page([], "-tasks:updated_at", page_size=1, include="id,updated_at")
 
     def tasks(self, since: datetime | None) -> list[Task]:
         return list(self._all(since, page_size=200, fields="all", resolve_uri="false"))
 
     def times(self, since: datetime | None) -> dict[int, datetime]:
-        """When each task last changed. This costs the tool far less than the tasks do."""
+        """Fetch when each task last changed, which costs the tool far less than whole tasks."""
         tasks = self._all(since, page_size=2000, include="id,updated_at")
         return {task.id: task.updated_at for task in tasks}
 
     def _all(self, since: datetime | None, **options: str | int) -> Iterator[Task]:
-        """Pages follow on by id. Numbered pages would shift under edits, and drop tasks."""
+        """Page by id, since numbered pages would shift during edits and miss tasks."""
         filters, last = [], 0
         if since:
             moment = since.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")

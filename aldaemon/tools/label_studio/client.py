@@ -1,4 +1,4 @@
-"""Label Studio, Community edition."""
+"""Connects to a project in the Community edition of Label Studio."""
 
 import html
 import re
@@ -36,9 +36,9 @@ log = structlog.get_logger()
 # Annotators see only the predictions of one version, so ours never changes.
 MODEL_VERSION = "aldaemon"
 _BY_SCORE = "Uncertainty sampling"
-# A change may be committed a little after the time that it bears.
+# A change may be committed a little after its timestamp.
 _OVERLAP = timedelta(seconds=5)
-# The class keeps the project's own choice of whether instructions open by themselves.
+# The CSS class remembers whether the project's instructions used to open by themselves.
 _NOTICE = re.compile(r'<div class="aldaemon-stop-(shown|hidden)">.*?</div>', re.DOTALL)
 
 
@@ -64,9 +64,9 @@ class Client:
         self._api = LabelStudioApi(connector, access)
         self._path = f"/api/projects/{connector.project}"
         self._connector, self._wanted = connector, wanted
-        self._times: dict[int, datetime | None] = {}  # when each task changed, as last read
+        self._times: dict[int, datetime | None] = {}  # This holds each task's last known change.
         self._newest: datetime | None = None
-        self._quiet_from = 0.0  # reads that start after this have seen all up to `_newest`
+        self._quiet_from = 0.0  # A read that starts after this has seen all up to `_newest`.
         self._settled = False
         self._predicted = False
 
@@ -122,7 +122,7 @@ class Client:
         query = {"return_task_ids": "true"}
         made = self._api.call("POST", f"{self._path}/import", _Imported, bodies, query).task_ids
         if len(made) != len(tasks):
-            return []  # an import that runs in the background; a later read finds its tasks
+            return []  # The import runs in the background, and a later read finds its tasks.
         self._times |= dict.fromkeys(made)
         self._predicted |= any(body["predictions"] for body in bodies)
         return [
@@ -138,12 +138,12 @@ class Client:
     def arrange(self, notice: str | None, crowded: bool, waiting: Collection[str]) -> None:
         if not self._settings_to_change(notice, crowded):
             return
-        self.open()  # someone may have edited the instructions since we last looked
+        self.open()  # Someone may have edited the instructions since they were last read.
         if change := self._settings_to_change(notice, crowded):
             try:
                 self._api.request("PATCH", f"{self._path}/", change)
             except RejectedRecord:
-                self._predicted = False  # our version is refused once its predictions are deleted
+                self._predicted = False  # Our version is rejected once its predictions are deleted.
                 raise
             log.info("tool_project_changed", settings=sorted(change))
             self.open()

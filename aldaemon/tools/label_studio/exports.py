@@ -1,4 +1,4 @@
-"""Label Studio's tasks (JSON export, API), flat rows, storage files and webhooks."""
+"""Reads Label Studio's tasks (JSON export and API), flat rows, storage files and webhooks."""
 
 from collections import defaultdict
 from collections.abc import Iterator

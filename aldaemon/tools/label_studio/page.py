@@ -1,4 +1,4 @@
-"""What a Label Studio project's labelling interface asks, and which fields it shows."""
+"""Finds what a Label Studio project's labelling interface asks, and which fields it shows."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -51,7 +51,7 @@ class Page:
                 yield Question(name, task, labels, self._flaw(name))
 
     def choice_paths(self, name: str) -> dict[str, list[str]]:
-        """Each label's path, for a question whose choices form a tree."""
+        """Return each label's path, for a question whose choices form a tree."""
         tag = self._tags[name]
         if tag.tag != "Taxonomy" and not _is_set(tag, "allowNested"):
             return {}
@@ -59,7 +59,7 @@ class Page:
         return {class_name(path, self._declared): path for path in paths}
 
     def other_fields(self, name: str) -> dict[str, bool]:
-        """The fields shown beside a question's text, and whether an import must have each."""
+        """Map the fields shown beside a question's text to whether an import requires them."""
         control, fields = self._controls[name], dict[str, bool]()
         for tag in self._root.iter():
             value = tag.get("value", "")
@@ -90,20 +90,21 @@ class Page:
         targets = self._controls[name].to_name
         if len(targets) > 1:
             return (
-                f"the tag {short_repr(name)} asks about {short_repr(targets)} together, and an item is one "
-                "text: show one <Text> tag, and join the pool's columns into it with columns.text"
+                f"the tag {short_repr(name)} asks about {short_repr(targets)} together, but an "
+                "item is one text; show one <Text> tag, and join the pool's columns with "
+                "columns.text"
             )
         target = self._tags[targets[0]]
         value = target.get("value", "")
         if _attribute(target, "valueType") == "url":
             return (
-                f'the tag {short_repr(targets[0])} has valueType="url", so its tasks hold addresses and '
-                "not texts: take that attribute out, and put the texts themselves in the tasks"
+                f'the tag {short_repr(targets[0])} has valueType="url", so its tasks hold '
+                "addresses; remove that attribute, and put the texts themselves in the tasks"
             )
         if not _ONE_FIELD.fullmatch(value):
             return (
-                f"the tag {short_repr(targets[0])} shows the template {short_repr(value)}: give it one field "
-                'alone, such as value="$text", and put the other words in a <Header>'
+                f"the tag {short_repr(targets[0])} shows the template {short_repr(value)}; give it "
+                'one field, such as value="$text", and put the other words in a <Header>'
             )
         return None
 

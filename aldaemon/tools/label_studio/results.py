@@ -1,4 +1,4 @@
-"""What one of Label Studio's annotations says, wherever it was found."""
+"""Reads one Label Studio annotation, whether it came from an export or from the API."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Literal
@@ -16,13 +16,13 @@ from aldaemon.records import Annotation, Span
 from aldaemon.tools.exports import shaped, with_classes
 from aldaemon.tools.item_fields import ItemFields
 
-# Classes or a number for the whole item, stretches of its text, or anything else.
+# An answer gives classes or a number for the whole item, spans of its text, or something else.
 Form = Literal["classes", "number", "regions", "other"]
 _PLACES = frozenset(("start", "x", "points", "ranges"))
 
 
 class Result(Struct):
-    from_name: str = ""  # a relation between regions has none
+    from_name: str = ""  # A relation between regions has none.
     id: str | int | None = None
     value: dict[str, Any] = {}
 
@@ -33,7 +33,7 @@ class _Offsets(Struct):
 
 
 class _Region(Struct):
-    start: int | str  # in HyperText, an XPath
+    start: int | str  # In HyperText, this is an XPath.
     end: int | str
     text: str | None = None
     labels: list[str] = []
@@ -74,11 +74,11 @@ class Work(Struct):
 
     @property
     def is_skip(self) -> bool:
-        """Its result is then the suggestion that was on the screen."""
+        """The result of a skip is only the suggestion that was on the screen."""
         return self.was_cancelled or self.skipped
 
     def answers(self) -> Iterator[tuple[str, Form, dict[str, Any]]]:
-        """Each tag's name, with the form and the value of an answer to it."""
+        """Yield each tag's name, with the form and the value of an answer to it."""
         results = [each for each in self.result or () if each.from_name]
         regions = {each.id for each in results if _PLACES & each.value.keys()} - {None}
         for each in results:
@@ -102,16 +102,16 @@ def suits(form: Form, options: ReadOptions, is_named: bool) -> bool:
 
 
 def class_name(path: Sequence[str], declared: Collection[str] | None = None) -> str:
-    """A taxonomy's choice as a label: its whole path, since two branches may share a leaf's name.
+    """Name a taxonomy's choice by its whole path, since two branches may share a leaf's name.
 
-    A project that declares the leaf's name, and not the path, asks for the leaf.
+    If the project declares the leaf's name and not the path, the leaf's name is used.
     """
     whole = PATH_JOINER.join(path)
     return path[-1] if declared and whole not in declared and path[-1] in declared else whole
 
 
 def paths_in(value: Mapping[str, Any]) -> list[list[str]]:
-    """What was chosen in one result. A flat choice or a number is a path of one step."""
+    """Return what one result chose. A flat choice or a number is a path of one step."""
     chosen = shaped(value, _Classes, "Label Studio choice")
     numbers = [label_of(each) for each in (chosen.rating, chosen.number) if each is not None]
     paths = (*chosen.choices, *chosen.taxonomy, *numbers)
@@ -130,7 +130,7 @@ def read_work(
 
 
 def signed(blank: Annotation, work: Work) -> Annotation:
-    """Say who did the work and when. A skip, and work that a reviewer rejected, need no more."""
+    """Add the annotator and the time. This completes a skip, or work rejected in review."""
     at = _time(work.updated_at or work.created_at)
     reviews = [each for each in work.reviews or () if isinstance(each, _Review)]
     reviews.sort(key=lambda review: time_of(review.created_at) or 0)
@@ -140,7 +140,7 @@ def signed(blank: Annotation, work: Work) -> Annotation:
         redone = work.last_action == "updated" and (at or 0) > reviewed
         rejected = reviews[-1].accepted is False and not redone
         at = max(at or 0, reviewed) or None
-    # An export from before the review may have brought its label in.
+    # Retract it, since an export from before the review may have stored its label.
     retract = rejected and not work.is_skip
     return replace(blank, annotator=work.annotator, at=at, skip=work.is_skip, retract=retract)
 
@@ -148,7 +148,7 @@ def signed(blank: Annotation, work: Work) -> Annotation:
 def filled(
     blank: Annotation, work: Work, options: ReadOptions, control: str | None
 ) -> Annotation | None:
-    """None if the work answers other questions only. With no answer at all, nothing applies."""
+    """Add the answer, or return None if the work answers only other questions."""
     answers = list(work.answers())
     values = [value for name, _, value in answers if name == control]
     if not all(suits(form, options, True) for name, form, _ in answers if name == control):
@@ -162,7 +162,7 @@ def filled(
 
 
 def _time(value: str | float | None) -> float | None:
-    if isinstance(value, float):  # seconds, before 1.0
+    if isinstance(value, float):  # Versions before 1.0 give seconds.
         check_time(value)
         return value
     return time_of(value)

@@ -1,4 +1,4 @@
-"""Label Studio's flat rows (JSON-MIN and CSV), which mix a task's data with its answers."""
+"""Reads Label Studio's flat rows (JSON-MIN and CSV), which mix a task's data with its answers."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -22,13 +22,13 @@ BOOKKEEPING = MARKS | {
     *("id", "lead_time", "agreement", "history"),
     *(ITEM_ID, REVIEW_ROUND),
 }
-# Newer versions of CSV keep the data's value under this prefix if an answer has its name.
+# In CSV, newer versions keep a data field under this prefix if an answer has the same name.
 _DISPLACED = "_data_"
 _FULL_EXPORT = "export as JSON, which keeps the answers apart from the data"
 
 
 class Rows:
-    """Tells the columns of answers from those of data, by their place and by the pool."""
+    """Tells answer columns from data columns, by their position and by the pool's values."""
 
     def __init__(self, rows: Callable[[], Iterable[Record]], options: ReadOptions) -> None:
         self._options = options
@@ -38,7 +38,7 @@ class Rows:
         )
         self._of_the_pool: set[str] = set()
         self._answers: set[str] = set()
-        unsure: set[str] = set()  # seen only beside items that the pool does not have
+        unsure: set[str] = set()  # These were seen only with items that are not in the pool.
         for row in rows():
             with suppress(BadRecord):
                 items = self._fields.items(self._fields.blank(_data(row)))
@@ -63,7 +63,7 @@ class Rows:
         return not (holds_text or find_field([name], self._options.columns.id))
 
     def works(self, row: Record) -> Iterator[tuple[Annotation, Work]]:
-        """The row as the item and the annotation that a task would hold."""
+        """Yield the row's item and annotation, in the form that a task would hold them."""
         number = name_of(row.get("annotation_id"), "annotation_id")
         if not number:
             return
@@ -83,20 +83,20 @@ class Rows:
         )
 
     def check_is_answer(self, row: Record, blank: Annotation, control: str) -> None:
-        """An answer is written over data of the same name, which stays if nothing was chosen."""
+        """An answer overwrites data of the same name, but the data stays if nothing was chosen."""
         if row.get(control) in (None, "") or row.get(_DISPLACED + control) not in (None, ""):
             return
         own = _pools_values(control, self._fields.items(blank))
         placed = _after_the_id(row)
         if _comparable(row[control]) in own or not (own or placed is None or control in placed):
             raise BadRecord(
-                f"the task's data has a field {short_repr(control)} too, so {short_repr(row[control])} may "
-                f"be its value and not an answer; {_FULL_EXPORT}"
+                f"the task's data has a field {short_repr(control)} too, so "
+                f"{short_repr(row[control])} may be its value and not an answer; {_FULL_EXPORT}"
             )
 
 
 def _after_the_id(row: Record) -> list[str] | None:
-    """JSON-MIN keeps the answers between two of its keys. None for CSV, which keeps no order."""
+    """JSON-MIN puts the answers between `id` and `annotator`. CSV does not, and gives None."""
     keys = list(row)
     if type(row.get("id")) is not int or "annotator" not in row:
         return None
@@ -135,6 +135,6 @@ def _values(cell: Any) -> list[dict[str, Any]]:
         raise BadRecord(f"the answer {short_repr(cell)} is not valid JSON")
     if isinstance(value, str | int | float):
         return [{"choices": [name_of(value, "a label")]}]
-    # Several bare choices are those of several regions.
+    # A list of bare choices belongs to several regions, and not to the whole item.
     parts = value if isinstance(value, list) else [value]
     return [part if isinstance(part, dict) else {"start": None} for part in parts]

@@ -1,4 +1,4 @@
-"""Prodigy's JSONL, in which one answer may be spread over several records of a text."""
+"""Reads Prodigy's JSONL, in which one answer may be spread over several records of a text."""
 
 import re
 from collections import defaultdict
@@ -27,26 +27,26 @@ from aldaemon.tools.exports import (
     with_classes,
 )
 
-# In `extra`: all the labels that the answer's file uses. It is text, so a rejection keeps it.
+# This key of `extra` lists all labels in the answer's file. It is text, so a rejection keeps it.
 _LABELS_OF_PASS = "prodigy_labels"
 _PREFIX = "prodigy:"
 _ANSWERS = ("accept", "reject", "ignore")
 _OWN_MARKS = ("_view_id", "_input_hash", "_task_hash")
 _SCORES = frozenset(("score", "priority", "pattern", "rank"))
 _BOOKKEEPING = _SCORES | {"answer", "flagged", "view_id", "html", "user_input"}
-# Interfaces in which the annotator answers for the whole text.
+# In these interfaces, the annotator answers for the whole text.
 _WHOLE_TEXT = (None, "ner_manual", "spans_manual", "pos_manual", "blocks", "review", "relations")
-# A session that nobody named is called after the time when it began.
+# An unnamed session is named after the time when it began.
 _STARTED_AT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}_[0-9-]{8}$")
 
 
 class _Part(Struct):
-    """What one record settles. With neither spans nor verdicts, it is a skip."""
+    """What one record decides. With neither spans nor verdicts, it is a skip."""
 
     at: float | None = None
     spans: list[Span] | None = None
-    verdicts: dict[str, bool] | None = None  # for each label that was asked about
-    is_final: bool = False  # it is a whole answer, and replaces what came before
+    verdicts: dict[str, bool] | None = None  # There is one for each label that was asked about.
+    is_final: bool = False  # It is a whole answer, and replaces the earlier parts.
     is_yes_or_no: bool = False
     is_faulty: bool = False
 
@@ -103,7 +103,7 @@ class Reader:
                     yield self._blank(record)
 
     def _key(self, blank: Annotation) -> Hashable:
-        """One pass may have had the ids and another not, so they count only where they must."""
+        """One pass may have ids and another not, so ids are used only for repeated texts."""
         return blank.annotator, blank.text, hash(blank.text) in self._shared_texts and blank.id
 
     def _check_interface(self, record: Record) -> None:
@@ -114,8 +114,8 @@ class Reader:
             view = "ner"
         if view not in _WHOLE_TEXT or (view is None and not record.keys() & {"spans", "tokens"}):
             raise BadRecord(
-                f"Prodigy's {short_repr(view or 'classification')} interface gives a partial answer, "
-                "and not all the spans of a text; use a manual recipe"
+                f"Prodigy's {short_repr(view or 'classification')} interface gives a partial "
+                "answer, and not all the spans of a text; use a manual recipe"
             )
 
     def _blank(self, record: Record) -> Annotation:
@@ -166,7 +166,7 @@ class Reader:
 
     def _whole(self, blank: Annotation, parts: list[_Part]) -> Annotation:
         if any(part.is_faulty for part in parts):
-            raise BadRecord("an earlier Prodigy record of this text was rejected; mend that one")
+            raise BadRecord("an earlier Prodigy record of this text was rejected; correct that one")
         if all(part.at for part in parts):
             parts.sort(key=lambda part: part.at or 0)
         settling = [part for part in parts if (part.spans, part.verdicts) != (None, None)]
@@ -210,7 +210,7 @@ class Reader:
 
 
 def _merged_spans(parts: Sequence[_Part]) -> list[Span]:
-    """A pass settles the labels that it uses and the words that it marks, and leaves the rest."""
+    """A pass replaces the spans that have its labels or its positions, and keeps the rest."""
     spans: list[Span] = []
     for part in parts:
         new = part.spans or []
@@ -221,17 +221,17 @@ def _merged_spans(parts: Sequence[_Part]) -> list[Span]:
 
 
 def _shared_texts(blanks: Iterable[Annotation]) -> set[int]:
-    """The hashes of the texts that come under more than one id."""
+    """Return the hashes of the texts that appear under more than one id."""
     first_ids: dict[int, int] = {}
     named = ((hash(blank.text), hash(blank.id)) for blank in blanks if blank.id)
     return {text for text, name in named if first_ids.setdefault(text, name) != name}
 
 
 def _people(labels_of_sessions: dict[str, set[str]]) -> dict[str, str]:
-    """The first session of each one's person.
+    """Map each session to the first session of the same person.
 
-    A session is called "dataset-name", and passes are often saved to datasets of their own. So
-    sessions that end in one name and have no label in common are one person's passes.
+    A session is called "dataset-name", and each pass is often saved to its own dataset. Sessions
+    that end in the same name and have no label in common are therefore one person's passes.
     """
     firsts: dict[str, tuple[str, set[str]]] = {}
     people = {}
@@ -243,7 +243,7 @@ def _people(labels_of_sessions: dict[str, set[str]]) -> dict[str, str]:
 
 
 def _person(annotator: str) -> str:
-    """What the sessions of one person have in common. Other annotators are themselves."""
+    """Return the name that one person's sessions share, or any other annotator unchanged."""
     if (session := annotator.removeprefix(_PREFIX)) == annotator:
         return annotator
     name = "" if _STARTED_AT.search(session) else session.rpartition("-")[2]
@@ -277,7 +277,7 @@ def _may_judge_one_span(record: Record) -> bool:
 def _check_erases_no_pass(
     new: Annotation, given: GivenLabel, current: Sequence[GivenLabel]
 ) -> None:
-    """A record does not say what its pass asked for, so the labels of its file stand for that."""
+    """Reject a second pass from another file. A pass is known by the labels in its file."""
     try:
         asked = msgspec.json.decode(str(new.extra[_LABELS_OF_PASS]).casefold(), type=set[str])
     except msgspec.DecodeError:
@@ -291,7 +291,7 @@ def _check_erases_no_pass(
         if is_hidden or (settled and settled.isdisjoint(asked)):
             raise BadRecord(
                 "this looks like another Prodigy pass over the text than that in "
-                f"{short_repr(other.source)}, and one would wipe the other; put all passes in one "
+                f"{short_repr(other.source)}, and one would erase the other; put all passes in one "
                 "file, as `prodigy db-merge` and `db-out` do, or give a correction by the item's id"
             )
 
