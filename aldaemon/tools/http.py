@@ -50,7 +50,7 @@ def find_token(connector: Connector, root: Path) -> str:
             f"connector.token_file: {file} is empty"
             if file
             else (
-                f"there is no token for {connector.kind}; set ${connector.token_env}, "
+                f"no token was found for {connector.kind}; set ${connector.token_env}, "
                 "connector.token_file or the systemd credential tool-token"
             )
         )

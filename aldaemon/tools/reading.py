@@ -212,7 +212,7 @@ def _own_reader(
         if not is_ours and (tool := _tool_of(record, cells)):
             raise BadRecord(
                 f"this record is {TOOLS[tool].title}'s, unlike those around it or what "
-                "files.format says; give each format its own file, or set files.format = "
+                "files.format says; give each format a file of its own, or set files.format = "
                 '"aldaemon" if the record is not from that tool'
             )
         if annotation := answers.annotation(record):

@@ -39,6 +39,6 @@ def missing_fields(fields: Mapping[str, Any], shows: Mapping[str, bool]) -> list
 
 def explain_missing(names: list[str], holder: str) -> str:
     return (
-        f"the tool's page shows {short_repr(names)}, which {holder} lacks; take the field off the "
+        f"the tool's page shows {short_repr(names)}, which {holder} lacks: take the field off the "
         "page, or use a pool that has that column and does not join it into the text"
     )

@@ -55,7 +55,7 @@ class ToolSync:
         self._news: dict[tuple[str, str], Snapshot] = {}
         self._woken = threading.Event()
         self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="tool-link", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="tool-sync", daemon=True)
 
         self._project: ToolProject | None = None
         self._reopen_at = self._read_everything_at = 0.0

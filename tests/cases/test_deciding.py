@@ -8,7 +8,7 @@ import pytest
 from aldaemon.formats.containers.cells import TOO_LONG_MARK
 from aldaemon.tools.reading import can_be_read_in_parts
 from tests.cases.conftest import CASES
-from tests.formats.helpers import annotations_in, reading
+from tests.formats.helpers import annotations_in, read_options
 
 CHARGED, PARCEL = (
     "I was charged twice for the March box",
@@ -201,7 +201,10 @@ class TestWhoseFileItIs:
         ],
     )
     def test_only_our_own_lines_can_be_read_in_parts(self, path, in_parts):
-        assert can_be_read_in_parts(Path(path), (CASES / path).read_bytes(), reading()) == in_parts
+        assert (
+            can_be_read_in_parts(Path(path), (CASES / path).read_bytes(), read_options())
+            == in_parts
+        )
 
     def test_a_tools_file_waits_until_it_is_finished(self):
         assert annotations_in("a.jsonl", lines([marked(1)]), "spans", settled=False) == ([], [])

@@ -16,7 +16,7 @@ from aldaemon.formats.pools import pool_files, read_pool
 from aldaemon.records import Offer
 from aldaemon.service.commands import requests
 from tests.cases.conftest import CASES
-from tests.formats.helpers import parted, reading
+from tests.formats.helpers import parted, read_options
 from tests.support.service import command
 
 SPANS = "--pool pool.jsonl --task spans"
@@ -111,7 +111,7 @@ def test_a_folder_can_be_added(case, tmp_path):
     result = command("add", desk.project.root, folder)
     assert "m-2.txt: the text is empty" in result.output
     [(path, request)] = requests.waiting(desk.project)
-    [item], [] = parted(read_pool(path.with_name(request.copy), reading()))
+    [item], [] = parted(read_pool(path.with_name(request.copy), read_options()))
     assert (item.id, item.text) == ("m-1", "Where is it?")
 
 

@@ -11,7 +11,7 @@ from aldaemon.tools.reading import read_annotation_file
 CAPTURES = Path(__file__).parents[1] / "fixtures" / "tool-samples"
 
 
-def reading(task="single-label", labels=None, columns=None, **files):
+def read_options(task="single-label", labels=None, columns=None, **files):
     return ReadOptions(task, labels and tuple(labels), Columns(**columns or {}), Files(**files))
 
 
@@ -27,7 +27,7 @@ def as_bytes(data):
 
 
 def annotations_in(name, data, *settings, settled=True, **named):
-    how = reading(*settings, **named)
+    how = read_options(*settings, **named)
     return parted(read_annotation_file(Path(name), as_bytes(data), how, settled=settled))
 
 
@@ -40,4 +40,4 @@ def answers_in(name, data, *settings, **named):
 
 def pool_in(path, data, *settings, **named):
     path.write_bytes(as_bytes(data))
-    return parted(read_pool(path, reading(*settings, **named)))
+    return parted(read_pool(path, read_options(*settings, **named)))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from aldaemon.formats.annotation_files import is_annotation_file, is_ignored_quietly
 from aldaemon.records import Annotation, Span
 from aldaemon.tools.reading import read_stream_entry
-from tests.formats.helpers import annotations_in, answers_in, parted, reading
+from tests.formats.helpers import annotations_in, answers_in, parted, read_options
 
 TWO = [Annotation("a", "pos"), Annotation("b", "neg")]
 LINES = '{"id": "a", "label": "pos"}\n{"id": "b", "label": "neg"}\n'
@@ -19,7 +19,7 @@ LIST = '[{"id": "a", "label": "pos"},\n {"id": "b", "label": "neg"}]'
 
 def from_stream(record, *settings, **named):
     payload = record if isinstance(record, bytes) else json.dumps(record).encode()
-    return parted(read_stream_entry(payload, reading(*settings, **named)))
+    return parted(read_stream_entry(payload, read_options(*settings, **named)))
 
 
 @pytest.mark.parametrize(

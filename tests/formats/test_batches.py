@@ -11,7 +11,7 @@ import pytest
 
 from aldaemon.formats.batches import offer_record, render_batch
 from aldaemon.records import Item, Offer, Span
-from tests.formats.helpers import annotations_in, answers_in, reading
+from tests.formats.helpers import annotations_in, answers_in, read_options
 
 IDS = ["007", "12345678901234567890", "1e5", "1-2", "7", "7.0", "TRUE", "=A1", "'07", "Mar-5", "-3"]
 TEXTS = ["=1+1", "@home", "-- bye", "+1", "'=x", 'a,"b"\nc', "Zoë 🎉", "#N/A", "a", "b", "c"]
@@ -32,13 +32,13 @@ def with_suggestions_copied(data, kind):
 
 
 def accepted(offers, kind, *settings):
-    data = with_suggestions_copied(render_batch(offers, kind, reading(*settings)), kind)
+    data = with_suggestions_copied(render_batch(offers, kind, read_options(*settings)), kind)
     return answers_in(f"batch.{kind}", data, *settings)
 
 
 def test_records_for_programs():
     item = Item("a", "Hi", extra={"n": 1, "item_id": "sku-1", "email": "a@example.org"})
-    how = reading(columns={"show": ["N", "item_id"]})
+    how = read_options(columns={"show": ["N", "item_id"]})
     base = {"id": "a", "text": "Hi", "n": 1, "pool_item_id": "sku-1"}
     offers = [Offer(item, 0), Offer(item, 1, (), 0.0), Offer(item, 1, (Span(0, 2, "X"),), 0.5)]
     records = [
@@ -65,13 +65,15 @@ def test_an_untouched_batch_holds_no_answer_whatever_the_pool_has(kind, task):
     ]
     extra = dict.fromkeys([*names, "mood", "pool_skip", "Comments"], "1") | {"answer": "ignore"}
     offers = [Offer(Item("1", "Hi", extra=extra), 1, "x", 0.5), Offer(Item("2", "Ho"), 0)]
-    data = render_batch(offers, kind, reading(task, columns={"label": "mood", "show": [*extra]}))
+    data = render_batch(
+        offers, kind, read_options(task, columns={"label": "mood", "show": [*extra]})
+    )
     assert annotations_in(f"b.{kind}", data, task, columns={"label": "mood"}) == ([], [])
 
 
 def test_a_shown_answer_is_renamed_for_programs_too():
     offers = [Offer(Item("1", "Hi", extra={"Label": "old", "cats": {"a": 1}}), 1, "x", 0.5)]
-    data = render_batch(offers, "jsonl", reading(columns={"show": ["label", "cats"]}))
+    data = render_batch(offers, "jsonl", read_options(columns={"show": ["label", "cats"]}))
     assert json.loads(data)["pool_Label"] == "old"
     assert annotations_in("b.jsonl", data) == ([], [])
 
@@ -79,7 +81,7 @@ def test_a_shown_answer_is_renamed_for_programs_too():
 @both_kinds
 def test_a_sheet_has_only_the_columns_that_are_shown(kind):
     offers = [Offer(Item("1", "Hi", extra={"email": "a@example.org", "shop": "Lyon"}), 0)]
-    data = render_batch(offers, kind, reading(columns={"show": ["shop"]}))
+    data = render_batch(offers, kind, read_options(columns={"show": ["shop"]}))
     if kind == "csv":
         names, row = csv.reader(io.StringIO(data.decode("utf-8-sig")))
     else:
@@ -90,7 +92,7 @@ def test_a_sheet_has_only_the_columns_that_are_shown(kind):
 @pytest.mark.parametrize("field", ["text", "body"])
 def test_a_vector_goes_out_with_its_caption(field):
     item = Item("a", vector=[1.0], extra={field: "A cat", "owner": "Ana"})
-    record = offer_record(Offer(item, 0), reading(columns={"text": field}))
+    record = offer_record(Offer(item, 0), read_options(columns={"text": field}))
     assert record == {"id": "a", "vector": [1.0], "text": "A cat"}
 
 
@@ -99,7 +101,7 @@ def test_a_vector_goes_out_with_its_caption(field):
     ("task", "suggestion"), [("spans", (Span(0, 3, "PER"),)), ("single-label", "x")]
 )
 def test_a_text_too_long_for_a_cell_is_marked_and_its_row_goes_by_id(text, task, suggestion):
-    data = render_batch([Offer(Item("a", text), 1, suggestion, 0.5)], "xlsx", reading(task))
+    data = render_batch([Offer(Item("a", text), 1, suggestion, 0.5)], "xlsx", read_options(task))
     book = openpyxl.load_workbook(io.BytesIO(data))
     cell = book.active["B2"].value
     assert cell.startswith(f"[Too long for a cell: {len(text):,} characters.")
@@ -121,7 +123,7 @@ def test_ids_and_texts_come_back_as_they_were(kind):
 
 def test_no_cell_is_a_formula():
     offers = [Offer(Item("=1", "=2\x00", extra={"=3": "=4", "list": [1]}), 1, "=5", 0.5)]
-    how = reading(labels=["=5", "=6"], columns={"show": ["=3", "list"]})
+    how = read_options(labels=["=5", "=6"], columns={"show": ["=3", "list"]})
     rows = csv.reader(io.StringIO(render_batch(offers, "csv", how).decode("utf-8-sig")))
     assert [cell[:3] for row in rows for cell in row if "=" in cell] == [f"'={n}" for n in "31254"]
     book = openpyxl.load_workbook(io.BytesIO(render_batch(offers, "xlsx", how)))
@@ -129,7 +131,7 @@ def test_no_cell_is_a_formula():
 
 
 def test_a_workbook_offers_the_declared_labels():
-    data = render_batch(OFFERS, "xlsx", reading(labels=["pos", "app, mobile"]))
+    data = render_batch(OFFERS, "xlsx", read_options(labels=["pos", "app, mobile"]))
     book = openpyxl.load_workbook(io.BytesIO(data))
     rule = book.active.data_validations.dataValidation[0]
     assert (str(rule.sqref), rule.formula1) == ("D2:D12", "choices!$A$1:$A$2")
@@ -172,7 +174,7 @@ def test_an_item_with_a_vector_is_named_by_its_id_alone(kind):
 @both_kinds
 def test_a_batch_survives_libreoffice(tmp_path, kind):
     path = tmp_path / f"batch.{kind}"
-    data = render_batch(OFFERS, kind, reading(labels=["pos", "neg"]))
+    data = render_batch(OFFERS, kind, read_options(labels=["pos", "neg"]))
     path.write_bytes(with_suggestions_copied(data, kind))
     # UTF-8, with dates and other special numbers detected as Excel does.
     options = ["--infilter=CSV:44,34,76,1,,1033,false,true"] if kind == "csv" else []

@@ -66,8 +66,8 @@ def test_the_columns_are_the_same_for_every_sentence(monkeypatch):
 
 def test_two_opinions_are_refused_until_one_is_named():
     data = sentence("word name guess")
-    [], [refusal] = annotations_in("a.conll", data, "spans")
-    assert "columns.label" in refusal.cause and "column_3" in refusal.cause
+    [], [rejection] = annotations_in("a.conll", data, "spans")
+    assert "columns.label" in rejection.cause and "column_3" in rejection.cause
     [answer] = answers_in("a.conll", data, "spans", columns={"label": "column_2"})
     assert answer.tags == COLUMNS["name"].split()
 
@@ -86,17 +86,17 @@ def test_a_later_sentence_that_belies_the_columns_is_refused(
     monkeypatch, look_ahead, first, later, cause
 ):
     monkeypatch.setattr(conll, "_LOOK_AHEAD", look_ahead)
-    answers, refusals = annotations_in("a.conll", sentence(first) * 30 + sentence(later), "spans")
+    answers, rejections = annotations_in("a.conll", sentence(first) * 30 + sentence(later), "spans")
     assert all(answer.tags == COLUMNS["name"].split() for answer in answers)
     assert all(answer.tokens == COLUMNS["word"].split() for answer in answers)
-    assert refusals[-1].line == 211 and cause in refusals[-1].cause
+    assert rejections[-1].line == 211 and cause in rejections[-1].cause
 
 
 def test_a_later_sentence_without_the_numbers_is_refused(monkeypatch):
     monkeypatch.setattr(conll, "_LOOK_AHEAD", 0)
     data = sentence("from1 word name") + sentence("word pos name")
-    [_], [refusal] = annotations_in("a.conll", data, "spans")
-    assert "number their tokens" in refusal.cause
+    [_], [rejection] = annotations_in("a.conll", data, "spans")
+    assert "number their tokens" in rejection.cause
 
 
 @pytest.mark.parametrize(("column", "tags"), [(2, "chunk"), (3, "name"), (4, "inner")])
@@ -108,8 +108,8 @@ def test_any_column_of_tags_can_be_named(tmp_path, column, tags):
 
 
 def test_answers_without_a_column_of_tags_are_not_passed_over():
-    [], [refusal] = annotations_in("a.conll", "Ada 1\nleft 0\n", "spans")
-    assert "no column holds tags" in refusal.cause
+    [], [rejection] = annotations_in("a.conll", "Ada 1\nleft 0\n", "spans")
+    assert "no column holds tags" in rejection.cause
 
 
 @pytest.mark.parametrize(

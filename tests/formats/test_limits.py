@@ -15,7 +15,7 @@ import pytest
 
 from aldaemon.config.limits import MAX_NESTING, MAX_RECORD_BYTES, MAX_STREAM_ENTRY_BYTES, MEBIBYTE
 from aldaemon.tools.reading import read_stream_entry
-from tests.formats.helpers import annotations_in, parted, reading
+from tests.formats.helpers import annotations_in, parted, read_options
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads its size from /proc")
 
@@ -88,7 +88,7 @@ def repeated(text, times):
     return pyarrow.DictionaryArray.from_arrays([0] * times, [text])
 
 
-# Each file, how many of its records are still read (None: it varies), and words of the refusal.
+# Each file, how many of its records are still read (None: it varies), and words of the error.
 CASES = {
     "long.jsonl": (lambda: b"\n".join([GOOD, holding(b'"%s"' % LONG), GOOD]), 2, "8 MiB"),
     "long.json": (lambda: b"[%s]" % holding(b'"%s"' % (LONG * 2)), 0, "8 MiB"),
@@ -136,5 +136,7 @@ def test_nesting_up_to_the_limit_is_read():
 
 
 def test_a_stream_entry_has_a_limit_and_its_rejection_stays_small():
-    [], [rejection] = parted(read_stream_entry(GOOD.ljust(MAX_STREAM_ENTRY_BYTES + 1), reading()))
+    [], [rejection] = parted(
+        read_stream_entry(GOOD.ljust(MAX_STREAM_ENTRY_BYTES + 1), read_options())
+    )
     assert "32 MiB" in rejection.cause and len(rejection.record) == 64 * 1024

@@ -19,7 +19,7 @@ from aldaemon.config.sections import Columns
 from aldaemon.errors import AldaemonError
 from aldaemon.formats.pools import guess_task, read_corpus, read_pool
 from aldaemon.records import Annotation, Item, Span
-from tests.formats.helpers import answers_in, parted, pool_in, reading
+from tests.formats.helpers import answers_in, parted, pool_in, read_options
 
 ROWS = [{"id": 7, "text": 'Say "hi",\nZoë', "from": "mail"}, {"id": 8, "text": "b", "from": "web"}]
 ITEMS = [Item(str(row["id"]), row["text"], extra={"from": row["from"]}) for row in ROWS]
@@ -75,7 +75,7 @@ def test_every_format_gives_the_same_items(tmp_path, name, data):
 )
 def test_lines_are_those_that_an_editor_shows(tmp_path, name, data, lines):
     (path := tmp_path / name).write_text(data)
-    assert [line for line, _ in read_pool(path, reading())] == lines
+    assert [line for line, _ in read_pool(path, read_options())] == lines
 
 
 def test_a_long_json_list_is_read_in_pieces(tmp_path):
@@ -120,7 +120,7 @@ def test_content(tmp_path, task, fields, content):
 
 def test_a_vector_is_just_a_field_when_features_come_from_text(tmp_path):
     (path := tmp_path / "p.jsonl").write_text('{"id": "a", "text": "Hi", "vector": [1]}')
-    items, [] = parted(read_pool(path, replace(reading(), ignore_vectors=True)))
+    items, [] = parted(read_pool(path, replace(read_options(), ignore_vectors=True)))
     assert items == [Item("a", "Hi", extra={"vector": [1]})]
 
 
@@ -194,14 +194,14 @@ def test_a_bad_record_is_rejected_alone(tmp_path):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_an_unusable_file_is_refused_with_its_name(tmp_path, name, data, columns, words):
-    with pytest.raises(AldaemonError) as refusal:
+    with pytest.raises(AldaemonError) as rejection:
         pool_in(tmp_path / name, data, columns=columns)
-    assert all(word in str(refusal.value) for word in [name, *words])
+    assert all(word in str(rejection.value) for word in [name, *words])
 
 
 def test_a_missing_file_is_refused(tmp_path):
     with pytest.raises(AldaemonError, match=r"p\.csv: No such file"):
-        list(read_pool(tmp_path / "p.csv", reading()))
+        list(read_pool(tmp_path / "p.csv", read_options()))
 
 
 def test_heavy_libraries_wait_until_needed_and_a_missing_one_is_named(tmp_path):
@@ -249,7 +249,7 @@ SENTENCE = Item("a", tokens=["Lyon"], pos=["NNP"])
 def test_corpora(tmp_path, name, data, task, item, answer):
     (path := tmp_path / name).write_text(data)
     assert guess_task(path, Columns()) == task
-    assert [entry[1:] for entry in read_corpus(path, reading(task))] == [
+    assert [entry[1:] for entry in read_corpus(path, read_options(task))] == [
         (item, Annotation("a", **answer))
     ]
 
@@ -258,7 +258,7 @@ def test_a_corpus_needs_labels(tmp_path):
     (path := tmp_path / "c.csv").write_text("text,mood\nHi,pos\nHo,\n")
     with pytest.raises(AldaemonError, match=r"columns\.label.*'mood'"):
         guess_task(path, Columns())
-    example, rejection = read_corpus(path, reading(columns={"label": "mood"}))
+    example, rejection = read_corpus(path, read_options(columns={"label": "mood"}))
     assert (example[1].extra, example[2].label, rejection.line) == ({}, "pos", 3)
 
 
@@ -310,6 +310,6 @@ def test_a_folder_of_texts(tmp_path):
     for name, text in (texts | {"project/aldaemon.toml": "", "e.txt": "é"}).items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(text.encode("cp1252"))
-    items, [refusal] = parted(read_pool(tmp_path, reading()))
+    items, [rejection] = parted(read_pool(tmp_path, read_options()))
     assert items == [Item("a", "one\r\n"), Item("b/a", "two")]
-    assert refusal.cause.startswith("e.txt: not UTF-8")
+    assert rejection.cause.startswith("e.txt: this is not UTF-8")

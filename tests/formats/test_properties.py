@@ -24,7 +24,7 @@ from aldaemon.formats.fields.span_cells import spans_cell
 from aldaemon.formats.pools import read_corpus, read_pool
 from aldaemon.records import Annotation, Item, Offer, Rejection, Span
 from aldaemon.tools.reading import read_annotation_file, read_stream_entry
-from tests.formats.helpers import CAPTURES, answers_in, pool_in, reading
+from tests.formats.helpers import CAPTURES, answers_in, pool_in, read_options
 
 seeded = settings(
     derandomize=True,
@@ -69,7 +69,7 @@ SAMPLES = {
     "a.csv.gz": gzip.compress(as_table(TABLE).encode(), mtime=0),
     "a.conll": b"# id = a\nOdile NNP B-PER\nran VBD O\n\nLyon NNP B-LOC\n\n",
     "a.ann": b"T1\tPER 0 5\tOdile\nT2\tX 0 5;6 9\tOdile ran\n",
-    "a.xlsx": render_batch([Offer(Item("a", "Hi"), 1, "x", 0.5)], "xlsx", reading()),
+    "a.xlsx": render_batch([Offer(Item("a", "Hi"), 1, "x", 0.5)], "xlsx", read_options()),
     "a.parquet": as_parquet(ROWS),
     "ls.csv": (CAPTURES / "label-studio/spans/export.csv").read_bytes(),
 }
@@ -89,11 +89,13 @@ def check_entries(entries):
 def check_file(folder, name, data, task):
     (folder / "a.txt").write_text("Odile ran")
     for settled in (False, True):
-        check_entries(read_annotation_file(folder / name, data, reading(task), settled=settled))
+        check_entries(
+            read_annotation_file(folder / name, data, read_options(task), settled=settled)
+        )
     (folder / name).write_bytes(data)
     for read in (read_pool, read_corpus):
         with suppress(AldaemonError):
-            msgspec.json.encode(list(read(folder / name, reading(task))))
+            msgspec.json.encode(list(read(folder / name, read_options(task))))
 
 
 splices = st.tuples(
@@ -112,7 +114,7 @@ def test_damaged_files_never_crash_a_reader(tmp_path, name, changes, task):
         place %= len(data)
         data[place : place + (len(other) if name.endswith(("xlsx", "parquet")) else length)] = other
     check_file(tmp_path, name, bytes(data), task)
-    check_entries(read_stream_entry(bytes(data), reading(task)))
+    check_entries(read_stream_entry(bytes(data), read_options(task)))
 
 
 @seeded
@@ -122,7 +124,7 @@ def test_records_of_any_shape_never_crash_a_reader(tmp_path, found, task):
     fields = list({field: None for record in found[:3] for field in record})
     rows = [[record.get(field) for field in fields] for record in found]
     check_file(tmp_path, "a.csv", as_table([fields, *rows]).encode(), task)
-    entries = list(read_stream_entry(msgspec.json.encode(found), reading(task)))
+    entries = list(read_stream_entry(msgspec.json.encode(found), read_options(task)))
     check_entries(entries)
     assert len(entries) == len(found)
 
@@ -163,7 +165,7 @@ def places_in(value):
     ],
 )
 def test_a_wrong_value_anywhere_in_a_tools_record_never_crashes_a_reader(record):
-    readings = [reading(task, confirmed=True, offsets="utf-16") for task in TASKS]
+    readings = [read_options(task, confirmed=True, offsets="utf-16") for task in TASKS]
     for holder, key in places_in(record):
         right = holder[key]
         for holder[key] in (None, -1, 10**30, "x", [], [[]], {}):

@@ -25,7 +25,7 @@ CHOICES = '<Choices name="tag" toName="{}"><Choice value="pos"/><Choice value="n
 def check_labels_outlive_their_annotator(desk, connected):
     project = connected(desk)
     project.send("a", "b", "c")
-    first, second, third = desk.cards()
+    first, second, third = desk.remote_tasks()
     desk.answer(first, ["pos"], user=1)
     desk.answer(second, ["neg"], user=1)
     desk.answer(second, ["neg"])
@@ -62,15 +62,15 @@ class Contract:
         assert (project.task, project.labels) == (task, LABELS[task])
         suggested = suggestion[0] if task == "single-label" else suggestion
         driver.want([offer("c", suggested, EMOJI), offer("a"), offer("b", suggested, EMOJI + "!")])
-        cards = desk.cards()
-        assert [(each.item, each.suggestion) for each in cards] == [
+        remotes = desk.remote_tasks()
+        assert [(each.item, each.suggestion) for each in remotes] == [
             ("c", suggestion),
             ("a", []),
             ("b", suggestion),
         ]
-        assert (driver.link.health.waiting, driver.link.health.unsent) == (3, 0)
-        desk.draft(cards[2], answer)
-        desk.answer(cards[0], answer)
+        assert (driver.sync.health.waiting, driver.sync.health.unsent) == (3, 0)
+        desk.draft(remotes[2], answer)
+        desk.answer(remotes[0], answer)
         driver.expect("c", answer[0] if task == "single-label" else answer)
         assert driver.snapshot("c").annotations[0].text == EMOJI
         assert set(driver.snapshots) == {"c"}  # neither a suggestion nor a draft is an answer
@@ -79,7 +79,7 @@ class Contract:
         desk = new_desk("single-label")
         driver = attach(desk)
         driver.want([offer("a"), offer("b")])
-        first, second = desk.cards()
+        first, second = desk.remote_tasks()
         desk.answer(first, ["pos"])
         desk.answer(second, ["pos"])
         driver.expect("a", "pos")
@@ -97,9 +97,9 @@ class Contract:
         driver = attach(desk)
         driver.want([offer("a", "pos")])
         if desk.can_skip:
-            desk.skip(desk.card("a"))
+            desk.skip(desk.remote("a"))
         else:
-            desk.answer(desk.card("a"), [])
+            desk.answer(desk.remote("a"), [])
         driver.expect("a", "skip")
 
     def test_nothing_is_sent_twice_after_a_restart(self, new_desk, attach, tmp_path):
@@ -110,36 +110,36 @@ class Contract:
         for note in (tmp_path / "state").iterdir():
             note.write_text("{damaged")
         driver.start().want([offer("b"), offer("a"), offer("c")])
-        assert [card.item for card in desk.cards()] == ["a", "b", "c"]
+        assert [remote.item for remote in desk.remote_tasks()] == ["a", "b", "c"]
 
-    def test_a_deleted_card_skips_an_open_item_and_leaves_a_label(self, new_desk, attach):
+    def test_a_deleted_task_skips_an_open_item_and_leaves_a_label(self, new_desk, attach):
         desk = new_desk("single-label")
         driver = attach(desk)
         driver.want([offer("a"), offer("b"), offer("c")])
-        answered, open_card, _ = desk.cards()
+        answered, open_task, _ = desk.remote_tasks()
         desk.answer(answered, ["pos"])
         driver.expect("a", "pos")
         desk.delete(answered)
-        desk.delete(open_card)
+        desk.delete(open_task)
         driver.expect("b", "skip")
         driver.settle()
         assert driver.answers("a") == ["pos"]
-        assert [card.item for card in desk.cards()] == ["c"]
+        assert [remote.item for remote in desk.remote_tasks()] == ["c"]
 
-    def test_a_review_is_asked_once_and_outlives_the_first_card(self, new_desk, attach):
+    def test_a_review_is_asked_once_and_outlives_the_first_task(self, new_desk, attach):
         desk = new_desk("single-label")
         driver = attach(desk)
         driver.want([offer("a")])
-        desk.answer(desk.card("a"), ["pos"])
+        desk.answer(desk.remote("a"), ["pos"])
         driver.expect("a", "pos")
         review = [offer("a", round=4, purpose="review")]
         driver.want(review)
-        desk.delete(desk.cards()[0])
+        desk.delete(desk.remote_tasks()[0])
         driver.restart()
         driver.want(review)
         assert driver.answers("a") == ["pos"]
         assert driver.snapshot("a").reviewed is None
-        desk.answer(desk.card("a"), ["neg"])
+        desk.answer(desk.remote("a"), ["neg"])
         driver.expect("a", "neg")
         assert driver.snapshot("a").reviewed == 4
 
@@ -161,7 +161,7 @@ class Contract:
     def test_a_project_that_holds_the_pool_already(self, new_desk, attach):
         desk = new_desk("single-label")
         desk.add([f"Ticket number {n}." for n in range(6)])
-        desk.answer(desk.cards()[0], ["neg"])
+        desk.answer(desk.remote_tasks()[0], ["neg"])
         driver = attach(desk)
         pool = list(existing_items(driver.settings.connector, driver.root))
         assert sorted(item.text for item in pool) == [f"Ticket number {n}." for n in range(6)]
@@ -172,10 +172,10 @@ class Contract:
         driver.want(offers)
         driver.restart()
         driver.want(offers)
-        cards = desk.cards()
-        assert [card.suggestion for card in cards[1:]] == [[], [], [], [], ["pos"]]
+        remotes = desk.remote_tasks()
+        assert [remote.suggestion for remote in remotes[1:]] == [[], [], [], [], ["pos"]]
         assert desk.first_in_line() == "Ticket number 4."
-        desk.answer(cards[4], ["pos"])
+        desk.answer(remotes[4], ["pos"])
         assert desk.first_in_line() == "Ticket number 5."
         driver.expect(offers[0].item.id, "pos")
 
@@ -187,26 +187,28 @@ class Contract:
         driver.want(
             [Offer(tokens, 1, spans, 0.5), offer("s", [(9, 15, "PER")], " We met  Tavish.")]
         )
-        marked = [[card.text[s:e] for s, e, _ in card.suggestion] for card in desk.cards()]
+        marked = [
+            [remote.text[s:e] for s, e, _ in remote.suggestion] for remote in desk.remote_tasks()
+        ]
         assert marked == [["Ada King", "Bath"], ["Tavish"]]
 
     def test_suggestions_can_be_turned_off(self, new_desk, attach):
         desk = new_desk("single-label")
         attach(desk, suggestions=False).want([offer("a", "pos")])
-        assert desk.card("a").suggestion == []
+        assert desk.remote("a").suggestion == []
 
     def test_a_wrong_token_is_named_and_not_shown(self, new_desk, attach):
         driver = attach(new_desk("single-label"), token="0123456789abcdef")
-        problem = wait_for(lambda: driver.link.health.problem)
+        problem = wait_for(lambda: driver.sync.health.problem)
         assert "refused the token" in problem and "0123456789abcdef" not in problem
 
     def test_a_project_for_another_task_is_refused(self, new_desk, attach):
         desk = new_desk("single-label")
         desk.task = "spans"
         driver = attach(desk)
-        driver.link.want([offer("a")], None)
-        assert "has no spans question" in wait_for(lambda: driver.link.health.problem)
-        assert desk.cards() == []
+        driver.sync.want([offer("a")], None)
+        assert "has no spans question" in wait_for(lambda: driver.sync.health.problem)
+        assert desk.remote_tasks() == []
 
     def test_only_the_named_columns_go_out(self, new_desk, connected):
         desk = new_desk("single-label")
@@ -219,7 +221,7 @@ class Contract:
         theirs.send("a")
         ours.settle()
         ours.send("a")
-        other, own = desk.cards()
+        other, own = desk.remote_tasks()
         desk.answer(own, ["pos"])
         desk.answer(other, ["neg"])
         ours.expect(a="pos")
@@ -229,21 +231,21 @@ class Contract:
         old, new = new_desk("single-label"), new_desk("single-label")
         project = connected(old)
         project.send("a")
-        card = old.card("a")
-        old.answer(card, ["pos"])
+        remote = old.remote("a")
+        old.answer(remote, ["pos"])
         project.expect(a="pos")
         project.connect(new)
         project.send("a", purpose="review", suggestion="neg" if new.can_skip else None)
         if new.can_skip:
-            new.skip(new.card("a"))
+            new.skip(new.remote("a"))
         else:
-            new.answer(new.card("a"), [])
+            new.answer(new.remote("a"), [])
         project.until(lambda: project.stored() >= 2)
         assert project.labels() == {"a": "pos"}
         project.connect(old)
         project.settle()
         assert project.stored() == 2
-        old.take_back(card)
+        old.take_back(remote)
         project.expect()
 
 
@@ -257,7 +259,7 @@ class KeepsAnnotatorsApart(Contract):
         check_pool(project.intake.settings, project.intake.project.root)
         project.send("a")
         assert desk.sent_fields() == [{"item_id": "a", "body": "Late.", "title": "Box"}]
-        desk.answer(desk.card("a"), ["neg"])
+        desk.answer(desk.remote("a"), ["neg"])
         project.expect(a="neg")
 
     def test_a_displayed_field_that_the_pool_lacks(self, new_desk, connected):
@@ -267,13 +269,13 @@ class KeepsAnnotatorsApart(Contract):
             check_pool(project.intake.settings, project.intake.project.root)
         project.send("a")
         assert "['title']" in project.problem()
-        assert desk.cards() == []
+        assert desk.remote_tasks() == []
 
     def test_tasks_whose_answers_depend_on_the_second_field(self, new_desk, connected):
         desk = new_desk("single-label", beside=True)
         for title, answer in (("Yes, it is.", "pos"), ("No idea.", "neg")):
             desk.add(["Text of a."], title=title)
-            desk.answer(desk.cards()[-1], [answer])
+            desk.answer(desk.remote_tasks()[-1], [answer])
         project = connected(desk)
         ((_, _, cause),) = project.until(project.rejected)
         assert "several tasks have the text" in cause
@@ -284,7 +286,7 @@ class KeepsAnnotatorsApart(Contract):
         desk = new_desk(task, second_question=True)
         project = connected(desk, labels=LABELS[task])
         project.send("a")
-        desk.answer_only_the_second_question(desk.card("a"))
+        desk.answer_only_the_second_question(desk.remote("a"))
         project.until(project.stored)
         assert (project.labels(), project.intake.ledger.labels.skipped_count()) == ({}, 1)
 
@@ -292,8 +294,8 @@ class KeepsAnnotatorsApart(Contract):
         desk = new_desk("multi-label")
         driver = attach(desk)
         driver.want([offer("a")])
-        desk.answer(desk.card("a"), ["billing"])
-        desk.answer(desk.card("a"), ["delivery"], user=1)
+        desk.answer(desk.remote("a"), ["billing"])
+        desk.answer(desk.remote("a"), ["delivery"], user=1)
         driver.expect("a", ["billing"], ["delivery"])
         assert len({each.annotator for each in driver.snapshot("a").annotations}) == 2
 
@@ -339,7 +341,7 @@ class LabelStudioContract(KeepsAnnotatorsApart):
         desk = new_desk("single-label", page=page)
         project = connected(desk, labels=["Billing", "Other", "Delivery", "late"])
         project.send("a")
-        desk.submit(desk.card("a").key, "tag", "choices", [["Delivery", "late"]])
+        desk.submit(desk.remote("a").key, "tag", "choices", [["Delivery", "late"]])
         project.expect(a="late")
         assert project.inbox.sync.health.problem is None
 
@@ -366,7 +368,7 @@ class LabelStudioContract(KeepsAnnotatorsApart):
         desk = new_desk("single-label")
         free, strict = connected(desk), connected(desk, labels=LABELS["single-label"])
         free.send("a")
-        desk.answer(desk.card("a"), ["pos"])
+        desk.answer(desk.remote("a"), ["pos"])
         free.expect(a="pos")
         strict.expect(a="pos")
         desk.rename("pos", "good")
@@ -379,7 +381,7 @@ class LabelStudioContract(KeepsAnnotatorsApart):
     def test_tasks_that_share_an_item_id_of_their_own(self, new_desk, connected):
         desk = new_desk("single-label")
         desk.add(["Text of a.", "Text of b."], item_id="SKU-1")
-        first, second = desk.cards()
+        first, second = desk.remote_tasks()
         desk.answer(first, ["pos"])
         desk.answer(second, ["neg"])
         project = connected(desk)
@@ -398,10 +400,10 @@ class ArgillaContract(KeepsAnnotatorsApart):
         project = connected(desk)
         project.connect(desk, token=desk.make_second_user_an_admin())
         project.send("a")
-        card = desk.card("a")
-        desk.answer(card, ["pos"], user=1)
+        remote = desk.remote("a")
+        desk.answer(remote, ["pos"], user=1)
         project.expect(a="pos")
-        desk.take_back(card)
+        desk.take_back(remote)
         project.expect()
 
 
@@ -413,12 +415,12 @@ class DoccanoContract(Contract):
         desk = new_desk("single-label")
         project = connected(desk)
         project.send("a", "b")
-        desk.answer(desk.card("a"), ["pos"], user=1)
+        desk.answer(desk.remote("a"), ["pos"], user=1)
         desk.remove_second_user()
-        desk.answer(desk.card("b"), ["pos"])
+        desk.answer(desk.remote("b"), ["pos"])
         project.expect(a="pos", b="pos")
         project.settle()
-        desk.edit(desk.card("b"), ["neg"])
+        desk.edit(desk.remote("b"), ["neg"])
         project.expect(a="pos", b="neg")
 
     @pytest.mark.parametrize("is_running", [True, False])
@@ -426,7 +428,7 @@ class DoccanoContract(Contract):
         desk = new_desk("multi-label")
         project = connected(desk)
         project.send("a", "b", "c")
-        theirs, approved, ours = desk.cards()
+        theirs, approved, ours = desk.remote_tasks()
         desk.answer(theirs, ["billing"], user=1)
         desk.draft(approved, ["delivery"], user=1)
         desk.confirm(approved)
@@ -451,10 +453,10 @@ class DoccanoContract(Contract):
     def test_an_imported_id_column_moves_no_label(self, new_desk, connected):
         desk = new_desk("single-label", shared=False)
         desk.add(["Text of c."])
-        desk.add(["Text of a."], id=desk.cards()[0].key)
+        desk.add(["Text of a."], id=desk.remote_tasks()[0].key)
         desk.add(["Text of b."], id="T-7", data="2024")
-        desk.answer(desk.cards()[1], ["pos"])
-        desk.answer(desk.cards()[2], ["neg"], user=1)
+        desk.answer(desk.remote_tasks()[1], ["pos"])
+        desk.answer(desk.remote_tasks()[2], ["neg"], user=1)
         connected(desk).expect(a="pos", b="neg")
 
     def test_a_shown_column_named_like_one_of_doccanos(self, new_desk, connected):
@@ -462,7 +464,7 @@ class DoccanoContract(Contract):
         items = [{"id": "a", "text": "Late.", "data": "2024"}]
         project = connected(desk, items, columns={"show": ["data", "text"]})
         project.send("a")
-        desk.answer(desk.card("a"), ["neg"])
+        desk.answer(desk.remote("a"), ["neg"])
         project.expect(a="neg")
 
     def test_annotators_see_the_batch(self, new_desk, connected):
@@ -479,7 +481,7 @@ class DoccanoContract(Contract):
         desk = new_desk("spans", shared=False)
         driver = attach(desk)
         driver.want([offer("a", EMOJI_SPANS, EMOJI), offer("b", EMOJI_SPANS, EMOJI + "!")])
-        first, second = desk.cards()
+        first, second = desk.remote_tasks()
         assert first.suggestion == []
         desk.draft(second, EMOJI_SPANS, user=1)
         desk.answer(first, EMOJI_SPANS)

@@ -51,8 +51,8 @@ class Desk:
     def connector(self):
         return {"kind": self.kind, "url": self.url, "project": self.project}
 
-    def card(self, item):
-        (found,) = [card for card in self.cards() if card.item == item]
+    def remote(self, item):
+        (found,) = [remote for remote in self.remote_tasks() if remote.item == item]
         return found
 
 
@@ -112,8 +112,8 @@ class LabelStudioDesk(Desk):
         part = {"from_name": question, "to_name": "shown", "type": kind, "value": {kind: value}}
         self.call("POST", f"/api/tasks/{key}/annotations/", {"result": [part]})
 
-    def answer_only_the_second_question(self, card):
-        self.submit(card.key, "quality", "choices", ["vague"])
+    def answer_only_the_second_question(self, remote):
+        self.submit(remote.key, "quality", "choices", ["vague"])
 
     def remove_second_user(self):
         user = self.call("GET", "/api/current-user/whoami", user=1)["id"]
@@ -124,7 +124,7 @@ class LabelStudioDesk(Desk):
         path = f"/api/tasks?project={self.project}&fields=all&page_size=5000"
         return self.call("GET", path)["tasks"]
 
-    def cards(self):
+    def remote_tasks(self):
         version = self.settings()["model_version"]
         return [self._seen(task, version) for task in self.tasks()]
 
@@ -148,24 +148,24 @@ class LabelStudioDesk(Desk):
         kind = "labels" if self.task == "spans" else "choices"
         return [{"from_name": "tag", "to_name": "shown", "type": kind, "value": v} for v in values]
 
-    def answer(self, card, answer, user=0, skipped=False):
+    def answer(self, remote, answer, user=0, skipped=False):
         body = {"result": self._result(answer), "was_cancelled": skipped, "lead_time": 2.5}
-        card.answer = self.call("POST", f"/api/tasks/{card.key}/annotations/", body, user)["id"]
+        remote.answer = self.call("POST", f"/api/tasks/{remote.key}/annotations/", body, user)["id"]
 
-    def edit(self, card, answer):
-        self.call("PATCH", f"/api/annotations/{card.answer}/", {"result": self._result(answer)})
+    def edit(self, remote, answer):
+        self.call("PATCH", f"/api/annotations/{remote.answer}/", {"result": self._result(answer)})
 
-    def take_back(self, card):
-        self.call("DELETE", f"/api/annotations/{card.answer}/")
+    def take_back(self, remote):
+        self.call("DELETE", f"/api/annotations/{remote.answer}/")
 
-    def skip(self, card):
-        self.answer(card, card.suggestion, skipped=True)
+    def skip(self, remote):
+        self.answer(remote, remote.suggestion, skipped=True)
 
-    def draft(self, card, answer):
-        self.call("POST", f"/api/tasks/{card.key}/drafts", {"result": self._result(answer)})
+    def draft(self, remote, answer):
+        self.call("POST", f"/api/tasks/{remote.key}/drafts", {"result": self._result(answer)})
 
-    def delete(self, card):
-        self.call("DELETE", f"/api/tasks/{card.key}/")
+    def delete(self, remote):
+        self.call("DELETE", f"/api/tasks/{remote.key}/")
 
     def settings(self):
         return self.call("GET", f"/api/projects/{self.project}/")
@@ -217,7 +217,7 @@ class DoccanoDesk(Desk):
         ids = [member["id"] for member in members if member["rolename"] == "annotator"]
         self.call("DELETE", f"{self.path}/members", {"ids": ids})
 
-    def cards(self):
+    def remote_tasks(self):
         return [self._seen(example) for example in self.examples()]
 
     def _seen(self, example):
@@ -235,12 +235,12 @@ class DoccanoDesk(Desk):
         ]
         return Seen(example["id"], example["meta"].get("item_id"), text, suggestion, done)
 
-    def draft(self, card, answer, user=0):
-        path = f"{self.path}/examples/{card.key}/{self.labels}"
+    def draft(self, remote, answer, user=0):
+        path = f"{self.path}/examples/{remote.key}/{self.labels}"
         self.call("DELETE", path, user=user)
         for part in answer:
             if self.task == "spans":
-                start, end = (to_editor(card.text, index) for index in part[:2])
+                start, end = (to_editor(remote.text, index) for index in part[:2])
                 label = {"label": self.ids[part[2]], "start_offset": start, "end_offset": end}
             else:
                 label = {"label": self.ids[part]}
@@ -248,17 +248,17 @@ class DoccanoDesk(Desk):
 
     edit = draft
 
-    def answer(self, card, answer, user=0):
-        self.draft(card, answer, user)
-        self._toggle(card, user)
+    def answer(self, remote, answer, user=0):
+        self.draft(remote, answer, user)
+        self._toggle(remote, user)
 
-    def _toggle(self, card, user=0):
-        self.call("POST", f"{self.path}/examples/{card.key}/states", {}, user)
+    def _toggle(self, remote, user=0):
+        self.call("POST", f"{self.path}/examples/{remote.key}/states", {}, user)
 
     take_back = confirm = _toggle
 
-    def delete(self, card):
-        self.call("DELETE", f"{self.path}/examples/{card.key}")
+    def delete(self, remote):
+        self.call("DELETE", f"{self.path}/examples/{remote.key}")
 
     def instructions(self):
         return self.call("GET", self.path)["guideline"]
@@ -310,9 +310,9 @@ class ArgillaDesk(Desk):
             found.append(fields)
         return found
 
-    def answer_only_the_second_question(self, card):
+    def answer_only_the_second_question(self, remote):
         body = {"status": "submitted", "values": {"quality": {"value": "vague"}}}
-        self.call("POST", f"/api/v1/records/{card.key}/responses", body)
+        self.call("POST", f"/api/v1/records/{remote.key}/responses", body)
 
     def _second_user(self):
         return self.call("GET", "/api/v1/me", user=1)["id"]
@@ -330,7 +330,7 @@ class ArgillaDesk(Desk):
         path = f"{self.path}/records?limit=1000&include=responses&include=suggestions"
         return sorted(self.call("GET", path)["items"], key=lambda each: each["inserted_at"])
 
-    def cards(self):
+    def remote_tasks(self):
         return [self._seen(record) for record in self._records()]
 
     def _seen(self, record):
@@ -345,34 +345,40 @@ class ArgillaDesk(Desk):
         suggestion = [value] if isinstance(value, str) else value
         return Seen(record["id"], item, text, suggestion, bool(record["responses"]))
 
-    def _response(self, card, answer, status):
+    def _response(self, remote, answer, status):
         if self.task == "spans":
             answer = [
-                {"start": to_editor(card.text, s), "end": to_editor(card.text, e), "label": label}
+                {
+                    "start": to_editor(remote.text, s),
+                    "end": to_editor(remote.text, e),
+                    "label": label,
+                }
                 for s, e, label in answer
             ]
         value = answer[0] if self.task == "single-label" else answer
         return {"status": status, "values": {"tag": {"value": value}}}
 
-    def answer(self, card, answer, user=0, status="submitted"):
-        body = self._response(card, answer, status)
-        card.answer = self.call("POST", f"/api/v1/records/{card.key}/responses", body, user)["id"]
+    def answer(self, remote, answer, user=0, status="submitted"):
+        body = self._response(remote, answer, status)
+        remote.answer = self.call("POST", f"/api/v1/records/{remote.key}/responses", body, user)[
+            "id"
+        ]
 
-    def edit(self, card, answer):
-        body = self._response(card, answer, "submitted")
-        self.call("PUT", f"/api/v1/responses/{card.answer}", body)
+    def edit(self, remote, answer):
+        body = self._response(remote, answer, "submitted")
+        self.call("PUT", f"/api/v1/responses/{remote.answer}", body)
 
-    def take_back(self, card):
-        self.call("DELETE", f"/api/v1/responses/{card.answer}")
+    def take_back(self, remote):
+        self.call("DELETE", f"/api/v1/responses/{remote.answer}")
 
-    def skip(self, card):
-        self.answer(card, card.suggestion, status="discarded")
+    def skip(self, remote):
+        self.answer(remote, remote.suggestion, status="discarded")
 
-    def draft(self, card, answer):
-        self.answer(card, answer, status="draft")
+    def draft(self, remote, answer):
+        self.answer(remote, answer, status="draft")
 
-    def delete(self, card):
-        self.call("DELETE", f"/api/v1/records/{card.key}")
+    def delete(self, remote):
+        self.call("DELETE", f"/api/v1/records/{remote.key}")
 
     def instructions(self):
         return self.call("GET", self.path)["guidelines"]

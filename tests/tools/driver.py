@@ -1,4 +1,4 @@
-"""Drives a link as the daemon does, and keeps the latest snapshot of each item."""
+"""Drives a ToolSync as the daemon does, and keeps the latest snapshot of each item."""
 
 import pytest
 
@@ -33,17 +33,17 @@ class Driver:
         connector = {**desk.connector(), "token_file": "token", "poll_seconds": 0.03, **connector}
         values = {"name": "t", "task": desk.task, "pool": "pool.jsonl", "connector": connector}
         self.settings, self.root = validated(Settings, values, "test"), root
-        self.link = None
+        self.sync = None
 
     def start(self):
         self.snapshots = {}
-        self.link = ToolSync(self.settings, self.root, wake=lambda: None)
-        self.link.start()
+        self.sync = ToolSync(self.settings, self.root, wake=lambda: None)
+        self.sync.start()
         return self
 
     def close(self):
-        if self.link:
-            self.link.close()
+        if self.sync:
+            self.sync.close()
 
     def restart(self):
         self.close()
@@ -52,16 +52,16 @@ class Driver:
     def settle(self):
         """Wait for a whole cycle that began after this call, and ended well."""
         for _ in range(3):
-            before = self.link.health.last_contact
-            self._wait(lambda before=before: self.link.health.last_contact != before)
-        assert self.link.health.problem is None
+            before = self.sync.health.last_contact
+            self._wait(lambda before=before: self.sync.health.last_contact != before)
+        assert self.sync.health.problem is None
 
     def want(self, offers, notice=None):
-        self.link.want(offers, notice)
+        self.sync.want(offers, notice)
         self.settle()
 
     def snapshot(self, item):
-        self.snapshots |= {snapshot.id: snapshot for snapshot in self.link.news()}
+        self.snapshots |= {snapshot.id: snapshot for snapshot in self.sync.news()}
         return self.snapshots.get(item)
 
     def answers(self, item):
@@ -77,12 +77,12 @@ class Driver:
         try:
             wait_for(condition)
         except AssertionError as error:
-            raise AssertionError(f"{error}\n{self.link.health}\n{self.snapshots}") from None
+            raise AssertionError(f"{error}\n{self.sync.health}\n{self.snapshots}") from None
 
 
 @pytest.fixture
 def attach(tmp_path):
-    """Starts a link to a desk's project."""
+    """Starts a ToolSync for a desk's project."""
     drivers = []
 
     def attach(desk, **connector):

@@ -40,18 +40,18 @@ def start_service(make_service, desk, items, budget):
     return service.start(ALDAEMON_TOOL_TOKEN=desk.token)
 
 
-def open_cards(desk):
-    return [card for card in desk.cards() if not card.done]
+def open_tasks(desk):
+    return [remote for remote in desk.remote_tasks() if not remote.done]
 
 
 def work_until_stopped(service, desk, answers):
-    """Answer a batch's worth at a time. Returns the cards as they were offered."""
+    """Answer a batch's worth at a time. Returns the tasks as they were offered."""
     offered = []
     while not service.events("stop"):
-        service.wait(lambda: open_cards(desk) or service.events("stop"), "work or the stop")
-        for card in open_cards(desk)[:5]:
-            desk.answer(card, answers[card.text])
-            offered.append(card)
+        service.wait(lambda: open_tasks(desk) or service.events("stop"), "work or the stop")
+        for remote in open_tasks(desk)[:5]:
+            desk.answer(remote, answers[remote.text])
+            offered.append(remote)
     return offered
 
 
@@ -62,14 +62,14 @@ def check_first_batch_to_stop(make_service, desk):
 
     assert [stop["reason"] for stop in service.events("stop")] == ["budget"]
     sent = [item["id"] for batch in service.events("batch") for item in batch["items"]]
-    assert sorted(card.item for card in desk.cards()) == sorted(set(sent))
+    assert sorted(remote.item for remote in desk.remote_tasks()) == sorted(set(sent))
     assert not offered[0].suggestion
-    assert any(card.suggestion == answers[card.text] for card in offered)
+    assert any(remote.suggestion == answers[remote.text] for remote in offered)
     exported = {
         item: [answer] if isinstance(answer, str) else [tuple(span.values())[:3] for span in answer]
         for item, answer in service.export().items()
     }
-    assert exported == {card.item: answers[card.text] for card in offered}
+    assert exported == {remote.item: answers[remote.text] for remote in offered}
     assert service.status()["rejected"] == 0
     service.wait(lambda: "Stop labelling" in desk.instructions(), "the stop notice")
     assert desk.token not in (service.folder / "daemon.log").read_text()

@@ -13,11 +13,11 @@ every_tool = pytest.mark.parametrize("kind", ["label-studio", "doccano", "argill
 def answered(desk, connected):
     project = connected(desk)
     project.send("a", "b")
-    cards = desk.cards()
-    for card in cards:
-        desk.answer(card, ["pos"])
+    remotes = desk.remote_tasks()
+    for remote in remotes:
+        desk.answer(remote, ["pos"])
     project.expect(a="pos", b="pos")
-    return project, cards
+    return project, remotes
 
 
 def as_an_older_release_left_it(project, desk):
@@ -26,8 +26,8 @@ def as_an_older_release_left_it(project, desk):
     with project.intake.ledger.transaction():
         project.intake.ledger._db.set_fact("connections", None)
     note = project.intake.project.tool_answers
-    (cards,) = json.loads(note.read_bytes()).values()
-    note.write_text(json.dumps({f"{desk.kind} {desk.project}": cards}))
+    (remotes,) = json.loads(note.read_bytes()).values()
+    note.write_text(json.dumps({f"{desk.kind} {desk.project}": remotes}))
 
 
 @pytest.mark.parametrize("is_older", [False, True])
@@ -39,7 +39,7 @@ def test_a_skip_in_another_tool_retracts_nothing(mock_desk, connected, kind, is_
         as_an_older_release_left_it(project, old)
     project.connect(new)
     project.send("a", purpose="review", suggestion="neg")
-    new.skip(new.card("a"))
+    new.skip(new.remote("a"))
     project.until(lambda: project.stored() >= 3)
     assert (project.labels(), project.stored()) == ({"a": "pos", "b": "pos"}, 3)
 
@@ -55,15 +55,15 @@ def test_an_older_project_goes_on_as_it_was(mock_desk, connected, kind):
     assert project.stored() == 3
 
 
-def test_an_older_projects_rejection_can_be_mended(mock_desk, connected):
+def test_an_older_projects_rejection_can_be_corrected(mock_desk, connected):
     desk = mock_desk("label-studio")
     project = connected(desk)
     project.send("a")
-    card = desk.card("a")
-    desk.answer(card, ["pos", "neg"])
+    remote = desk.remote("a")
+    desk.answer(remote, ["pos", "neg"])
     assert project.until(project.rejected)[0][0] == "tool:a"
     as_an_older_release_left_it(project, desk)
-    desk.edit(card, ["neg"])
+    desk.edit(remote, ["neg"])
     project.connect(desk)
     project.expect(a="neg")
     assert project.rejected() == []
@@ -94,7 +94,7 @@ def test_a_new_server_at_the_old_address_is_another_connection(mock_desk, connec
     old.server.respond = new.server.respond
     project.connect(old)
     project.send("c")
-    new.answer(new.card("c"), ["neg"])
+    new.answer(new.remote("c"), ["neg"])
     project.expect(a="pos", b="pos", c="neg")
 
 

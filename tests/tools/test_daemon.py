@@ -10,11 +10,11 @@ def test_first_batch_to_stop_then_corrections_and_resume(make_service, mock_desk
     desk.server.largest_page = 100
     service = loop.check_first_batch_to_stop(make_service, desk)
 
-    card = desk.cards()[0]
-    desk.answer(card, ["neutral"])
-    service.wait(lambda: service.export()[card.item] == "neutral", "the correction")
-    desk.take_back(card)
-    service.wait(lambda: service.export()[card.item] != "neutral", "the earlier answer")
+    remote = desk.remote_tasks()[0]
+    desk.answer(remote, ["neutral"])
+    service.wait(lambda: service.export()[remote.item] == "neutral", "the correction")
+    desk.take_back(remote)
+    service.wait(lambda: service.export()[remote.item] != "neutral", "the earlier answer")
 
     desk.server.fault = lambda request: (503, {})
     service.until(lambda status: "503" in str(status), "the fault to show")
@@ -24,5 +24,5 @@ def test_first_batch_to_stop_then_corrections_and_resume(make_service, mock_desk
     assert command("resume", service.folder).exit_code == 0
     service.start(ALDAEMON_TOOL_TOKEN=desk.token)
     service.wait(lambda: desk.instructions() == INSTRUCTIONS, "the notice to go")
-    service.wait(lambda: len(desk.cards()) == 35, "the last batch")
-    assert len({card.item for card in desk.cards()}) == 35
+    service.wait(lambda: len(desk.remote_tasks()) == 35, "the last batch")
+    assert len({remote.item for remote in desk.remote_tasks()}) == 35

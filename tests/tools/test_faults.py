@@ -24,15 +24,15 @@ def is_send(request):
 
 
 def items_in(desk):
-    return sorted(card.item for card in desk.cards())
+    return sorted(remote.item for remote in desk.remote_tasks())
 
 
 def problem_of(driver):
-    return wait_for(lambda: driver.link.health.problem)
+    return wait_for(lambda: driver.sync.health.problem)
 
 
 def all_arrive_once(driver, desk):
-    wait_for(lambda: driver.link.health.waiting == len(OFFERS) and not driver.link.health.problem)
+    wait_for(lambda: driver.sync.health.waiting == len(OFFERS) and not driver.sync.health.problem)
     driver.settle()
     assert items_in(desk) == list("abcde")
 
@@ -42,9 +42,9 @@ def test_a_tool_that_is_down_shows_in_health_and_catches_up(mock_desk, attach, k
     desk = mock_desk(kind)
     desk.server.stop()
     driver = attach(desk)
-    driver.link.want(OFFERS, None)
+    driver.sync.want(OFFERS, None)
     assert "cannot reach" in problem_of(driver)
-    assert not driver.link.health.ready
+    assert not driver.sync.health.ready
     desk.server.start()
     all_arrive_once(driver, desk)
 
@@ -63,7 +63,7 @@ def test_a_send_whose_answer_is_lost_is_not_repeated(mock_desk, attach, kind, ou
 
     desk.server.fault = lose_the_answer
     driver = attach(desk)
-    driver.link.want(OFFERS, None)
+    driver.sync.want(OFFERS, None)
     all_arrive_once(driver, desk)
 
 
@@ -73,7 +73,7 @@ def test_a_send_that_never_took_effect_is_made_again(mock_desk, attach, kind):
     once = iter([HANG_UP])
     desk.server.fault = lambda request: is_send(request) and next(once, None)
     driver = attach(desk, timeout_seconds=0.4)
-    driver.link.want(OFFERS, None)
+    driver.sync.want(OFFERS, None)
     all_arrive_once(driver, desk)
 
 
@@ -92,10 +92,10 @@ def test_a_send_still_at_work_in_the_tool_is_not_repeated_after_a_crash(mock_des
 
     desk.server.fault = dawdle
     crashed = attach(desk)
-    crashed.link.want(OFFERS, None)
+    crashed.sync.want(OFFERS, None)
     assert arrived.wait(60)
-    crashed.link.want(OFFERS, None)  # the daemon does not wait on the tool
-    crashed.link._closing.set()  # as good as killed: it makes no further request
+    crashed.sync.want(OFFERS, None)  # the daemon does not wait on the tool
+    crashed.sync._closing.set()  # as good as killed: it makes no further request
     driver = attach(desk)
     driver.want(OFFERS)
     assert "a" not in items_in(desk)
@@ -116,7 +116,7 @@ def test_a_tool_that_asks_for_a_pause_gets_it(mock_desk, attach, retry_after):
     desk.server.fault = lambda request: (429, {}, {"Retry-After": retry_after})
     driver = attach(desk)
     assert "limiting" in problem_of(driver)
-    driver.link.want(OFFERS, None)
+    driver.sync.want(OFFERS, None)
     time.sleep(0.3)
     assert len(desk.server.requests) == 1
 
@@ -126,18 +126,18 @@ def test_a_tool_that_asks_for_a_pause_gets_it(mock_desk, attach, retry_after):
 def test_a_tool_that_fails_a_third_of_requests_is_still_served(mock_desk, attach, kind, failure):
     desk = mock_desk(kind)
     desk.add([f"Old {n}." for n in range(7)])
-    for card in desk.cards():
-        desk.answer(card, ["neg"])
+    for remote in desk.remote_tasks():
+        desk.answer(remote, ["neg"])
     rng = random.Random(0)
     desk.server.fault = lambda request: rng.choice([None, None, failure])
     driver = attach(desk, poll_seconds=0.002)
-    driver.link.want(OFFERS, None)
+    driver.sync.want(OFFERS, None)
     for n in range(7):
         driver.expect(id_of_text(f"Old {n}."), "neg")
-    wait_for(lambda: driver.link.health.waiting == len(OFFERS))
+    wait_for(lambda: driver.sync.health.waiting == len(OFFERS))
     driver.close()
     desk.server.fault = None
-    assert [card.item for card in desk.cards()[7:]] == list("abcde")
+    assert [remote.item for remote in desk.remote_tasks()[7:]] == list("abcde")
 
 
 def test_a_doccano_example_whose_suggestion_failed_is_not_sent_again(mock_desk, attach):
@@ -145,7 +145,7 @@ def test_a_doccano_example_whose_suggestion_failed_is_not_sent_again(mock_desk, 
     once = iter([(429, {})])
     desk.server.fault = lambda request: request.path.endswith("/categories") and next(once, None)
     driver = attach(desk)
-    driver.link.want(OFFERS, None)
+    driver.sync.want(OFFERS, None)
     all_arrive_once(driver, desk)
 
 
@@ -153,17 +153,17 @@ def test_a_doccano_confirmation_made_during_a_read_can_be_taken_back(mock_desk, 
     desk = mock_desk("doccano", "spans", shared=False)
     driver = attach(desk)
     driver.want([offer("a")])
-    card = desk.card("a")
+    remote = desk.remote("a")
 
     def confirm_meanwhile(request):
         if request.path.endswith("/download"):
             desk.server.fault = None
-            desk.answer(card, [], user=1)
+            desk.answer(remote, [], user=1)
 
     desk.server.fault = confirm_meanwhile
-    desk.answer(card, [])
+    desk.answer(remote, [])
     driver.expect("a", [], [])
-    desk.take_back(card, user=1)
+    desk.take_back(remote, user=1)
     driver.expect("a", [])
 
 
@@ -172,7 +172,7 @@ def test_an_answer_that_leaves_its_item_outstanding_is_named(mock_desk, attach, 
     driver = attach(desk)
     driver.want([offer("a")])
     monkeypatch.setattr(sender, "_STUCK_SECONDS", 0.1)
-    desk.answer(desk.card("a"), ["pos"])
+    desk.answer(desk.remote("a"), ["pos"])
     assert "'a', have only an answer" in problem_of(driver)
 
 
@@ -180,7 +180,7 @@ def test_a_review_in_the_round_of_the_first_offer_is_sent(mock_desk, attach):
     desk = mock_desk("label-studio")
     driver = attach(desk)
     driver.want([offer("a")])
-    desk.answer(desk.card("a"), ["pos"])
+    desk.answer(desk.remote("a"), ["pos"])
     driver.want([offer("a", purpose="review")])
     assert items_in(desk) == ["a", "a"]
 
@@ -189,9 +189,9 @@ def test_the_notice_shows_although_our_predictions_were_deleted(mock_desk, attac
     desk = mock_desk("label-studio")
     driver = attach(desk)
     driver.want([offer("a", "pos")])
-    desk.server.tasks[desk.card("a").key]["predictions"] = []
+    desk.server.tasks[desk.remote("a").key]["predictions"] = []
     desk.server.project["model_version"] = ""
-    driver.link.want([], "Done.")
+    driver.sync.want([], "Done.")
     wait_for(lambda: "Done." in desk.instructions())
     assert desk.settings()["show_instruction"]
     driver.want([])
@@ -229,7 +229,7 @@ def test_an_item_without_a_displayed_field_is_named_and_keeps_no_other_out(mock_
     extra = {"title": "Shown", "salary": 1}
     offers = [Offer(Item(name, name, extra={} if name == "c" else extra), 1) for name in "abcde"]
     driver = attach(desk)
-    driver.link.want(offers, None)
+    driver.sync.want(offers, None)
     assert "'c'" in problem_of(driver) and "title" in problem_of(driver)
     assert items_in(desk) == list("abde")
     assert driver.answers("c") is None
@@ -241,7 +241,7 @@ def test_an_item_that_the_tool_refuses_is_named_and_keeps_no_other_out(mock_desk
     desk = mock_desk("label-studio")
     desk.server.fault = lambda request: "of c" in str(request.body) and (413, {"detail": "Long."})
     driver = attach(desk)
-    driver.link.want(OFFERS, None)
+    driver.sync.want(OFFERS, None)
     assert "'c'" in problem_of(driver) and "Long." in problem_of(driver)
     assert items_in(desk) == list("abde")
 
@@ -250,8 +250,8 @@ def test_an_unusable_answer_is_a_problem_beside_the_usable_one(mock_desk, attach
     desk = mock_desk("label-studio")
     driver = attach(desk)
     driver.want([offer("a")])
-    desk.answer(desk.card("a"), ["pos", "neg"])
-    desk.answer(desk.card("a"), ["neg"], user=1)
+    desk.answer(desk.remote("a"), ["pos", "neg"])
+    desk.answer(desk.remote("a"), ["neg"], user=1)
     driver.expect("a", "neg")
     assert "takes one label" in driver.snapshot("a").problems[0]
 
@@ -262,7 +262,7 @@ def test_nothing_is_sent_or_changed_before_the_daemon_says_what_it_wants(mock_de
     desk.server.requests.clear()
     driver = attach(desk)
     driver.settle()
-    assert driver.link.health.ready
+    assert driver.sync.health.ready
     assert {request.method for request in desk.server.requests} == {"GET"}
 
 

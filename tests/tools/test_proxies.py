@@ -43,9 +43,9 @@ def test_another_tool_is_reached_through_the_proxy(proxy, monkeypatch, tmp_path)
 
 def test_a_socks_proxy_is_explained_and_the_way_out_works(proxy, monkeypatch, tmp_path):
     monkeypatch.setenv("ALL_PROXY", f"socks4://kim:secret@127.0.0.1:{proxy.port}")
-    with pytest.raises(ConfigError, match=r"SOCKS.*add tool\.invalid to NO_PROXY") as refusal:
+    with pytest.raises(ConfigError, match=r"SOCKS.*add tool\.invalid to NO_PROXY") as rejection:
         connect(REMOTE, tmp_path, Wanted())
-    assert "secret" not in str(refusal.value)
+    assert "secret" not in str(rejection.value)
     monkeypatch.setenv("NO_PROXY", "tool.invalid")
     connect(REMOTE, tmp_path, Wanted()).close()
 

@@ -13,10 +13,10 @@ from msgspec import Struct
 from aldaemon.config.sections import Connector
 from aldaemon.formats.options import ReadOptions
 from aldaemon.tools.exports import ITEM_ID
-from aldaemon.tools.item_fields import UNNAMED_TEXT
 from aldaemon.tools.label_studio.api import LabelStudioApi, Task
 from aldaemon.tools.label_studio.page import Control, Page
 from aldaemon.tools.label_studio.results import read_work
+from aldaemon.tools.label_studio.task_fields import UNNAMED_TEXT
 from aldaemon.tools.protocol import (
     NOTICE_HEADING,
     Access,

@@ -12,9 +12,9 @@ from aldaemon.formats.containers import Record
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation
 from aldaemon.tools.exports import ExportFormat, Questions, Source, shaped, with_column_names
-from aldaemon.tools.item_fields import ItemFields
 from aldaemon.tools.label_studio.results import Work, class_name, filled, paths_in, signed, suits
 from aldaemon.tools.label_studio.rows import BOOKKEEPING, MARKS, Rows
+from aldaemon.tools.label_studio.task_fields import TaskFields
 
 
 class _Task(Struct):
@@ -44,7 +44,7 @@ def may_have_written(record: Record, cells: bool) -> bool:
 class Reader:
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self._source, self._options = source, options
-        self._fields = ItemFields(self._tasks_data(), options)
+        self._fields = TaskFields(self._tasks_data(), options)
         self._rows: Rows | None = None
         self._questions = Questions(options)
         self._paths: dict[tuple[str, str], set[tuple[str, ...]]] = defaultdict(set)

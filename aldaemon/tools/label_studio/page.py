@@ -104,7 +104,7 @@ class Page:
         if not _ONE_FIELD.fullmatch(value):
             return (
                 f"the tag {short_repr(targets[0])} shows the template {short_repr(value)}; give it "
-                'one field, such as value="$text", and put the other words in a <Header>'
+                'one field alone, such as value="$text", and put the other words in a <Header>'
             )
         return None
 

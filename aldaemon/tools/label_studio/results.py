@@ -14,7 +14,7 @@ from aldaemon.formats.options import ReadOptions
 from aldaemon.labels import PATH_JOINER
 from aldaemon.records import Annotation, Span
 from aldaemon.tools.exports import shaped, with_classes
-from aldaemon.tools.item_fields import ItemFields
+from aldaemon.tools.label_studio.task_fields import TaskFields
 
 # An answer gives classes or a number for the whole item, spans of its text, or something else.
 Form = Literal["classes", "number", "regions", "other"]
@@ -123,7 +123,7 @@ def read_work(
 ) -> Annotation:
     """Read the answer to the tag `control` in one annotation of the task that holds `data`."""
     work = shaped(record, Work, "Label Studio annotation")
-    blank = signed(ItemFields([data], options).blank(data), work)
+    blank = signed(TaskFields([data], options).blank(data), work)
     if blank.skip or blank.retract:
         return blank
     return filled(blank, work, options, control) or replace(blank, skip=True)

@@ -14,8 +14,8 @@ from aldaemon.formats.fields.values import name_of
 from aldaemon.formats.options import ReadOptions
 from aldaemon.records import Annotation, Item
 from aldaemon.tools.exports import ITEM_ID, REVIEW_ROUND, shaped
-from aldaemon.tools.item_fields import ItemFields
 from aldaemon.tools.label_studio.results import Result, Work
+from aldaemon.tools.label_studio.task_fields import TaskFields
 
 MARKS = frozenset(("annotation_id", "annotator", "created_at", "updated_at"))
 BOOKKEEPING = MARKS | {
@@ -33,7 +33,7 @@ class Rows:
     def __init__(self, rows: Callable[[], Iterable[Record]], options: ReadOptions) -> None:
         self._options = options
         placed = {name for row in islice(rows(), 200) for name in _after_the_id(row) or ()}
-        self._fields = ItemFields(
+        self._fields = TaskFields(
             map(_data, rows()), options, {*placed, options.columns.label or ""}
         )
         self._of_the_pool: set[str] = set()

@@ -36,24 +36,26 @@ def test_a_round_in_the_browser(label_studio, make_service, page, tmp_path):
     desk = label_studio.new_desk("single-label")
     items, answers = loop.texts_and_answers(desk.task, 100)
     service = loop.start_service(make_service, desk, items, budget=15)
-    service.wait(lambda: len(desk.cards()) == 10, "the first batch")
-    for card in desk.cards():
-        desk.answer(card, answers[card.text])
-    service.wait(lambda: len(loop.open_cards(desk)) == 5, "a batch with suggestions")
+    service.wait(lambda: len(desk.remote_tasks()) == 10, "the first batch")
+    for remote in desk.remote_tasks():
+        desk.answer(remote, answers[remote.text])
+    service.wait(lambda: len(loop.open_tasks(desk)) == 5, "a batch with suggestions")
 
     start_labelling(page, desk)
-    batch = loop.open_cards(desk)
-    for card in batch:
-        page.get_by_text(card.text.splitlines()[0]).locator("visible=true").wait_for()
-        page.locator(f"input[name='{card.suggestion[0]}']:checked").wait_for(state="attached")
+    batch = loop.open_tasks(desk)
+    for remote in batch:
+        page.get_by_text(remote.text.splitlines()[0]).locator("visible=true").wait_for()
+        page.locator(f"input[name='{remote.suggestion[0]}']:checked").wait_for(state="attached")
         page.screenshot(path=tmp_path / "suggestion.png")
-        page.locator(f"input[name='{answers[card.text][0]}']").check()
+        page.locator(f"input[name='{answers[remote.text][0]}']").check()
         with page.expect_response(lambda response: "/annotations" in response.url):
             page.get_by_role("button", name="Submit").first.click()
 
     stop = service.next_event("stop")
     exported = service.export()
-    assert [[exported[card.item]] for card in batch] == [answers[card.text] for card in batch]
+    assert [[exported[remote.item]] for remote in batch] == [
+        answers[remote.text] for remote in batch
+    ]
     service.wait(lambda: "Stop labelling" in desk.instructions(), "the stop notice")
     start_labelling(page, desk)
     page.get_by_role("heading", name="Stop labelling").wait_for()

@@ -17,7 +17,7 @@ class TestLabelStudio(contract.LabelStudioContract):
     def test_a_personal_access_token(self, new_desk, attach):
         desk = new_desk("single-label")
         attach(desk, token=desk.personal_token()).want([offer("a")])
-        assert desk.card("a").text == "Text of a."
+        assert desk.remote("a").text == "Text of a."
 
     def test_many_pages_and_a_restart_of_the_tool(self, label_studio, new_desk, attach):
         desk = new_desk("single-label")
@@ -25,13 +25,13 @@ class TestLabelStudio(contract.LabelStudioContract):
         offers = [offer(f"item-{n}") for n in range(260)]
         driver.want(offers[:250])
         label_studio.kill()
-        driver.link.want(offers, None)
-        wait_for(lambda: "cannot reach" in (driver.link.health.problem or ""))
+        driver.sync.want(offers, None)
+        wait_for(lambda: "cannot reach" in (driver.sync.health.problem or ""))
         label_studio.start()
-        wait_for(lambda: driver.link.health.waiting == 260, seconds=180)
+        wait_for(lambda: driver.sync.health.waiting == 260, seconds=180)
         driver.restart()
         driver.want(offers)
-        assert [card.item for card in desk.cards()] == [each.item.id for each in offers]
+        assert [remote.item for remote in desk.remote_tasks()] == [each.item.id for each in offers]
 
 
 class TestDoccano(contract.DoccanoContract):

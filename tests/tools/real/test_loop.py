@@ -50,10 +50,10 @@ def test_a_new_user_takes_a_csv_pool_through_label_studio_to_a_stop(
     with subprocess.Popen([*aldaemon, "run", "tickets"]) as daemon:
         try:
             while not has_stopped():
-                wait_for(lambda: loop.open_cards(desk) or has_stopped(), seconds=400)
-                for card in loop.open_cards(desk):
-                    given[card.text] = rng.choice(LABELS[desk.task])
-                    desk.answer(card, [given[card.text]])
+                wait_for(lambda: loop.open_tasks(desk) or has_stopped(), seconds=400)
+                for remote in loop.open_tasks(desk):
+                    given[remote.text] = rng.choice(LABELS[desk.task])
+                    desk.answer(remote, [given[remote.text]])
         finally:
             daemon.terminate()
 
@@ -73,7 +73,7 @@ def test_init_takes_everything_from_a_project_that_holds_its_tasks(
     desk = request.getfixturevalue(tool).new_desk("single-label")
     _, answers = loop.texts_and_answers(desk.task, 60)
     desk.add(list(answers))
-    by_text = {card.text: card for card in desk.cards()}
+    by_text = {remote.text: remote for remote in desk.remote_tasks()}
     for text in list(answers)[:4]:
         desk.answer(by_text[text], answers[text])
 
@@ -86,10 +86,12 @@ def test_init_takes_everything_from_a_project_that_holds_its_tasks(
 
     chosen = {item["text"] for item in service.next_event("batch")["items"]}
     assert service.status()["labelled"] == 4
-    service.wait(lambda: sum(bool(c.suggestion) for c in desk.cards()) >= len(chosen), "the batch")
+    service.wait(
+        lambda: sum(bool(c.suggestion) for c in desk.remote_tasks()) >= len(chosen), "the batch"
+    )
     for _ in chosen:
         service.wait(lambda: desk.first_in_line() in chosen, "our batch to come first")
         text = desk.first_in_line()
         desk.answer(by_text[text], answers[text])
     assert service.next_event("stop")["labelled"] == 14
-    assert len(desk.cards()) == 60
+    assert len(desk.remote_tasks()) == 60
