@@ -1,4 +1,4 @@
-"""A saved model, for use in any Python program. It needs neither the daemon nor Redis."""
+"""Using a saved model in any Python program, without the daemon or Redis."""
 
 import sqlite3
 import warnings
@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from aldaemon.artifacts.packing import unpack
+from aldaemon.artifacts.store import unpack
 from aldaemon.config.project import Project
 from aldaemon.encoders import load_encoder
 from aldaemon.errors import AldaemonError, BadRecord, short_repr
@@ -37,13 +37,13 @@ class Predicted(NamedTuple):
 
 
 class ModelBehindWarning(UserWarning):
-    """The model has not learnt from the labels that its project holds now."""
+    """The model has not been trained on the labels that its project holds now."""
 
 
 def load_model(path: str | Path, which: Literal["last", "peak"] = "last") -> "Predictor":
-    """Load a model file, or from a project folder its last or its peak's model.
+    """Load a model file, or a project folder's last or peak model.
 
-    If it is behind its project's labels, this warns, and the model's `behind` is true.
+    If the model is behind its project's labels, this warns and sets the model's `behind`.
 
     >>> load_model("tickets", "peak").predict(["I was charged twice"])  # doctest: +SKIP
     ['billing']
@@ -55,6 +55,7 @@ def load_model(path: str | Path, which: Literal["last", "peak"] = "last") -> "Pr
 
 
 def load_quietly(path: str | Path, which: str = "last") -> "Predictor":
+    """Like `load_model`, but without the warning."""
     if which not in _MODELS:
         raise AldaemonError(f'the model should be "last" or "peak", got {short_repr(which)}')
     path = Path(path)
@@ -70,7 +71,7 @@ def load_quietly(path: str | Path, which: str = "last") -> "Predictor":
         project, which = Project(next(in_project, path.parent)), path.stem
         if which not in _MODELS or path.resolve() != project.model(which):
             return Predictor(unpack(path), project.root)
-    # Asked first, since the file can only grow newer meanwhile.
+    # Check before loading, since the file can only become newer in between.
     why_behind = _why_behind(project, which)
     return Predictor(unpack(project.model(which)), project.root, why_behind)
 
@@ -94,15 +95,15 @@ class Predictor:
         self.space_name: str = state["space_name"]
         self.round: int = state["round"]
         self.labelled: int = state["labelled"]
-        # As things stood when it was loaded.
+        # These describe the moment when the model was loaded.
         self.behind, self.why_behind = why_behind is not None, why_behind
 
     def predict(self, inputs: Iterable[Input]) -> list[Label]:
-        """A class for each input, or a tuple of labels or of spans."""
+        """Return a class, a tuple of labels or a tuple of spans for each input."""
         return [predicted.label for predicted in self.predict_with_confidence(inputs)]
 
     def predict_with_confidence(self, inputs: Iterable[Input]) -> Iterator[Predicted]:
-        """Lazily, so that the inputs need not fit in memory. Confidence is no probability."""
+        """Predict lazily, so inputs need not fit in memory. A confidence is not a probability."""
         if isinstance(inputs, str):
             raise TypeError("give a list of texts, not one text")
         items = map(_as_item, inputs)
@@ -116,7 +117,7 @@ class Predictor:
         return self._space.transform(items, embeddings)
 
     def check(self, item: Item) -> None:
-        """Raises BadRecord if the model cannot read this item."""
+        """Raise BadRecord if the model cannot read this item."""
         if not isinstance(self._space, VectorSpace):
             if item.text is None and item.tokens is None:
                 raise BadRecord("this model reads texts or tokens, and the item has neither")

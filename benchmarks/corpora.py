@@ -1,18 +1,21 @@
-"""Labelled corpora: a folder for each, holding train.jsonl.gz, test.jsonl.gz and maybe dev."""
+"""Labelled corpora. Each is a folder with train.jsonl.gz, test.jsonl.gz and maybe dev.jsonl.gz."""
 
 import gzip
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from aldaemon.config.settings import Recipe
 from aldaemon.encoders.cache import CachedEmbed
 from aldaemon.learning.defaults import for_pool
 from aldaemon.learning.tasks import task_for
-from aldaemon.records import Annotation, Item, Label, TaskName
+from aldaemon.records import Annotation, Item, Label, Span, TaskName
+from aldaemon.simulation.inputs import Examples
 from aldaemon.simulation.replay import Material
 
 TEXT_CORPORA = (
@@ -27,8 +30,6 @@ TEXT_CORPORA = (
 SPAN_CORPORA = ("conll2000", "conll2003", "gum_mentions")
 MOST_POOL, MOST_TEST = 12_000, 4_000
 
-Examples: TypeAlias = list[tuple[Item, Label]]
-
 
 @dataclass
 class Dataset:
@@ -38,7 +39,7 @@ class Dataset:
     test: Examples
 
     def recipe(self, **settings: Any) -> Recipe:
-        """The defaults for this corpus, but for `settings`, which are given as in aldaemon.toml."""
+        """Return the default recipe for this corpus, changed by `settings` as in aldaemon.toml."""
         recipe = Recipe.model_validate({"task": self.task, **settings})
         return for_pool(recipe, self.pool[0][0].content_kind)
 
@@ -77,3 +78,32 @@ def _examples(records: list[dict[str, Any]], task_name: TaskName) -> Examples:
         answer = {key: record[key] for key in ("label", "labels", "tags") if key in record}
         examples.append((item, task.check(Annotation(**answer), item)))
     return examples
+
+
+def with_noise(recipe: Recipe, labels: Sequence[Label], share: float) -> list[Label]:
+    """Make each label, or each span, wrong with this probability.
+
+    One name is replaced by another at random. A span is equally likely to be dropped instead.
+    """
+    task, generator = task_for(recipe), np.random.default_rng([recipe.seed, 1])
+    names = sorted({name for label in labels for name in task.names(label)})
+
+    def other_than(*taken: str) -> str:
+        return str(generator.choice([name for name in names if name not in taken]))
+
+    def noisy_span(span: Span) -> list[Span]:
+        if generator.random() >= share:
+            return [span]
+        return [replace(span, label=other_than(span.label))] if generator.random() < 0.5 else []
+
+    def noisy(label: Label) -> Label:
+        if recipe.task == "spans":
+            return tuple(new for old in label if isinstance(old, Span) for new in noisy_span(old))
+        if generator.random() >= share:
+            return label
+        if isinstance(label, str):
+            return other_than(label)
+        own = [str(name) for name in generator.permutation(list(task.names(label)))]
+        return tuple(sorted([*own[1:], other_than(*own)]))
+
+    return [noisy(label) for label in labels]

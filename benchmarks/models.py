@@ -12,8 +12,8 @@ import numpy as np
 from aldaemon.config.sections import Model
 from aldaemon.learning.models import fit_classifier
 from aldaemon.learning.tasks import task_for
+from benchmarks import print_table
 from benchmarks.corpora import load
-from benchmarks.tables import print_table
 
 Result = TypeVar("Result")
 

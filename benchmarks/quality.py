@@ -1,6 +1,7 @@
 """python -m benchmarks.quality CORPORA
 
-How often the audit's interval covers the true score, and how many of review's doubts are right.
+Measures how often the audit's interval covers the true score, and how many of the labels that
+`review` lists are really wrong.
 """
 
 import argparse
@@ -19,9 +20,8 @@ from aldaemon.learning.round import conclude, train
 from aldaemon.learning.round_types import Labelled, RoundRequest
 from aldaemon.learning.trained import Trained
 from aldaemon.simulation import Material
-from benchmarks.corpora import SPAN_CORPORA, TEXT_CORPORA, load
-from benchmarks.noise import with_noise
-from benchmarks.tables import print_table
+from benchmarks import print_table
+from benchmarks.corpora import SPAN_CORPORA, TEXT_CORPORA, load, with_noise
 
 LABELS, BATCH, NOISE = 1000, 100, 0.1
 AUDIT_SIZES, AUDITS = (50, 200), 2000
@@ -29,7 +29,7 @@ TOP = 20
 
 
 def labelling(recipe: Recipe, material: Material) -> tuple[list[int], Trained]:
-    """The rows that the default strategy asks for after a random batch, and the last model."""
+    """Label by the default strategy after a random batch. Return the rows and the last model."""
     corpus = Corpus([material.pool])
     rows = np.random.default_rng(recipe.seed).permutation(len(corpus))[:BATCH].tolist()
     while True:
@@ -42,7 +42,7 @@ def labelling(recipe: Recipe, material: Material) -> tuple[list[int], Trained]:
 
 
 def audit_cells(trained: Trained, material: Material) -> list[str]:
-    """The test set stands for the population, and audits are drawn from it with replacement."""
+    """Draw audit samples from the test set, with replacement, as if it were the population."""
     truth, predicted = material.test_labels, trained.suggest(material.test)[0]
     score = trained.task.score(truth, predicted)
     cells = [f"{100 * score:.1f}"]
@@ -88,7 +88,7 @@ def main() -> None:
         reviews.append([name, *review_cells(recipe, noisy, clean, rows)])
     sizes = [cell for size in AUDIT_SIZES for cell in (f"Covered, {size} items", "Width")]
     print_table(["Corpus", "True score", *sizes], audits)
-    print_table(["Corpus", "Spoilt", "Listed", f"Top {TOP}", "Precision", "Recall"], reviews)
+    print_table(["Corpus", "Wrong labels", "Listed", f"Top {TOP}", "Precision", "Recall"], reviews)
 
 
 if __name__ == "__main__":

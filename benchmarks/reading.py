@@ -1,4 +1,4 @@
-"""python -m benchmarks.reading: records read in a CPU second, from made-up files of each kind."""
+"""python -m benchmarks.reading: records read per CPU second, from made-up files of each format."""
 
 import csv
 import json
@@ -11,10 +11,10 @@ from pathlib import Path
 import openpyxl
 import pyarrow
 import pyarrow.parquet
+from aldaemon.tools.reading import read_annotation_file, read_stream_entry
 
 from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import read_pool
-from aldaemon.tools.reading import read_annotation_file, read_stream_entry
 
 RECORDS = 1_000_000
 WORKBOOK_RECORDS = 50_000
@@ -47,21 +47,21 @@ def _report(source: str, entries: Iterable[object]) -> None:
 
 
 def main() -> None:
-    chance, reading = random.Random(0), ReadOptions("single-label")
+    generator, options = random.Random(0), ReadOptions("single-label")
     ids = [f"item-{number}" for number in range(RECORDS)]
-    items = [{"id": name, "text": " ".join(chance.choices(WORDS, k=9))} for name in ids]
+    items = [{"id": name, "text": " ".join(generator.choices(WORDS, k=9))} for name in ids]
     answer = {"label": "bug", "annotator": "ana", "at": "2026-03-01T09:30:00Z"}
     answers = [{"id": name} | answer for name in ids[: RECORDS // 5]]
     with tempfile.TemporaryDirectory() as folder:
         for kind in ("jsonl", "csv", "json", "xlsx", "parquet"):
             _write(path := Path(folder, f"pool.{kind}"), items)
-            _report(path.name, read_pool(path, reading))
+            _report(path.name, read_pool(path, options))
             if kind != "parquet":
                 _write(path := Path(folder, f"annotations.{kind}"), answers)
                 data = path.read_bytes()
-                _report(path.name, read_annotation_file(path, data, reading, settled=True))
+                _report(path.name, read_annotation_file(path, data, options, settled=True))
     payloads = [json.dumps(record).encode() for record in answers]
-    _report("stream", (entry for each in payloads for entry in read_stream_entry(each, reading)))
+    _report("stream", (entry for each in payloads for entry in read_stream_entry(each, options)))
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""The immutable files through which the daemon and its workers talk."""
+"""Artifacts: the immutable files that the daemon and its workers exchange."""

@@ -1,4 +1,4 @@
-"""The checksum that ends an artifact, which tells one from another without reading either."""
+"""Reading an artifact's checksum. This is separate so that `status` need not import NumPy."""
 
 import os
 from pathlib import Path
@@ -7,7 +7,7 @@ CHECKSUM_BYTES = 8
 
 
 def stated_checksum(path: Path) -> bytes:
-    """Empty if the file is missing or cut short."""
+    """Return the checksum at the end of a file, or nothing if the file is missing or too short."""
     try:
         with path.open("rb") as file:
             file.seek(-CHECKSUM_BYTES, os.SEEK_END)

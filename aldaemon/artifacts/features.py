@@ -1,14 +1,14 @@
-"""The workers' stored features, for commands that would otherwise compute them again."""
+"""Reading the features that workers have stored, to avoid computing them again."""
 
 from aldaemon.artifacts.manifests import Setup
-from aldaemon.artifacts.packing import unpack
+from aldaemon.artifacts.store import unpack
 from aldaemon.config.project import Project
 from aldaemon.errors import DamagedArtifact
 from aldaemon.learning.corpus import Block, Corpus
 
 
 def stored_features(project: Project, space: str) -> Corpus | None:
-    """The pool's rows in this feature space, if they are all there."""
+    """Return the pool's features in this space, or None if any are missing."""
     for path in project.artifacts.glob("setup-*"):
         try:
             setup = unpack(path, Setup)

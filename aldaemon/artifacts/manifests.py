@@ -1,4 +1,4 @@
-"""What the daemon writes down for workers, and the names of what they make from it."""
+"""The artifacts that describe a worker's jobs, and the names of the artifacts that jobs write."""
 
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
@@ -19,6 +19,8 @@ _decode_item = msgspec.json.Decoder(Item).decode
 
 
 class Shard(Struct, frozen=True):
+    """A range of the pool's rows, and the name of the artifact that holds their items."""
+
     start: int
     stop: int
     items: str
@@ -38,12 +40,14 @@ class Setup(Struct):
 
 
 class RoundOrder(Struct):
+    """The daemon's instructions for one round."""
+
     setup: str
     request: RoundRequest
     previous_model: str | None = None
-    # If the pool is scored by several jobs: the shards of each.
+    # The shards that each job scores, if the pool is scored by several jobs.
     parts: list[list[int]] = []
-    # If the round runs on a sample: its items, which the request's rows then number.
+    # The items, if the round runs on a sample. The request's rows then index this sample.
     sample: Any = None
 
 
@@ -64,7 +68,7 @@ def fingerprint(*values: Any) -> str:
 
 
 def shard_ranges(rows: int, largest: int) -> Iterator[tuple[int, int]]:
-    """Big shards, then ever smaller ones, so that a few new rows remake only a small one."""
+    """Yield large shards and then smaller ones, so that adding rows rebuilds only a small shard."""
     start = 0
     for size in SHARD_SIZES:
         while size <= largest and start + size <= rows:
@@ -75,7 +79,7 @@ def shard_ranges(rows: int, largest: int) -> Iterator[tuple[int, int]]:
 
 
 def bundle_items(bodies: Sequence[bytes]) -> State:
-    """Keep items as the ledger has them, so that the daemon need not parse them."""
+    """Pack items as the ledger stores them, so that the daemon need not parse them."""
     lengths = np.fromiter(map(len, bodies), np.int64, len(bodies))
     return {"offsets": offsets_of(lengths), "bodies": np.frombuffer(b"".join(bodies), np.uint8)}
 

@@ -132,7 +132,7 @@ def check_features(context: CheckContext) -> Iterator[Finding]:
 def check_classifier(context: CheckContext) -> Iterator[Finding]:
     model = context.settings.model
     if model.is_imported:
-        from aldaemon.learning.models import check_model
+        from aldaemon.learning.models.imported import check_model
 
         check_model(context.settings.recipe())
     yield Finding("ok", model.kind + (" trains, and can be stored" if model.is_imported else ""))

@@ -29,7 +29,7 @@ class Bert:
         self._epsilon = float(architecture.get("layer_norm_eps", 1e-12))
 
     def __call__(self, ids: Ints) -> Floats:
-        """The last layer's vector for each token of one text."""
+        """Return the last layer's vector for each token of one text."""
         states = self._normalise(
             "embeddings",
             self._weights["embeddings.word_embeddings.weight"][ids]

@@ -1,4 +1,4 @@
-"""Embeddings kept on disk by text, for simulations and benchmarks that are run again and again."""
+"""A disk cache of embeddings, for simulations and benchmarks that are run repeatedly."""
 
 import os
 import sqlite3
@@ -24,9 +24,9 @@ _TEXTS_AT_ONCE = 128
 
 
 class CachedEmbed:
-    """Embeds only the texts that it has not seen. Processes may share it, or be killed.
+    """An encoder that embeds each text only once. Several processes may share its file.
 
-    `progress(done, total)` counts the texts that had to be embedded.
+    `progress(done, total)` counts the texts that were not in the cache.
     """
 
     def __init__(
@@ -48,7 +48,7 @@ class CachedEmbed:
                 vectors = self._vectors(store, list(dict.fromkeys(texts)))
         except (OSError, sqlite3.Error) as error:
             raise AldaemonError(
-                f"{self.path}: cannot keep embeddings here ({error}). "
+                f"{self.path}: cannot cache embeddings here ({error}). "
                 "Delete the file, or set XDG_CACHE_HOME to another folder."
             ) from error
         joined = bytearray().join(vectors[text] for text in texts)

@@ -1,4 +1,4 @@
-"""Texts to vectors, with a sentence model on onnxruntime."""
+"""Running a sentence model on items, with onnxruntime or, failing an ONNX export, NumPy."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,7 +16,7 @@ from aldaemon.learning.arrays import Floats, Ints
 from aldaemon.learning.compiled import in_parallel
 from aldaemon.records import Item
 
-# One text's token ids to a vector for each token, or to the model's own vector for the whole.
+# Maps one text's token ids to a vector for each token, or to one vector if the model pools them.
 Network: TypeAlias = Callable[[Ints], Floats]
 
 _POOLINGS: dict[str, Callable[[Floats], Floats]] = {
@@ -24,20 +24,20 @@ _POOLINGS: dict[str, Callable[[Floats], Floats]] = {
     "lasttoken": lambda states: states[-1],
     "max": lambda states: states.max(axis=0),
 }
-_CHARACTERS_A_TOKEN = 32  # generous: only spares the tokenizer the rest of a very long text
+_CHARACTERS_PER_TOKEN = 32  # a generous limit, which saves tokenising all of a very long text
 
 
 class Encoder:
-    """Gives each text a vector of unit length.
+    """Gives each item a vector of unit length.
 
-    Texts go through the model one by one. An eight-bit model scales its activations to the whole
-    batch, so in a batch a text's vector would depend on its neighbours.
+    Items go through the model one at a time. An eight-bit model scales its activations to the whole
+    batch, so in a batch an item's vector would depend on the other items.
     """
 
     def __init__(self, files: EncoderFiles, features: Features) -> None:
         self._prefix = _own_prompt(files) if features.prefix is None else features.prefix
         self._pool = _pooling(files)
-        self._length = min(features.max_tokens, _most_tokens(files))
+        self._length = min(features.max_tokens, _max_tokens(files))
         try:
             self._tokenizer = tokenizers.Tokenizer.from_file(str(files.tokenizer)).compile()
             if files.weights.suffix == ".onnx":
@@ -45,7 +45,7 @@ class Encoder:
             else:
                 self._network = Bert(files.weights, files.settings(ARCHITECTURE))
             self.dimensions = len(self._vector(Item("", "a")))
-        except Exception as error:  # neither library's errors share a base
+        except Exception as error:  # these libraries' errors have no common base class
             raise AldaemonError(
                 f"The sentence model in {files.folder} cannot be run: {error}"
             ) from error
@@ -56,7 +56,7 @@ class Encoder:
 
     def _vector(self, item: Item) -> Floats:
         start = " ".join(item.display_text.split(maxsplit=self._length)[: self._length])
-        start = start[: self._length * _CHARACTERS_A_TOKEN].encode(errors="replace").decode()
+        start = start[: self._length * _CHARACTERS_PER_TOKEN].encode(errors="replace").decode()
         encoding = self._tokenizer.encode(
             self._prefix + start, padding=None, truncation=tokenizers.Truncation(self._length)
         )
@@ -67,7 +67,7 @@ class Encoder:
 
 def _onnx_network(weights: Path) -> Network:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # threads share out texts, which keeps results the same
+    options.intra_op_num_threads = 1  # threads take whole items, so results do not vary
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
     inputs = [port.name for port in session.get_inputs()]
@@ -106,7 +106,7 @@ def _own_prompt(files: EncoderFiles) -> str:
     return next((str(prompts[name]) for name in names if prompts.get(name)), "")
 
 
-def _most_tokens(files: EncoderFiles) -> int:
-    # RoBERTa and its kin keep two positions for themselves.
+def _max_tokens(files: EncoderFiles) -> int:
+    # RoBERTa and similar models reserve two positions.
     positions = files.settings(ARCHITECTURE).get("max_position_embeddings", 514) - 2
     return int(files.settings(LENGTHS).get("max_seq_length") or positions)

@@ -11,7 +11,7 @@ from typing import Any
 from aldaemon.errors import AldaemonError
 
 TOKENIZER = "tokenizer.json"
-# Best first. Eight-bit weights run two to three times as fast.
+# In order of preference. Eight-bit weights run two to three times as fast.
 WEIGHTS = (
     "onnx/model_quantized.onnx",
     "model_quantized.onnx",
@@ -31,7 +31,7 @@ NEEDS = f"{TOKENIZER} and one of {', '.join(WEIGHTS)}"
 @dataclass(frozen=True)
 class EncoderFiles:
     folder: Path
-    names: tuple[str, ...]  # as `choose` gives them; any other file in the folder is ignored
+    names: tuple[str, ...]  # from `choose`; other files in the folder are ignored
     revision: str | None = None  # the hub's commit
 
     @property
@@ -44,7 +44,7 @@ class EncoderFiles:
 
     @cached_property
     def digest(self) -> str:
-        """Changes with any file that bears on the vectors, and not with where they lie."""
+        """A hash of the contents of the files that affect the vectors."""
         whole = hashlib.sha256()
         for name in self.names:
             if not name.endswith("_data"):
@@ -53,7 +53,7 @@ class EncoderFiles:
         return whole.hexdigest()[:32]
 
     def settings(self, name: str) -> dict[str, Any]:
-        """One of the model's JSON files, or nothing if it has none."""
+        """Read one of the model's JSON files. A missing file has no settings."""
         path = self.folder / name
         try:
             return dict(json.loads(path.read_bytes())) if name in self.names else {}
@@ -62,7 +62,7 @@ class EncoderFiles:
 
 
 def choose(offered: Collection[str]) -> tuple[str, ...]:
-    """The best weights and the files that go with them, or nothing if these make no model."""
+    """Return the best weights and the files that go with them, or nothing if there is no model."""
     weights = next((name for name in WEIGHTS if name in offered), None)
     if weights is None or TOKENIZER not in offered:
         return ()

@@ -21,16 +21,16 @@ from aldaemon.system.disk import write_file
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _HUB_SECONDS = 10
-_WAYS_ON = (
-    'Under [features], set encoder to a folder that holds a sentence model, or set kind = "words" '
-    "to do without one (it takes more labels)."
+_ALTERNATIVES = (
+    "Under [features], you can set encoder to a folder that holds a sentence model, or set "
+    'kind = "words" to work without one, which needs more labels.'
 )
 
 
 def locate(features: Features, root: Path, digest: str | None = None) -> EncoderFiles:
-    """Find `features.encoder`. The network is used only for what is not on this machine.
+    """Find `features.encoder`, downloading only the files that are not on this machine.
 
-    `digest` picks among the cached versions, for a model that was saved with no revision.
+    `digest` chooses among the cached versions, for a model that was saved without a revision.
     """
     name = features.encoder
     folder = root / Path(name).expanduser()
@@ -52,16 +52,16 @@ def locate(features: Features, root: Path, digest: str | None = None) -> Encoder
     except AldaemonError:
         raise
     except Exception as error:  # the hub's client raises its HTTP library's errors too
-        if files_at_hand := _cached(features):
-            return files_at_hand
+        if cached := _cached(features):
+            return cached
         cause = (str(error).strip() or type(error).__name__).splitlines()[0]
         which = short_repr(name) + (
             f" at revision {features.revision}" if features.revision else ""
         )
         raise AldaemonError(
             f"The sentence model {which} is not on this machine and could not be downloaded "
-            f"({cause}). Check the name, the network and that $HF_HOME can be written to, and run "
-            f"again. Or: {_WAYS_ON}"
+            f"({cause}). Check the name, the network and that $HF_HOME is writable, and try "
+            f"again. {_ALTERNATIVES}"
         ) from error
 
 
@@ -70,7 +70,7 @@ def needs_download(features: Features, root: Path) -> bool:
 
 
 def cached_versions(features: Features, root: Path) -> Iterator[EncoderFiles]:
-    """Each model that the cache's files can make, as it may have held fewer of them earlier."""
+    """Yield every version that the cached files can form, since fewer may have been used before."""
     if not _is_on_hub(features, root):
         return
     from huggingface_hub import constants
@@ -91,7 +91,7 @@ def _is_on_hub(features: Features, root: Path) -> bool:
 
 
 def _snapshot(features: Features) -> Path | None:
-    """The cache's folder for the revision. It holds only the files that some program asked for."""
+    """Return the cache's folder for the revision, which may hold only some of the files."""
     from huggingface_hub import try_to_load_from_cache
 
     tokenizer = try_to_load_from_cache(features.encoder, TOKENIZER, revision=features.revision)
@@ -113,9 +113,9 @@ def _from_hub(features: Features) -> EncoderFiles:
     names = choose(features.files or _listed(name, folder.name if folder else features.revision))
     if not names:
         what = "features.files:" if features.files else f"features.encoder: {short_repr(name)}"
-        raise AldaemonError(f"{what} should hold {NEEDS}. {_WAYS_ON}")
+        raise AldaemonError(f"{what} should hold {NEEDS}. {_ALTERNATIVES}")
     folder = folder or Path(hf_hub_download(name, TOKENIZER, revision=features.revision)).parent
-    # The weights come last, so that a download that was cut short never passes for a whole one.
+    # The weights come last, so that an interrupted download is never mistaken for a whole one.
     for file in reversed(names):
         if not (folder / file).is_file():
             hf_hub_download(name, file, revision=folder.name)
@@ -123,15 +123,15 @@ def _from_hub(features: Features) -> EncoderFiles:
 
 
 def _listed(name: str, revision: str | None) -> list[str]:
-    """The model's files on the hub. A commit's never change, so they are asked for only once."""
+    """List the model's files on the hub. A commit's files never change, so the list is cached."""
     from huggingface_hub import constants, model_info
 
-    notes = Path(constants.HF_ASSETS_CACHE, "aldaemon", name.replace("/", "--"))
+    lists = Path(constants.HF_ASSETS_CACHE, "aldaemon", name.replace("/", "--"))
     with suppress(OSError):
-        return (notes / f"{revision}.txt").read_text(encoding="utf-8").splitlines()
+        return (lists / f"{revision}.txt").read_text(encoding="utf-8").splitlines()
     info = model_info(name, revision=revision, timeout=_HUB_SECONDS)
     listed = [file.rfilename for file in info.siblings or ()]
     with suppress(OSError):
-        notes.mkdir(parents=True, exist_ok=True)
-        write_file(notes / f"{info.sha}.txt", "\n".join(listed).encode())
+        lists.mkdir(parents=True, exist_ok=True)
+        write_file(lists / f"{info.sha}.txt", "\n".join(listed).encode())
     return listed

@@ -1,1 +1,1 @@
-"""Features, models, selection and stopping: arrays in, arrays out."""
+"""Features, models, selection and stopping, with no I/O and no clock. Start at `round.py`."""

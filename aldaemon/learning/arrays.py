@@ -1,7 +1,8 @@
-"""Names for the arrays that the learning code passes around."""
+"""Array types and helpers that all the learning code shares. They need only NumPy."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, TypeAlias
+from dataclasses import Field, fields
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,29 +13,49 @@ Floats: TypeAlias = NDArray[np.float32]
 Ints: TypeAlias = NDArray[np.signedinteger[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 
-# What an object needs to be stored: arrays, JSON values, and further states under their names.
+# An object in the form that is saved: arrays, JSON values and nested states, by name.
 State: TypeAlias = Mapping[str, Any]
 
 # An encoder, as the learning code sees it: it gives one vector for each item.
 Embed: TypeAlias = Callable[[Sequence[Item]], Floats]
 
 
+class Stored:
+    """A dataclass that is saved as its fields, so renaming a field changes the stored format."""
+
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        return cls(**state)
+
+    def state(self) -> State:
+        values = ((field.name, getattr(self, field.name)) for field in fields(self))
+        return {name: each.state() if isinstance(each, Stored) else each for name, each in values}
+
+
 def offsets_of(lengths: Ints) -> Ints:
-    """Where each of several runs starts, and where the last one ends."""
+    """Return where each of several consecutive runs starts, and where the last one ends."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
 
 
 def join_ranges(starts: Ints, stops: Ints) -> Ints:
-    """`range(start, stop)` for each pair, end to end."""
+    """Concatenate `range(start, stop)` for each pair."""
     lengths = stops - starts
     offsets = offsets_of(lengths)
     return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
 
 
+def code_points(texts: Sequence[str]) -> tuple[NDArray[np.uint32], Ints]:
+    """Return the characters of all the texts in one array, and each text's offset in it."""
+    characters = np.frombuffer("".join(texts).encode("utf-32-le", "replace"), np.uint32)
+    return characters, offsets_of(np.fromiter(map(len, texts), np.int64, len(texts)))
+
+
 def read_only(array: NDArray[Any], dtype: type = np.float32) -> NDArray[Any]:
-    """A view like that of a mapped file, so that a loop is compiled once for both."""
+    """Return a read-only view, like a mapped file's, so that Numba compiles one loop for both."""
     view: NDArray[Any] = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
     return view

@@ -1,4 +1,4 @@
-"""Compiled loops, and the threads that run them side by side."""
+"""Compiling loops with Numba, and running them on several threads."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -20,15 +20,15 @@ def compiled(function: FunctionT, **options: object) -> FunctionT:
     jit = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
     try:
         return cast(FunctionT, jit(cache=True))
-    except RuntimeError:  # no folder can be written to, so each process compiles its own
+    except RuntimeError:  # no cache folder is writable, so each process compiles again
         return cast(FunctionT, jit())
 
 
 def summing(function: FunctionT) -> FunctionT:
-    """As `compiled`, and free to reorder a sum so as to vectorise it.
+    """Compile a loop, and let the compiler reorder its sums in order to vectorise them.
 
-    Only for loops that store nothing. One that also stores gets a vector and a scalar version,
-    chosen by where the arrays happen to lie, and the two round differently.
+    Use this only for loops that write to no array. A loop that does gets both a vector and a scalar
+    version, which round differently, and the arrays' addresses decide which one runs.
     """
     return compiled(function, fastmath={"reassoc", "contract", "nsz"})
 
@@ -53,7 +53,7 @@ def _threads() -> ThreadPoolExecutor:
 
 
 def in_parallel(work: Callable[[In], Out], parts: Sequence[In]) -> list[Out]:
-    """Map over parts whose results do not depend on each other. Calls must not be nested."""
+    """Map `work` over independent parts. Calls must not be nested, since they share one pool."""
     if len(parts) < 2 or thread_count() == 1:
         return [work(part) for part in parts]
     return list(_threads().map(work, parts))

@@ -6,18 +6,18 @@ from typing import Self
 
 import numpy as np
 
-from aldaemon.learning.arrays import Ints, State, join_ranges, offsets_of
+from aldaemon.learning.arrays import Ints, State, Stored, join_ranges, offsets_of
 from aldaemon.learning.matrix import Matrix
 
 
 @dataclass(frozen=True)
-class Block:
-    """Some items' features: a matrix row for each unit."""
+class Block(Stored):
+    """The features of some items, with one matrix row for each unit."""
 
     matrix: Matrix
-    # Item i owns units offsets[i] to offsets[i + 1]. Absent: each item is one unit.
+    # Item i has the units from offsets[i] to offsets[i + 1]. If None, each item is one unit.
     offsets: Ints | None = None
-    # One row of whole numbers for each unit, for the task's own use, such as a token's position.
+    # For spans, each token's start and end in its item.
     layout: Ints | None = None
 
     @classmethod
@@ -32,9 +32,6 @@ class Block:
         if blocks[0].offsets is not None:
             offsets = offsets_of(np.concatenate([block.sizes for block in blocks]))
         return Block(matrix, offsets, np.concatenate(layouts) if layouts else None)
-
-    def state(self) -> State:
-        return {"matrix": self.matrix.state(), "offsets": self.offsets, "layout": self.layout}
 
     def __len__(self) -> int:
         return len(self.matrix) if self.offsets is None else len(self.offsets) - 1
@@ -55,21 +52,21 @@ class Block:
 
 
 class Corpus:
-    """Blocks end to end, addressed by row. They are never joined, so a pool is never copied."""
+    """A sequence of blocks, addressed by row. They are never joined, to avoid copying the pool."""
 
     def __init__(self, blocks: Sequence[Block]) -> None:
         self.blocks = blocks
         self.starts = offsets_of(np.array([len(block) for block in blocks]))
-        self._kept: tuple[list[int], Block] | None = None
+        self._cached: tuple[list[int], Block] | None = None
 
     def __len__(self) -> int:
         return int(self.starts[-1])
 
-    def take_again(self, rows: list[int]) -> Block:
-        """As `take`, for the rows that every round asks for."""
-        if self._kept is None or self._kept[0] != rows:
-            self._kept = (list(rows), self.take(rows))
-        return self._kept[1]
+    def take_cached(self, rows: list[int]) -> Block:
+        """Like `take`, but keep the result, since every round asks for the confidence set."""
+        if self._cached is None or self._cached[0] != rows:
+            self._cached = (list(rows), self.take(rows))
+        return self._cached[1]
 
     def take(self, rows: Ints | Sequence[int]) -> Block:
         """Copy these rows, in this order."""

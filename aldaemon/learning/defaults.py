@@ -1,4 +1,4 @@
-"""What the settings leave open: by the task, by what the pool holds, or for good."""
+"""The values of unset settings, and the version numbers of the learning methods."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -17,7 +17,7 @@ GAUSSIAN_SVM_METHOD = 2
 
 
 def for_pool(recipe: RecipeT, content_kind: str) -> RecipeT:
-    """Fill in `features.kind`, or refuse one that cannot read this pool."""
+    """Fill in `features.kind`, or reject a kind that cannot read this pool."""
     if content_kind == "vector" and recipe.task == "spans":
         raise ConfigError('task "spans" needs items with text or tokens, but the pool has vectors')
     allowed, because = ["words+embeddings", "words", "embeddings"], "a pool of texts"
@@ -36,7 +36,7 @@ def for_pool(recipe: RecipeT, content_kind: str) -> RecipeT:
 def model_defaults(
     recipe: Recipe, defaults: Mapping[str, Mapping[str, Any]] = DEFAULTS
 ) -> dict[str, Any]:
-    """The values of the model's absent settings. Some differ where whole sentences are tagged."""
+    """Return the values of the model's unset settings. Some differ when sentences are tagged."""
     model = recipe.model
     values = defaults.get(model.kind, {})
     if recipe.task == "spans" and recipe.selection.unit == "sentence":
@@ -54,7 +54,7 @@ def built_in_values(recipe: Recipe) -> dict[str, Any]:
 
 
 def diversifies(recipe: Recipe) -> bool:
-    """Whether batches are spread over the pool. A span project's rows are tokens, not items."""
+    """Whether a classification project diversifies its batches. Spans have their own method."""
     selection = recipe.selection
     return selection.diversify and selection.strategy == "uncertainty" and recipe.task != "spans"
 
@@ -63,7 +63,7 @@ def _check_descriptions(recipe: Recipe, content_kind: str) -> None:
     for name in recipe.features.descriptions:
         if content_kind == "vector" or not diversifies(recipe):
             raise ConfigError(
-                "features.descriptions: only for classifying texts, "
+                "features.descriptions: can be used only for classifying texts, "
                 'with selection.strategy = "uncertainty" and selection.diversify = true'
             )
         if recipe.labels and name not in recipe.labels:

@@ -1,4 +1,4 @@
-"""What each round measures for the stopping rules."""
+"""What each round measures on the confidence set, for the stopping rules to read."""
 
 import zlib
 from dataclasses import replace
@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from aldaemon.config.stopping import obstacle
 from aldaemon.learning.arrays import Ints
-from aldaemon.learning.change import expected_change
 from aldaemon.learning.corpus import Block, Corpus
 from aldaemon.learning.round_types import Evidence, RoundRequest
+from aldaemon.learning.tasks import Prediction
 from aldaemon.learning.trained import Trained
 
 
@@ -24,22 +24,22 @@ def measure(
     request: RoundRequest,
     candidates: Ints | None = None,
 ) -> tuple[Evidence, bytes]:
-    """The evidence, and the packed decisions that later rounds will compare theirs with.
+    """Return the evidence, and this model's compressed decisions for later rounds to compare.
 
-    `candidates` are the pool's rows that the strategy ranks first, a batch of them.
+    `candidates` are the rows that the strategy ranks first, as many as a batch holds.
     """
-    block = corpus.take_again(request.confidence_rows)
+    block = corpus.take_cached(request.confidence_rows)
     prediction = trained.predict(block)
     decisions = prediction.decisions.ravel().astype(np.int16)
     evidence = Evidence(float(prediction.confidence.mean(dtype=np.float64)), tuning=trained.tuning)
     for name, packed in request.references.items():
-        theirs = _unpack(packed)
+        theirs = np.frombuffer(zlib.decompress(packed), np.int16)
         evidence.kappa[name] = trained.task.agreement(decisions, theirs)
         evidence.change[name] = expected_change(trained, block, prediction, theirs)
         if name == "previous":
             evidence.signals["stability"] = _plain_kappa(evidence.kappa[name], decisions, theirs)
     if previous and request.fresh.rows:
-        _judge_fresh_labels(evidence, previous, corpus.take(request.fresh.rows), request)
+        _score_new_labels(evidence, previous, corpus.take(request.fresh.rows), request)
     recipe = trained.recipe
     has_margin = not obstacle("empty-margin", recipe.task, recipe.model, recipe.selection)
     if has_margin and candidates is not None and len(candidates):
@@ -49,12 +49,34 @@ def measure(
     return evidence, zlib.compress(decisions.tobytes(), 1)
 
 
-def _unpack(packed: bytes) -> NDArray[Any]:
-    return np.frombuffer(zlib.decompress(packed), np.int16)
+def expected_change(
+    trained: Trained, block: Block, prediction: Prediction, earlier: NDArray[Any]
+) -> float:
+    """Estimate, without labels, how much score the model has gained over an earlier one.
+
+    `earlier` holds that model's flattened decisions on the block. A changed decision counts for
+    nothing on the boundary, and as a sure gain outside the margin. The total is divided by the
+    number of decisions that the task's score depends on.
+    """
+    decisions = prediction.decisions.ravel()
+    confidence = prediction.confidence.ravel()[decisions != earlier]
+    if trained.classifier.scores(block.matrix.take(np.arange(1))).probabilistic:
+        confidence = np.sqrt(confidence)  # near a tie, entropy falls with the square of the lead
+    if not trained.task.exclusive:
+        counted = 2 * int(np.count_nonzero(decisions))
+    elif block.offsets is not None:
+        counted = int(np.count_nonzero(decisions))  # the tokens inside spans
+    elif len(trained.classes) == 2:
+        counted = 2 * int(np.bincount(decisions, minlength=2).min())
+    else:
+        counted = len(decisions)
+    # If few decisions count, it proves little that none changed, so at least one is assumed.
+    gained = max(float(np.minimum(confidence, 1).sum(dtype=np.float64)), 1)
+    return gained / max(counted, 1)
 
 
 def _plain_kappa(kappa: float | None, ours: NDArray[Any], theirs: NDArray[Any]) -> float:
-    """The rival rules take Cohen's kappa even where the task finds too few classes to give one."""
+    """Fall back on Cohen's kappa where the task gives none, since published criteria need it."""
     if kappa is not None:
         return kappa
     if np.array_equal(ours, theirs):
@@ -65,10 +87,10 @@ def _plain_kappa(kappa: float | None, ours: NDArray[Any], theirs: NDArray[Any]) 
     return (float(np.mean(ours == theirs)) - by_chance) / (1 - by_chance)
 
 
-def _judge_fresh_labels(
+def _score_new_labels(
     evidence: Evidence, previous: Trained, block: Block, request: RoundRequest
 ) -> None:
-    """How the last point's model did on the labels that have come since."""
+    """Measure how the previous point's model did on the labels that have arrived since."""
     members = previous.task.encode(block, request.fresh.labels, previous.classes)
     scores = previous.classifier.scores(block.matrix)
     prediction = previous.task.predict(scores, block, previous.classes)
@@ -85,7 +107,7 @@ def _judge_fresh_labels(
 
 
 def _nearest_margin(trained: Trained, block: Block) -> float:
-    """The least confidence, on a scale where the edge of the SVM's margin is 1."""
+    """Return the lowest confidence, on a scale where the edge of the SVM's margin is 1."""
     # Outside every one-against-all margin, the top two of several classes are 2 apart.
     edge = 2 if trained.task.exclusive and len(trained.classes) > 2 else 1
     return float(trained.predict(block).confidence.min()) / edge

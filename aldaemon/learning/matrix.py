@@ -1,4 +1,4 @@
-"""Feature rows with a sparse part beside a dense part, so that neither is ever converted."""
+"""A feature matrix with a sparse part and a dense part, so that neither needs converting."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from aldaemon.learning.arrays import Floats, Ints, State, offsets_of, read_only
+from aldaemon.learning.arrays import Floats, Ints, Stored, offsets_of, read_only
 from aldaemon.learning.compiled import compiled
 
 
 @dataclass
-class Matrix:
-    """Compressed sparse rows of `width` columns, then `dense`. Either part may be empty."""
+class Matrix(Stored):
+    """`width` sparse columns in CSR form, followed by `dense`. Either part may be empty."""
 
     indptr: Ints
     indices: NDArray[np.uint32]
@@ -64,7 +64,7 @@ class Matrix:
         return Matrix(indptr, indices, values, self.width, self.dense[rows])
 
     def compact(self) -> tuple["Matrix", NDArray[np.uint32]]:
-        """Drop the sparse columns that no row uses. Also returns the columns that are left."""
+        """Drop the sparse columns that no row uses, and also return the columns that are left."""
         indices, columns = _renumber(self.indices, self.width)
         return Matrix(self.indptr, indices, self.values, len(columns), self.dense), columns
 
@@ -74,7 +74,7 @@ class Matrix:
         return scipy.sparse.csr_matrix(parts, shape=(len(self), self.width))
 
     def for_scikit_learn(self, columns: NDArray[np.uint32]) -> Any:
-        """One SciPy or NumPy matrix of these sparse columns and the dense part."""
+        """Join these sparse columns and the dense part into one SciPy or NumPy matrix."""
         if not self.width:
             return np.array(self.dense)
         rows = self.sparse_part()[:, columns]
@@ -82,9 +82,6 @@ class Matrix:
             rows = scipy.sparse.hstack([rows, scipy.sparse.csr_matrix(self.dense)], format="csr")
         rows.sort_indices()
         return rows
-
-    def state(self) -> State:
-        return vars(self)
 
 
 @compiled

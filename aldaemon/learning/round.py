@@ -1,11 +1,14 @@
-"""One round: retrain, rescore, measure and choose. The daemon and the simulator both run this."""
+"""One round: train, score the pool, select a batch and measure the model for the stopping rules.
+
+Workers and the simulator both call `train` and then `conclude`.
+"""
 
 from aldaemon.config.settings import Recipe
 from aldaemon.learning.corpus import Corpus
 from aldaemon.learning.evidence import measure
 from aldaemon.learning.quality.audit import estimate
-from aldaemon.learning.round_types import RoundOutcome, RoundRequest
-from aldaemon.learning.selection.batch import Shortlist, choose, shortlist
+from aldaemon.learning.round_types import Pick, RoundOutcome, RoundRequest
+from aldaemon.learning.selection.batch import Shortlist, select_batch, shortlist
 from aldaemon.learning.trained import Trained
 
 
@@ -21,15 +24,19 @@ def conclude(
     request: RoundRequest,
     best: Shortlist | None = None,
 ) -> RoundOutcome:
-    """`previous` is the last point's model; `best`, the shortlist if others scored the pool."""
+    """Do the rest of a round with a trained model.
+
+    `previous` is the model of the curve's last point. `best` is the shortlist, if other workers
+    have already scored the pool.
+    """
     if best is None:
         best = shortlist(trained, corpus, request, range(len(corpus.blocks)))
-    outcome = RoundOutcome(choose(trained, corpus, request, best), list(trained.classes))
+    rows = select_batch(trained, corpus, request, best)
+    picks = list(map(Pick, rows.tolist(), *trained.suggest(corpus.take(rows))))
+    outcome = RoundOutcome(picks, list(trained.classes))
     if request.confidence_rows:
-        least_sure = best.rows[: len(outcome.picks)]
-        outcome.evidence, outcome.decisions = measure(
-            trained, previous, corpus, request, least_sure
-        )
+        first = best.rows[: len(rows)]
+        outcome.evidence, outcome.decisions = measure(trained, previous, corpus, request, first)
     if request.audit.rows:
         predicted = trained.suggest(corpus.take(request.audit.rows))[0]
         outcome.audit = estimate(trained.task, trained.classes, request.audit.labels, predicted)

@@ -1,14 +1,15 @@
-"""What goes into a round and what comes out, the same for the daemon and the simulator.
+"""A round's request and outcome, which the daemon, the workers and the simulator share.
 
-A *row* numbers a distinct content in the corpus. Workers know rows, never ids.
+A *row* is the number of a distinct content in the corpus. Workers know rows, and never item ids.
+These types are stored in ledgers and artifacts, so their fields must keep their names.
 """
 
 from msgspec import Struct, field
 
 from aldaemon.records import Label
 
-SAMPLE_ITEMS = 2000  # candidates for a batch that is drawn before there is a model or features
-SPACE_SAMPLE_ITEMS = 200_000  # the most that a feature space is fitted on
+SAMPLE_ITEMS = 2000  # candidates for a batch selected before the pool has features
+SPACE_SAMPLE_ITEMS = 200_000  # the most items that a feature space is fitted on
 SPACE_SAMPLE_EMBEDDINGS = 512  # how many of those are embedded for it
 
 
@@ -20,13 +21,13 @@ class Labelled(Struct):
 class RoundRequest(Struct):
     round: int
     training: Labelled
-    withheld: list[int]  # rows that may not be picked; some come twice, or in `confidence_rows` too
+    withheld: list[int]  # rows that may not be selected, besides the confidence set
     confidence_rows: list[int]
     wanted: int  # in the unit of `Selection.batch`
-    most_items: int | None = None  # what the budget still allows
-    # The reference models' packed decisions on the confidence set, named as in `Evidence.kappa`.
+    most_items: int | None = None  # how many items the budget still allows
+    # Earlier models' compressed decisions on the confidence set, named as in `Evidence.kappa`.
     references: dict[str, bytes] = {}
-    # The labels that came since the last point, and that point's mean confidence.
+    # The labels that arrived since the curve's last point, and that point's mean confidence.
     fresh: Labelled = field(default_factory=Labelled)
     previous_confidence: float | None = None
     audit: Labelled = field(default_factory=Labelled)
@@ -40,13 +41,15 @@ class RoundRequest(Struct):
 
 
 class Pick(Struct):
+    """A selected row. The suggestion is added after selection, and plays no part in it."""
+
     row: int
     suggestion: Label | None = None
     confidence: float | None = None
 
 
 class Estimate(Struct):
-    """The model's score on audit items, with a 95% interval."""
+    """The model's score on the audit sample, with a 95% confidence interval."""
 
     score: float
     low: float
@@ -56,14 +59,14 @@ class Estimate(Struct):
 
 
 class Evidence(Struct, omit_defaults=True):
-    """What a round measured on the confidence set: all that a stopping rule may read."""
+    """What a round measured on the confidence set. Stopping rules read nothing else."""
 
     confidence: float
-    # Agreement with each reference model: "previous", "recent" (at 80%) and "half" (at 50%).
+    # Agreement with earlier models: "previous", "recent" (80% of the labels) and "half" (50%).
     kappa: dict[str, float | None] = {}
     change: dict[str, float] = {}  # the score expected to have been gained since each of them
     contradiction: float | None = None
-    # What the rules from other papers read.
+    # The measurements that `stopping/criteria.py` reads.
     signals: dict[str, float] = {}
     tuning: dict[str, float] = {}  # what cross-validation chose, and on how many "rows"
 

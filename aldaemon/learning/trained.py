@@ -1,4 +1,4 @@
-"""One round's model, apart from its feature space."""
+"""A trained model: a classifier, with the task and classes that turn its scores into labels."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,8 +13,9 @@ from aldaemon.learning.arrays import Floats, State
 from aldaemon.learning.corpus import Block
 from aldaemon.learning.defaults import model_defaults
 from aldaemon.learning.matrix import Matrix
-from aldaemon.learning.models import classifier_state, fit_classifier, restore_classifier, tuned
+from aldaemon.learning.models import classifier_state, fit_classifier, restore_classifier
 from aldaemon.learning.models.classifier import Classifier
+from aldaemon.learning.models.tuning import tuned
 from aldaemon.learning.selection.committee import committee_priority, fit_committee
 from aldaemon.learning.tasks import Prediction, Task, task_for
 from aldaemon.records import Label
@@ -28,7 +29,7 @@ class Trained:
     classes: tuple[str, ...]
     classifier: Classifier
     committee: tuple[Classifier, ...] = ()
-    # What cross-validation chose, for the next round to keep.
+    # The parameters that cross-validation chose, which the next round keeps.
     tuning: dict[str, float] = field(default_factory=dict)
 
     @classmethod
@@ -53,9 +54,9 @@ class Trained:
         classifier = fit_classifier(
             model, block.matrix, members, exclusive=task.exclusive, seed=recipe.seed
         )
-        if recipe.selection.strategy != "committee":
-            return cls(recipe, classes, classifier, (), tuning)
-        committee = fit_committee(recipe, block, members, exclusive=task.exclusive)
+        committee: tuple[Classifier, ...] = ()
+        if recipe.selection.strategy == "committee":
+            committee = fit_committee(recipe, block, members, exclusive=task.exclusive)
         return cls(recipe, classes, classifier, committee, tuning)
 
     @classmethod
@@ -92,25 +93,24 @@ class Trained:
         return Prediction(decisions, np.concatenate([part.confidence for part in parts]))
 
     def priority(self, block: Block) -> Floats:
-        """A finite number for each item: the lowest is the most worth labelling."""
+        """Return a finite number for each item. The lowest is the most worth labelling."""
         if not self.committee:
             return self.task.item_confidence(self.predict(block), block)
-        return np.concatenate(
-            [
-                committee_priority(self.committee, self.recipe, part, self.classes)
-                for part in _parts(block)
-            ]
-        )
+        priorities = []
+        for part in _parts(block):
+            scores = [member.scores(part.matrix) for member in self.committee]
+            priorities.append(committee_priority(scores, self.recipe, part, self.classes))
+        return np.concatenate(priorities)
 
     def suggest(self, block: Block) -> tuple[list[Label], list[float]]:
-        """Each item's label and confidence."""
+        """Return each item's predicted label and confidence."""
         prediction = self.predict(block)
         labels = self.task.decode(prediction, block, self.classes)
         return labels, self.task.item_confidence(prediction, block).tolist()
 
 
 def _parts(block: Block) -> Iterator[Block]:
-    """Runs of whole items, uncopied, so that long texts' scores need not be held all at once."""
+    """Split a block between items, without copying, to limit the memory that scores take."""
     matrix, offsets = block.matrix, block.offsets
     if offsets is None or len(matrix) <= _TOKENS_AT_ONCE:
         yield block

@@ -1,4 +1,4 @@
-"""Replaying a labelled corpus through the round code, without Redis."""
+"""Simulating a project on a labelled corpus, with the workers' learning code and no Redis."""
 
 from aldaemon.simulation.judging import Judgement, Mark, judge, judge_every_rule
 from aldaemon.simulation.recording import record

@@ -1,4 +1,4 @@
-"""From the files and settings on a command line to a recipe and labelled examples."""
+"""Reading `simulate`'s files and settings into a recipe and labelled examples."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class Inputs:
     def read(
         cls, train: Path, test: Path, assigned: Mapping[str, Any], warn: Callable[[str], None]
     ) -> Self:
-        """Records that a project would reject are left out, and `warn` is told of them."""
+        """Records that a project would reject are left out, and reported through `warn`."""
         settings = dict(assigned)
         about_files = {key: settings.pop(key, {}) for key in _FileSettings.model_fields}
         layout = validated(_FileSettings, about_files, source="--set")
@@ -59,36 +59,36 @@ class Inputs:
 
 
 class _Reader:
-    """Holds both files to one kind of content and one spelling of each label."""
+    """Checks that both files have the same kind of content, and spells their labels alike."""
 
-    def __init__(self, recipe: Recipe, reading: ReadOptions, warn: Callable[[str], None]) -> None:
-        self._task, self._reading, self._warn = task_for(recipe), reading, warn
+    def __init__(self, recipe: Recipe, options: ReadOptions, warn: Callable[[str], None]) -> None:
+        self._task, self._options, self._warn = task_for(recipe), options, warn
         self._labels = KnownLabels(recipe.labels or ())
         self._first: Item | None = None
 
     def examples(self, path: Path) -> Examples:
-        examples, faults = [], []
-        for entry in read_corpus(path, self._reading):
+        examples, problems = [], []
+        for entry in read_corpus(path, self._options):
             if isinstance(entry, Rejection):
-                faults.append(f"{path}, line {entry.line}: {entry.cause}")
+                problems.append(f"{path}, line {entry.line}: {entry.cause}")
                 continue
             line, item, annotation = entry
             try:
                 self._check_content(item)
                 examples.append((item, self._spelt(self._task.check(annotation, item))))
             except BadRecord as error:
-                faults.append(f"{path}, line {line}: {error}")
+                problems.append(f"{path}, line {line}: {error}")
             if len(self._labels.by_folded_name) > MAX_LABELS:
                 raise AldaemonError(
                     f"{path}, line {line}: over {MAX_LABELS} different labels; "
                     "name the right field with --set columns.label=FIELD"
                 )
-        first_faults = faults[:_REJECTIONS_SHOWN]
+        shown = problems[:_REJECTIONS_SHOWN]
         if not examples:
-            raise AldaemonError("\n".join([*first_faults, f"{path}: holds no labelled item"]))
-        if faults:
-            total = len(faults) + len(examples)
-            self._warn("\n".join([*first_faults, f"{path}: left out {len(faults)} of {total}"]))
+            raise AldaemonError("\n".join([*shown, f"{path}: holds no labelled item"]))
+        if problems:
+            total = len(problems) + len(examples)
+            self._warn("\n".join([*shown, f"{path}: left out {len(problems)} of {total}"]))
         return examples
 
     def _check_content(self, item: Item) -> None:
@@ -99,7 +99,7 @@ class _Reader:
     def _spelt(self, label: Label) -> Label:
         spellings = {}
         for name in self._task.names(label):
-            if (known := self._labels.find(name)) is None and self._reading.labels:
+            if (known := self._labels.find(name)) is None and self._options.labels:
                 raise BadRecord(f"{short_repr(name)} is not one of the labels")
             spellings[name] = known or self._labels.add(name)
         same = all(name == spelling for name, spelling in spellings.items())

@@ -1,4 +1,4 @@
-"""Where stopping rules would have ended a recorded run."""
+"""Finding where the stopping rules would have ended a recorded run."""
 
 from typing import get_args
 
@@ -11,8 +11,10 @@ from aldaemon.simulation.runs import Run, Step
 
 
 class Mark(Struct):
+    """A place in a run, such as its stop."""
+
     reason: str
-    labelled: int  # units
+    labelled: int  # tokens for spans, and otherwise items
     score: float
 
 
@@ -22,7 +24,7 @@ class Judgement(Struct):
 
 
 class Judge:
-    """Follows a run step by step, and keeps the first stop and the first advice."""
+    """Follows a run step by step, and records when it first stops and when it first settles."""
 
     def __init__(self, settings: Stopping, pool: int) -> None:
         self.judgement = Judgement()
@@ -48,7 +50,7 @@ class Judge:
 
 
 def judge(run: Run, settings: Stopping | None = None) -> Judgement:
-    """Apply these stopping settings, or else the run's own."""
+    """Apply these stopping settings to a run. By default, the run's own settings are used."""
     follower = Judge(settings or run.recipe.stopping, run.pool)
     for step in run.steps:
         follower.see(step)
@@ -56,9 +58,10 @@ def judge(run: Run, settings: Stopping | None = None) -> Judgement:
 
 
 def judge_every_rule(run: Run) -> dict[str, Mark | None]:
-    """Where each rule that suits the run's model and strategy fires alone; None if it never does.
+    """Return where each applicable rule would stop the run by itself, or None if it never would.
 
-    The rivals stand as published, without the guard. Thresholds are the run's own.
+    Rules from other papers are applied as published, without the guard. Thresholds come from the
+    run's settings.
     """
     recipe = run.recipe
     own = {"rules": ["confidence"], "guard": True, "when_settled": False}

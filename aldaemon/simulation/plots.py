@@ -1,4 +1,4 @@
-"""Score, confidence and contradictory information against labels, with the stops marked."""
+"""Plots of score, confidence and contradictory information, with the stops marked."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from aldaemon.simulation.judging import judge
+from aldaemon.simulation.judging import Mark, judge
 from aldaemon.simulation.runs import Run, Step
 
 _PANELS: dict[str, Callable[[Step], float | None]] = {
@@ -24,7 +24,7 @@ _GREY = "#8c8c8c"
 
 
 def plot(groups: Mapping[str, Sequence[Run]], path: Path) -> None:
-    """One colour for each named group of runs, which are usually seeds."""
+    """Draw each named group of runs in its own colour. A group's runs usually differ in seed."""
     figure = Figure(figsize=(11, 3.5), layout="constrained")
     draw(figure.subplots(1, len(_PANELS)), groups)
     figure.legend(handles=legend(groups), loc="outside lower center", ncols=6, frameon=False)
@@ -36,9 +36,10 @@ def draw(panels: Sequence[Axes], groups: Mapping[str, Sequence[Run]]) -> None:
     for axes, (title, value) in zip(panels, _PANELS.items(), strict=True):
         for name, colour in _colours(groups).items():
             for run in groups[name]:
-                _draw_run(axes, run, value, colour, thin=len(groups[name]) > 1)
+                curve = {step.point.size: y for step in run.steps if (y := value(step)) is not None}
+                _draw_curve(axes, curve, colour, thin=len(groups[name]) > 1)
                 if name != "random" or len(groups) == 1:  # a baseline is not meant to stop
-                    _mark_stop(axes, run, value, colour)
+                    _mark_stop(axes, judge(run).stop, curve, colour)
         axes.set_title(title, fontsize=10, loc="left")
         axes.set_xlabel("labelled tokens" if first.recipe.task == "spans" else "labelled items")
         axes.set_xlim(left=0)
@@ -65,21 +66,13 @@ def _colours(groups: Mapping[str, Sequence[Run]]) -> dict[str, str]:
     }
 
 
-def _draw_run(
-    axes: Axes, run: Run, value: Callable[[Step], float | None], colour: str, *, thin: bool
-) -> None:
-    curve = _curve(run, value)
+def _draw_curve(axes: Axes, curve: dict[int, float], colour: str, *, thin: bool) -> None:
     width, alpha = (1.0, 0.7) if thin else (1.5, 1.0)
     layer = 2 if colour == _GREY else 3
     axes.plot(list(curve), list(curve.values()), color=colour, lw=width, alpha=alpha, zorder=layer)
 
 
-def _curve(run: Run, value: Callable[[Step], float | None]) -> dict[int, float]:
-    return {step.point.size: y for step in run.steps if (y := value(step)) is not None}
-
-
-def _mark_stop(axes: Axes, run: Run, value: Callable[[Step], float | None], colour: str) -> None:
-    stop, curve = judge(run).stop, _curve(run, value)
+def _mark_stop(axes: Axes, stop: Mark | None, curve: dict[int, float], colour: str) -> None:
     if stop and stop.reason != "pool_exhausted":
         axes.axvline(stop.labelled, color=colour, linewidth=0.7, linestyle="--", alpha=0.5)
         if stop.labelled in curve:

@@ -9,7 +9,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from aldaemon.config.settings import Recipe
 from aldaemon.encoders.cache import CachedEmbed
 from aldaemon.errors import AldaemonError
-from aldaemon.learning.models import check_model
+from aldaemon.learning.models.imported import check_model
 from aldaemon.simulation.inputs import Inputs
 from aldaemon.simulation.judging import Judge, final_mark
 from aldaemon.simulation.replay import Material, replay
@@ -25,9 +25,9 @@ def record(
     past_stop: bool = False,
     watch: Callable[[Step], bool | None] | None = None,
 ) -> Run:
-    """`watch` sees each step, and may end the run by returning true.
+    """Run one recipe to its stop, or past it. `watch` can end the run by returning true.
 
-    The run has no `full_score`: `material.full_score(recipe)` gives it, once for many runs.
+    The run's `full_score` is left unset, since one call to `material.full_score` serves many runs.
     """
     run = Run(recipe.model_dump(), len(material.pool.matrix), [])
     follower = Judge(recipe.stopping, run.pool)
@@ -43,20 +43,20 @@ def record(
 def record_baseline(
     recipe: Recipe,
     material: Material,
-    rivals: Sequence[Run],
+    others: Sequence[Run],
     max_labels: int | None,
     watch: Callable[[Step], None],
 ) -> Run:
-    """Select at random until the labels and the scores of the `rivals` are both matched."""
-    most_labels = max(run.steps[-1].point.size for run in rivals)
-    best_score = max(final_mark(run).score for run in rivals)
+    """Select at random until the run matches both the size and the score of the `others`."""
+    largest_size = max(run.steps[-1].point.size for run in others)
+    best_score = max(final_mark(run).score for run in others)
     reached = False
 
     def matched(step: Step) -> bool:
         nonlocal reached
         watch(step)
         reached = reached or step.score >= best_score
-        return reached and step.point.size >= most_labels
+        return reached and step.point.size >= largest_size
 
     return record(recipe, material, max_labels, past_stop=True, watch=matched)
 
@@ -69,13 +69,13 @@ def run_all(
     *,
     past_stop: bool,
 ) -> list[Run]:
-    """One run or, if strategies or seeds are asked for, all of them and a random baseline."""
+    """Record one run or, given strategies or seeds, each of those and a random baseline."""
     first = inputs.recipe()
     names = list(dict.fromkeys(strategies or [first.selection.strategy]))
-    rivals = [name for name in names if name != "random"]
-    with_baseline = bool(rivals and (strategies or seeds))
+    others = [name for name in names if name != "random"]
+    with_baseline = bool(others and (strategies or seeds))
     plan = {
-        seed: [inputs.recipe(seed=seed, selection={"strategy": name}) for name in rivals or names]
+        seed: [inputs.recipe(seed=seed, selection={"strategy": name}) for name in others or names]
         for seed in range(first.seed, first.seed + (seeds or 1))
     }
     first = plan[first.seed][0]
@@ -116,7 +116,7 @@ def _featurise(recipe: Recipe, inputs: Inputs, display: "_Display") -> Material:
 
 
 def _at_random(recipe: Recipe) -> Recipe:
-    """The same model, with no rule that needs another strategy."""
+    """Return the recipe with random selection, and without rules that need another strategy."""
     selection = recipe.selection.model_copy(update={"strategy": "random"})
     stopping = recipe.stopping.model_copy(update={"rules": ["confidence"]})
     return recipe.model_copy(update={"selection": selection, "stopping": stopping})
@@ -131,7 +131,7 @@ def _require_models(runs: Sequence[Run]) -> None:
 
 
 class _Display(Progress):
-    """One line on standard error, if that is a terminal."""
+    """A one-line progress bar on standard error, shown only on a terminal."""
 
     def __init__(self) -> None:
         console = Console(stderr=True)

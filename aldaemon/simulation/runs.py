@@ -1,4 +1,4 @@
-"""A recorded run, and its file."""
+"""Recorded runs, and the files that `simulate --record` saves them in."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,15 +16,15 @@ from aldaemon.learning.stopping.curve import Point
 class Step(Struct, omit_defaults=True):
     point: Point
     score: float
-    # False for a last, short batch: it is trained on and scored, but no stopping rule sees it.
+    # This is false for a short last batch, which does not count towards the stopping rule.
     on_curve: bool = True
 
 
 class Run(Struct):
-    """All that a stopping rule could have read in each round, with the score on the test set."""
+    """Each round's evidence for the stopping rules, and its score on the test set."""
 
     settings: dict[str, Any]
-    pool: int  # units: tokens for spans, else items
+    pool: int  # the pool's size, in tokens for spans and otherwise in items
     steps: list[Step]
     full_score: float | None = None
 

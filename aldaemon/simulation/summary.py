@@ -1,4 +1,4 @@
-"""What `simulate` prints: one JSON object, or tables. Strategies are compared with random here."""
+"""What `simulate` prints, as JSON or as tables, including the comparison with random selection."""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean, stdev
@@ -25,14 +25,14 @@ class Spread(Struct):
 
 
 class StrategySummary(Struct):
-    """One strategy over all seeds, each at its stop or, if none came, at its last round."""
+    """One strategy's results over all seeds, each at its stop or else at its last round."""
 
     strategy: str
     seeds: int
     labelled: Spread
     score: Spread
-    random_score: Spread  # with as many labels
-    random_labelled: Spread | None  # to reach the same score; None if some seed never did
+    random_score: Spread  # random selection's score with the same number of labels
+    random_labelled: Spread | None  # the labels it needs for the same score, if all seeds reach it
 
 
 def summarise_strategies(runs: Sequence[Run]) -> list[StrategySummary]:
@@ -70,7 +70,7 @@ _ROUNDS_SHOWN = 20
 
 
 def as_json(runs: Sequence[Run], *, rules: bool) -> dict[str, Any]:
-    """The first run's figures. With several runs, also each of them and their comparison."""
+    """Return the first run's figures and, if there are several, each run's and their comparison."""
     each = [_run_as_json(run, rules) for run in runs]
     if len(runs) == 1:
         return each[0]
@@ -114,7 +114,7 @@ def for_people(runs: Sequence[Run], *, rules: bool) -> Iterator[RenderableType]:
             reason = f" ({mark.reason})" if name == "Stopped" else ""
             yield f"{name}{reason} at {_share(mark, run)} {unit}, score {mark.score:.4f}."
     if not judgement.stop:
-        yield f"No stop came within {run.steps[-1].point.size:,} {unit}."
+        yield f"The run did not stop within {run.steps[-1].point.size:,} {unit}."
     if run.full_score is not None:
         yield f"The whole pool of {run.pool:,} {unit} scores {run.full_score:.4f}."
     if rules:

@@ -1,4 +1,4 @@
-"""Vlachos's unit of selection for spans: a pool whose items are single tokens."""
+"""Selecting single tokens instead of sentences, as Vlachos does."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ from aldaemon.simulation.replay import Material
 
 
 def by_token(recipe: Recipe, material: Material) -> Material:
-    """Each token keeps the features of its context. The test set stays in whole items."""
+    """Make each pool token an item, with its context's features. Test items stay whole."""
     if recipe.selection.unit != "token":
         return material
     answers = [
@@ -37,7 +37,10 @@ def by_token(recipe: Recipe, material: Material) -> Material:
 
 
 def _marked_as_first(mentions: Mentions, material: Material) -> list[int]:
-    """The tokens tagged `B-`, in whichever of IOB1 and IOB2 leaves its second prefix rarer."""
+    """Return the tokens to tag `B-`.
+
+    IOB1 is used, unless it would need more `B-` tags than IOB2 needs `I-` tags.
+    """
     assert material.pool.offsets is not None
     first, last, kind = mentions
     touching = first[1:][(first[1:] == last[:-1] + 1) & (kind[1:] == kind[:-1])]

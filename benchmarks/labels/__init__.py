@@ -1,1 +1,1 @@
-"""How many labels it takes to reach the score of the usual recipe."""
+"""How many labels it takes to reach the score of a typical scikit-learn loop."""

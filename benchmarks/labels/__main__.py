@@ -15,10 +15,10 @@ import small_text
 
 from aldaemon.simulation import Material
 from aldaemon.simulation.replay import replay
+from benchmarks import print_table
 from benchmarks.corpora import TEXT_CORPORA, Dataset, load
 from benchmarks.labels import peers
 from benchmarks.labels.peers import BATCH, Problem
-from benchmarks.tables import print_table
 
 SEEDS = (20, 21, 22)
 EARLY, LATE = 250, 1000
@@ -33,7 +33,7 @@ STRATEGIES = {
         "breaking ties": small_text.BreakingTies(),
         "least confidence": small_text.LeastConfidence(),
     },
-    # Its one strategy for many labels takes seconds a round on a whole pool.
+    # small-text's only multi-label strategy takes seconds a round on a whole pool.
     "multi-label": {
         "inconsistency": small_text.SubsamplingQueryStrategy(
             small_text.CategoryVectorInconsistencyAndRanking(pbar=None), subsample_size=1000
@@ -53,7 +53,7 @@ def our_scores(dataset: Dataset, material: Material, name: str, seed: int) -> It
 
 
 def mean_curve(path: Path, method: Method, target: float = inf) -> list[float]:
-    """The seeds' mean score after each batch, until it is past EARLY and the target, or at LATE."""
+    """Return the seeds' mean score after each batch, until EARLY and the target, or until LATE."""
     if not path.exists():
         curve = []
         for scores in islice(zip(*map(method, SEEDS), strict=False), LATE // BATCH):
@@ -98,10 +98,10 @@ def curves(dataset: Dataset, recordings: Path) -> dict[str, list[float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("corpora", type=Path)
-    parser.add_argument("recordings", type=Path, help="curves are kept here, and not run again")
+    parser.add_argument("recordings", type=Path, help="curves are saved here and reused")
     parser.add_argument("--only", nargs="+", default=TEXT_CORPORA, metavar="CORPUS")
     options = parser.parse_args()
-    warnings.simplefilter("ignore")  # scikit-learn's, about classes with one example
+    warnings.simplefilter("ignore")  # scikit-learn warns about classes with one example
     options.recordings.mkdir(parents=True, exist_ok=True)
     found = [curves(load(options.corpora, name), options.recordings) for name in options.only]
     targets = [each["baseline"][-1] for each in found]

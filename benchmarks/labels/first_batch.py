@@ -1,6 +1,6 @@
 """python -m benchmarks.labels.first_batch CORPORA
 
-What the first batch finds of rare classes, and how long it takes to choose.
+Measures how many rare classes the first batch finds, and how long it takes to select.
 """
 
 import argparse
@@ -16,11 +16,11 @@ from aldaemon.encoders.lookup import locate
 from aldaemon.learning.round_types import SAMPLE_ITEMS, Labelled, RoundRequest
 from aldaemon.learning.sampling import sample_round
 from aldaemon.learning.tasks import task_for
+from benchmarks import print_table
 from benchmarks.corpora import load
-from benchmarks.tables import print_table
 
 SEEDS, BATCH = range(3), 50
-# Reuters topics of 0.7% to 2.5% of the pool, each described by nothing but its name.
+# Reuters topics that cover 0.7% to 2.5% of the pool. Each is described only by its name.
 RARE = ("coffee", "gold", "sugar", "ship", "cocoa")
 WAYS: dict[str, dict[str, Any]] = {
     "random": {"selection": {"diversify": False}},
@@ -34,10 +34,8 @@ def main() -> None:
     parser.add_argument("corpora", type=Path)
     dataset = load(parser.parse_args().corpora, "reuters21578")
     features, task = dataset.recipe().features, task_for(dataset.recipe())
-    encoder, request = (
-        Encoder(locate(features, Path()), features),
-        RoundRequest(1, Labelled(), [], [], BATCH),
-    )
+    encoder = Encoder(locate(features, Path()), features)
+    request = RoundRequest(1, Labelled(), [], [], BATCH)
     rows = []
     for way, settings in WAYS.items():
         found, seconds = [], []

@@ -1,4 +1,4 @@
-"""The usual scikit-learn recipe, and small-text, as learning curves."""
+"""Learning curves for a typical scikit-learn loop, and for small-text."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -54,12 +54,13 @@ class Problem:
         return np.outer(margins, [-0.5, 0.5]) if margins.ndim == 1 else margins
 
 
-# Given what is known of the labelled rows, and the free ones: a fitted model, and a way to query.
+# A learner takes the labelled rows, their classes and the unlabelled rows. It returns a fitted
+# model, and a function that selects the next batch.
 Learner = Callable[[Problem, Ints, Flags, Ints], tuple[Any, Callable[[], Ints]]]
 
 
 def scores(problem: Problem, learner: Learner, seed: int) -> Iterator[float]:
-    """The test score after each batch. The first batch is random."""
+    """Yield the test score after each batch. The first batch is random."""
     task, material = problem.task, problem.material
     order = np.random.default_rng(seed).permutation(len(material.labels))
     np.random.seed(seed)  # liblinear and small-text draw from NumPy's global generator
@@ -96,7 +97,7 @@ def margin_sampling(
 
 
 def small_text(strategy: Any) -> Learner:
-    """Its linear SVM and one of its strategies. Classes are numbered as they are found."""
+    """Use small-text's linear SVM with this strategy. Classes are numbered as they are found."""
 
     def learn(
         problem: Problem, rows: Ints, members: Flags, free: Ints

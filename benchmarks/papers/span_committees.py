@@ -5,7 +5,7 @@ from itertools import product
 from typing import Any
 
 from aldaemon.records import Span
-from benchmarks.papers.bench import Bench
+from benchmarks.papers import Bench
 from benchmarks.papers.span_common import TITLES, Curve, Study, plot_curves
 
 STEP, END = 20_000, 60_000

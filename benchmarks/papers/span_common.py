@@ -1,4 +1,4 @@
-"""What the span parts share: corpora, recorded runs, learning curves and their plots."""
+"""What the span experiments share: corpora, recorded runs, learning curves and their plots."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,10 +16,12 @@ from aldaemon.learning.tasks.spans import Spans, spans_in
 from aldaemon.learning.trained import Trained
 from aldaemon.records import Annotation, Item, Label, Span
 from aldaemon.simulation import Run, record
+from aldaemon.simulation.inputs import Examples
 from aldaemon.simulation.replay import Material
 from aldaemon.simulation.tokens import by_token
-from benchmarks.corpora import Examples, read_records
-from benchmarks.papers.bench import Bench
+from benchmarks import cached_run
+from benchmarks.corpora import read_records
+from benchmarks.papers import Bench
 
 Rewrite: TypeAlias = Callable[[Span], Span | None]  # None drops the span
 
@@ -40,7 +42,7 @@ class _Focused(Material):
 
 @dataclass
 class Study:
-    """One corpus, read and featurised only if some run is not yet recorded."""
+    """Experiments on one corpus, which is featurised only if a run has not been recorded yet."""
 
     bench: Bench
     name: str
@@ -66,7 +68,7 @@ class Study:
             run.full_score = self.material.full_score(recipe) if full_score else None
             return run
 
-        return self.bench.cached(f"{self.name}-{name}-{seed}", make)
+        return cached_run(self.bench.runs, f"{self.name}-{name}-{seed}", make)
 
     @cached_property
     def material(self) -> Material:
@@ -100,7 +102,7 @@ class Curve(NamedTuple):
 
     @classmethod
     def of(cls, *runs: Run) -> Self:
-        """The mean of the runs, round by round."""
+        """Average the runs, round by round."""
         rounds = list(zip(*(run.steps for run in runs), strict=False))
         return cls(
             [float(np.mean([step.point.size for step in steps])) for steps in rounds],
@@ -111,7 +113,7 @@ class Curve(NamedTuple):
         return float(np.interp(words, self.words, self.scores))
 
     def words_for(self, score: float) -> float | None:
-        """Where the curve first reaches the score, if it does."""
+        """Return the number of words at which the curve first reaches this score, if it does."""
         reached = next((at for at, own in enumerate(self.scores) if own >= score), None)
         if reached is None:
             return None
@@ -122,7 +124,7 @@ class Curve(NamedTuple):
 def plot_curves(
     panels: Mapping[str, Mapping[str, Curve]], path: Path, words: Sequence[int]
 ) -> None:
-    """A panel for each title, from `words[0]` to `words[1]` words."""
+    """Draw a panel for each title, from `words[0]` to `words[1]` labelled words."""
     figure = Figure(figsize=(3.6 * len(panels), 3.3), layout="constrained")
     for axes, (title, curves) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
         for name, curve in curves.items():

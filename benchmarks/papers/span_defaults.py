@@ -1,10 +1,10 @@
 """The default span model and strategy against random selection, with no parts of speech."""
 
-from benchmarks.papers.bench import Bench
+from benchmarks.papers import Bench
 from benchmarks.papers.span_common import TITLES, Curve, Study, plot_curves
 
 RANDOM_WORDS = 120_000
-# The words in a batch, the most to label, and the number of seeds.
+# For each corpus: the words in a batch, the most words to label, and the number of seeds.
 _PLANS = {
     "conll2003": (2000, 50_000, 3),
     "conll2000": (8000, 88_000, 1),

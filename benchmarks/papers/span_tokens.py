@@ -1,11 +1,11 @@
-"""Vlachos's Table 1 for named entities and chunks: single tokens, and the bare three-fall rule."""
+"""Vlachos's Table 1 for entities and chunks: selecting single tokens, until three falls."""
 
 from statistics import fmean
 
 from aldaemon.records import Span
 from aldaemon.simulation import Run, judge
 from aldaemon.simulation.plots import plot
-from benchmarks.papers.bench import Bench
+from benchmarks.papers import Bench
 from benchmarks.papers.span_common import Curve, Study
 
 SEEDS = 3

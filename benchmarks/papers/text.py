@@ -11,8 +11,9 @@ from PIL import Image
 
 from aldaemon.simulation import Material, Run, judge, judge_every_rule, plots, record
 from aldaemon.simulation.summary import labels_to_reach
+from benchmarks import cached_run
 from benchmarks.corpora import Dataset, load
-from benchmarks.papers.bench import Bench
+from benchmarks.papers import Bench
 
 FREQUENT, RARE = "earn", "oilseed"  # 37% and 1.6% of the pool
 NOISY = "mr"  # film reviews, since Reuters-21578 holds few documents that contradict the rest
@@ -43,7 +44,8 @@ class Experiment:
 
     @property
     def seeds(self) -> Sequence[int]:
-        return SEEDS[:1] if self.model == "Gaussian SVM" else SEEDS  # it takes twenty times as long
+        # It is far slower than the others.
+        return SEEDS[:1] if self.model == "Gaussian SVM" else SEEDS
 
     @property
     def cells(self) -> tuple[str, str, str]:
@@ -125,7 +127,7 @@ def _run(bench: Bench, experiment: Experiment, strategy: str, seed: int) -> Run:
         return made
 
     words = (experiment.topic, *MODELS[experiment.model].values(), experiment.step, strategy, seed)
-    return bench.cached("-".join(map(str, words)), make)
+    return cached_run(bench.runs, "-".join(map(str, words)), make)
 
 
 def _stopping(runs: Sequence[Run]) -> Iterator[str]:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks import print_table
 from benchmarks.speed.rig import milliseconds, rig_for
 from benchmarks.speed.workloads import Workload, spliced
-from benchmarks.tables import print_table
 
 HEADER = (
     *("Items", "First batch, s", "All featurised, s", "Round, ms", "Restart to ready, s"),

@@ -24,7 +24,7 @@ def as_scipy(block: Block) -> Any:
 
 
 class PlainLoop:
-    """fit, decision_function, argsort."""
+    """A round that only calls `fit`, `decision_function` and `argsort`."""
 
     def __init__(self, pool: Block, classes: Ints, **options: Any) -> None:
         self._pool, self._classes, self._options = pool, classes, options
@@ -51,7 +51,7 @@ class PlainLoop:
 
 
 class SmallText:
-    """update and query, with its linear SVM and its margin strategy."""
+    """A round of small-text's `update` and `query`, with its linear SVM and margin strategy."""
 
     def __init__(self, pool: Block, classes: Ints, rows: Ints) -> None:
         warnings.filterwarnings("ignore", module="small_text")

@@ -1,4 +1,4 @@
-"""A real project under the stopwatch: daemon, ledger, RQ workers and a durable Redis."""
+"""A real project to time, with a daemon, a ledger, RQ workers and a durable Redis."""
 
 import shutil
 import statistics
@@ -70,7 +70,7 @@ class Rig:
         self.await_live(lambda live: live.activity == "waiting" and not live.featurised)
 
     def round(self) -> float:
-        """Seconds from the whole batch's answers entering Redis to the next batch being read."""
+        """Return the seconds from sending a whole batch's annotations to reading the next batch."""
         payload = msgspec.json.encode([self.workload.answer(item_id) for item_id in self.batch])
         started = time.perf_counter()
         self.redis.xadd(self.keys.annotations, {"json": payload})

@@ -1,4 +1,4 @@
-"""The time of a round, side by side with the peers. They take turns, one round each."""
+"""The time of a round, compared with other libraries. They take turns, one round each."""
 
 from collections import defaultdict
 from functools import partial
@@ -10,14 +10,14 @@ import numpy as np
 from aldaemon import Predictor, load_model
 from aldaemon.artifacts.features import stored_features
 from aldaemon.learning.corpus import Block, Corpus
-from aldaemon.learning.models.scores import Scores
+from aldaemon.learning.models.classifier import Scores
 from aldaemon.learning.round import conclude, train
 from aldaemon.learning.round_types import RoundRequest
 from aldaemon.ledger import Ledger
+from benchmarks import print_table
 from benchmarks.speed.peers import PlainLoop, SmallText, as_scipy
 from benchmarks.speed.rig import Rig, milliseconds, rig_for, timed
 from benchmarks.speed.workloads import Workload, from_corpus, spliced
-from benchmarks.tables import print_table
 
 ROUNDS = 9
 HEADER = (

@@ -1,4 +1,4 @@
-"""Intake, word features and the commands."""
+"""The speed of reading annotations, of word features and of the commands."""
 
 import subprocess
 import sys
@@ -16,9 +16,9 @@ from aldaemon.learning.features.words import WordSpace
 from aldaemon.learning.round_types import SPACE_SAMPLE_ITEMS
 from aldaemon.ledger import Ledger
 from aldaemon.records import Rejection
+from benchmarks import print_table
 from benchmarks.speed.rig import Rig, milliseconds, rig_for, timed
 from benchmarks.speed.workloads import Workload, spliced
-from benchmarks.tables import print_table
 
 ANNOTATIONS = 50_000
 
@@ -51,7 +51,7 @@ def _commands(rig: Rig) -> Iterator[tuple[str, str]]:
 
 
 def _intake(rig: Rig) -> Iterator[tuple[str, str]]:
-    """From the first annotation leaving the sender to the last being in the ledger."""
+    """Time each route from sending the first annotation until the last is in the ledger."""
 
     def by_stream(lines: list[bytes], each: int) -> None:
         for start in range(0, len(lines), 1000):

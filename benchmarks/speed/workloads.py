@@ -9,7 +9,8 @@ import msgspec
 import numpy as np
 
 from aldaemon.records import Item, Label
-from benchmarks.corpora import Examples, load
+from aldaemon.simulation.inputs import Examples
+from benchmarks.corpora import load
 
 
 @dataclass
@@ -39,7 +40,7 @@ def from_corpus(
 
 
 def spliced(corpora: Path, size: int, scratch: Path, labelled: int) -> Workload:
-    """Distinct texts without end: one film review's first half, and the second of a like one."""
+    """Make any number of distinct texts, by joining halves of film reviews with the same label."""
     dataset = load(corpora, "mr", None, None)
     halves: dict[Label, list[tuple[str, str]]] = {}
     for item, label in dataset.pool:

@@ -63,7 +63,7 @@ def test_odd_texts_get_vectors(encoder):
     assert encoder([]).shape == (0, 384)
 
 
-def test_a_folder_serves_as_the_hub_does(folder, encoder):
+def test_a_folder_gives_the_same_vectors_as_the_hub(folder, encoder):
     assert np.array_equal(encoder_in(folder)(TEXTS), encoder(TEXTS))
 
 

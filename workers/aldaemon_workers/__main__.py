@@ -1,4 +1,4 @@
-"""How the daemon starts its own workers: `python -m aldaemon_workers DIR NAME`."""
+"""The entry point for the workers that the daemon starts: `python -m aldaemon_workers DIR NAME`."""
 
 import sys
 from pathlib import Path
@@ -9,7 +9,7 @@ from aldaemon.config.project import Project
 from aldaemon.transport.jobs import WorkerConfig
 from aldaemon_workers.worker import work_for_parent
 
-# No line comes if the daemon has died meanwhile.
+# The line is empty if the daemon has already died.
 if line := sys.stdin.buffer.readline():
     config = msgspec.json.decode(line, type=WorkerConfig)
     work_for_parent(Project(Path(sys.argv[1])), sys.argv[2], config)

@@ -21,7 +21,7 @@ _MODELS_KEPT = 2
 
 
 class Paused(Exception):
-    """A background job stepped aside for a round. What it had done is stored."""
+    """A background job has paused so that a round can run. Its work so far is stored."""
 
 
 class WorkerCache:
@@ -76,7 +76,7 @@ class WorkerCache:
             "labelled": len(request.training.rows),
         }
         self.store.write(name, state)
-        if name.startswith("round-"):  # no job reads a refit's, and it would oust one that is read
+        if name.startswith("round-"):  # no job reads a refit's model, so it is not cached
             self._cache[name] = (self._version(name), trained)
             self._forget_old_models()
 

@@ -1,4 +1,4 @@
-"""Telling the daemon that this worker lives, and what became of its jobs."""
+"""Sending the daemon heartbeats, and the result of each job."""
 
 import os
 import threading
@@ -14,7 +14,7 @@ from aldaemon.transport.jobs import HEARTBEAT_SECONDS, Report
 
 log = structlog.get_logger()
 
-_GRACE_SECONDS = 5  # lets the daemon end its own workers first, and say why
+_GRACE_SECONDS = 5  # lets the daemon end its own workers first, and log why
 
 
 class Reporter:
@@ -40,7 +40,7 @@ class Reporter:
         self.send(report)
 
     def send(self, report: Report) -> None:
-        # The daemon makes up for a lost report: it looks for the artifact, or retries.
+        # A lost report does no harm, because the daemon then looks for the artifact or retries.
         with suppress(RedisError):
             self._redis.publish(self._channel, msgspec.json.encode(report))
 

@@ -1,4 +1,4 @@
-"""The worker process: an RQ worker that runs jobs in place, and only those in its table."""
+"""The worker process: an RQ worker that does not fork, and runs only the jobs in `jobs.JOBS`."""
 
 import ctypes
 import logging
@@ -40,34 +40,34 @@ class Worker(SimpleWorker):
 
     @property
     def dequeue_timeout(self) -> int:
-        """Short, so that a connection that was cut without a word is soon noticed."""
+        """This is short, so that a silently dropped connection is noticed soon."""
         return 5
 
     def subscribe(self) -> None:
-        """Take no remote commands. RQ's listener for them also stalls a shutdown."""
+        """Ignore RQ's remote commands, whose listener would also delay a shutdown."""
 
     def _install_signal_handlers(self) -> None:
-        """`work` has set its own."""
+        """Keep the handlers that `_call_on_signal` has set."""
 
 
-class _Unrepeated(logging.Filter):
-    """While Redis is away, RQ complains several times a second, at times with a traceback."""
+class _RepeatFilter(logging.Filter):
+    """Limits RQ's logging, which repeats errors several times a second while Redis is down."""
 
     def __init__(self) -> None:
-        self._said: dict[object, float] = {}
+        self._last_logged: dict[object, float] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
         place = (record.pathname, record.lineno)
-        if record.created - self._said.get(place, 0) < _REPEAT_SECONDS:
+        if record.created - self._last_logged.get(place, 0) < _REPEAT_SECONDS:
             return False
-        self._said[place] = record.created
+        self._last_logged[place] = record.created
         if record.exc_info and isinstance(error := record.exc_info[1], RedisError):
             record.msg, record.args, record.exc_info = "cannot use Redis: %s", (error,), None
         return True
 
 
 def work(project: Project) -> None:
-    """Run jobs until a signal comes. A job that is cut short is simply done again."""
+    """Run jobs until a signal arrives. The daemon queues an interrupted job again."""
     settings = load_settings(project.config)
     url = redis_url(project, settings)
     _check_access(project, connect(url))
@@ -76,9 +76,9 @@ def work(project: Project) -> None:
 
 
 def work_for_parent(project: Project, name: str, config: WorkerConfig) -> None:
-    """The same, but end when the daemon that started this process does."""
+    """Run jobs until a signal arrives, or the daemon that started this process exits."""
     if sys.platform == "linux":
-        # The end of the input goes unseen while compiled code holds Python's lock.
+        # The end of standard input is not noticed while compiled code holds the GIL.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     _work(project, name, config, True)
 
@@ -86,7 +86,7 @@ def work_for_parent(project: Project, name: str, config: WorkerConfig) -> None:
 def _work(project: Project, name: str, config: WorkerConfig, until_input_ends: bool) -> None:
     notifier = Notifier()
     configure_logs(project=config.project, worker=name)
-    logging.getLogger("rq.worker").addFilter(_Unrepeated())
+    logging.getLogger("rq.worker").addFilter(_RepeatFilter())
     url, keys = config.redis_url, Keys(config.project)
     redis = connect(url)
     reporter = Reporter(redis, keys.workers, name, config.job_timeout_seconds, notifier)
@@ -107,7 +107,7 @@ def _work(project: Project, name: str, config: WorkerConfig, until_input_ends: b
     log.info("worker_started", pid=os.getpid())
     notifier.ready()
     while True:
-        # RQ gives up when Redis is lost at a bad moment. The caches are worth keeping.
+        # RQ may exit when it loses Redis. Restarting it in this process keeps the caches.
         with suppress(RedisError):
             connection = connect(url)
             Worker(
@@ -138,7 +138,7 @@ def _check_access(project: Project, redis: Redis) -> None:
 
 
 def _call_on_signal(leave: Callable[[], None], until_input_ends: bool) -> None:
-    """From a thread, since the main one may be deep in compiled code."""
+    """Call `leave` from another thread, since the main one may be busy in compiled code."""
     reader, writer = os.pipe()
     os.set_blocking(writer, False)
     signal.set_wakeup_fd(writer)
@@ -156,14 +156,14 @@ def _call_on_signal(leave: Callable[[], None], until_input_ends: bool) -> None:
 def _job_class(
     project: Project, name: str, reporter: Reporter, is_round_waiting: Callable[[], bool]
 ) -> type[SealedJob]:
-    # Classes and shards are spread over threads already, and more would only fight them.
+    # Classes and shards already run on several threads, which BLAS's threads would compete with.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    _, max_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):  # each mapped shard holds a descriptor
-        resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 1 << 20), most_files))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(max_files, 1 << 20), max_files))
 
-    # Imported late, so that heartbeats have begun and the limits above are in force.
+    # These imports are slow and load BLAS, so they follow the first heartbeat and the limits.
     from aldaemon_workers.cache import Paused, WorkerCache
     from aldaemon_workers.jobs import JOBS
 
@@ -173,7 +173,7 @@ def _job_class(
         last_crash: str | None = None
 
         def cleanup(self, ttl: int | None = None, pipeline: Any = None, *_: Any, **__: Any) -> None:
-            """RQ's own raises if the job was withdrawn or flushed while it ran."""
+            """RQ's version raises an error if the job was withdrawn or flushed while it ran."""
             (self.connection if pipeline is None else pipeline).delete(self.key)
 
         def _execute(self) -> Any:

@@ -1,14 +1,13 @@
-"""Feature spaces: items in, blocks of features out."""
+"""Feature spaces, which turn items into blocks of features."""
 
 from collections.abc import Sequence
 
 from aldaemon.config.settings import Recipe
 from aldaemon.learning.arrays import Floats, State
-from aldaemon.learning.features.embeddings import EmbeddingSpace
 from aldaemon.learning.features.space import FeatureSpace
-from aldaemon.learning.features.vectors import VectorSpace
+from aldaemon.learning.features.tokens import TokenSpace
+from aldaemon.learning.features.vectors import EmbeddingSpace, VectorSpace
 from aldaemon.learning.features.words import WordSpace
-from aldaemon.learning.spans.features import TokenSpace
 from aldaemon.records import Item
 
 _FORMS: dict[str, type[FeatureSpace]] = {
@@ -19,7 +18,7 @@ _FORMS: dict[str, type[FeatureSpace]] = {
 def fit_space(
     recipe: Recipe, sample: Sequence[Item], embeddings: Floats | None = None
 ) -> FeatureSpace:
-    """`embeddings`, if the recipe asks for them, are those of the first items of the sample."""
+    """Fit the recipe's space. `embeddings`, if it uses them, are for the sample's first items."""
     if recipe.task == "spans":
         return TokenSpace.fit(sample, recipe.selection.unit)
     if recipe.features.kind == "vectors":
@@ -27,7 +26,7 @@ def fit_space(
     if not recipe.features.uses_embeddings:
         return WordSpace.fit(sample)
     assert embeddings is not None
-    # Embeddings know the rare words already; the common ones add the form of a text.
+    # Embeddings capture rare words already, so common words get more weight than usual.
     words = None if recipe.features.kind == "embeddings" else WordSpace.fit(sample, idf_power=0.5)
     return EmbeddingSpace.fit(embeddings, words)
 

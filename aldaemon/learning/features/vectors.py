@@ -1,47 +1,70 @@
-"""Ready-made vectors, centred and scaled to unit length."""
+"""Dense features: the user's own vectors, or sentence embeddings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
 from aldaemon.learning.arrays import Floats, State
 from aldaemon.learning.corpus import Block
+from aldaemon.learning.features.space import FeatureSpace
+from aldaemon.learning.features.words import WordSpace
 from aldaemon.learning.matrix import Matrix
+from aldaemon.learning.round_types import SPACE_SAMPLE_EMBEDDINGS
 from aldaemon.records import Item
 
 _MEDIAN_ROWS = 5000
-_FAR = 10  # times the usual distance from the median
+_OUTLIER_DISTANCE = 10  # as a multiple of the typical distance from the median
 
 
 @dataclass
-class VectorSpace:
+class VectorSpace(FeatureSpace):
+    """The user's own vectors, centred and scaled to unit length."""
+
     form: ClassVar[str] = "vectors"
 
     centre: Floats
 
     @classmethod
     def fit(cls, items: Sequence[Item]) -> Self:
-        """The centre is the mean, but for rows so far out that they would drag it off the data."""
+        """Centre on the mean, leaving out outliers that would pull it away from the data."""
         vectors = np.array([item.vector or [] for item in items], np.float64)
         middle = np.median(vectors[:_MEDIAN_ROWS], axis=0)
         distances = np.abs(vectors - middle).max(axis=1)
         usual = np.median(distances[distances > 0]) if distances.any() else 0
-        return cls(vectors[distances <= _FAR * usual].mean(axis=0).astype(np.float32))
-
-    @classmethod
-    def restore(cls, state: State) -> Self:
-        return cls(**state)
-
-    def state(self) -> State:
-        return {"centre": self.centre}
+        return cls(vectors[distances <= _OUTLIER_DISTANCE * usual].mean(axis=0).astype(np.float32))
 
     def transform(self, items: Sequence[Item], embeddings: Floats | None = None) -> Block:
         vectors = np.array([item.vector for item in items]).reshape(len(items), len(self.centre))
-        return Block(Matrix.of(unit_length(vectors - self.centre)))
+        return Block(Matrix.of(_unit_length(vectors - self.centre)))
 
 
-def unit_length(rows: Floats) -> Floats:
+def _unit_length(rows: Floats) -> Floats:
     lengths = np.linalg.norm(rows, axis=1, keepdims=True)
     return np.asarray(rows / np.maximum(lengths, 1e-30), np.float32)
+
+
+@dataclass
+class EmbeddingSpace(FeatureSpace):
+    """Sentence embeddings, centred and scaled to unit length, with or without word features."""
+
+    form: ClassVar[str] = "embeddings"
+
+    centre: Floats
+    words: WordSpace | None
+
+    @classmethod
+    def fit(cls, embeddings: Floats, words: WordSpace | None) -> Self:
+        return cls(embeddings[:SPACE_SAMPLE_EMBEDDINGS].mean(axis=0), words)
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        return cls(state["centre"], state["words"] and WordSpace.restore(state["words"]))
+
+    def transform(self, items: Sequence[Item], embeddings: Floats | None = None) -> Block:
+        assert embeddings is not None
+        dense = _unit_length(embeddings - self.centre)
+        if self.words is None:
+            return Block(Matrix.of(dense))
+        return Block(replace(self.words.transform(items).matrix, dense=dense))

@@ -1,4 +1,4 @@
-"""What the dual coordinate descent solvers share: the order of rows, and their dense parts."""
+"""Loops that the linear SVM's and maxent's dual coordinate solvers share."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ MAX_PASSES = 1000
 
 @compiled
 def draw_due_rows(order: Ints, due: Ints, number: int, everything: bool) -> int:
-    """Shuffle the rows that pass `number` visits into the start of `order`, and count them."""
+    """Shuffle the rows that are due in pass `number` into the start of `order`, and count them."""
     if number == 0:
         np.random.seed(0)  # Numba keeps a generator for each thread
     visits = 0
@@ -24,7 +24,7 @@ def draw_due_rows(order: Ints, due: Ints, number: int, everything: bool) -> int:
 
 @compiled
 def rest_after(last_rest: int, still: bool | np.bool_) -> int:
-    """A row is left out of as many passes as it has just sat still in, up to a limit."""
+    """Return how many passes a row may skip. That doubles each time the row does not move."""
     return min(2 * last_rest + 1, 31) if still else 0
 
 

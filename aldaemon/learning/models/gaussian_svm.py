@@ -5,7 +5,7 @@ arrays, and a row's kernel values are computed once for all classes.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -14,9 +14,9 @@ import numpy as np
 from aldaemon.learning.arrays import Flags, Floats, State
 from aldaemon.learning.compiled import in_parallel
 from aldaemon.learning.matrix import Matrix
+from aldaemon.learning.models.classifier import Classifier, Scores, columns_to_train
 from aldaemon.learning.models.descent import squared_norms
-from aldaemon.learning.models.products import dot_rows
-from aldaemon.learning.models.scores import Scores
+from aldaemon.learning.models.linear import dot_rows
 
 # Up to this many training rows, the kernel is computed once for all classes, in at most 512 MB.
 # `SVC` is many times slower when it computes the kernel itself, but needs less memory.
@@ -26,7 +26,7 @@ _LOWEST_EXPONENT = -60  # keeps exp() away from subnormal numbers, which are slo
 
 
 @dataclass
-class GaussianModel:
+class GaussianModel(Classifier):
     form: ClassVar[str] = "gaussian"
 
     support: Matrix
@@ -40,10 +40,6 @@ class GaussianModel:
         # Models without intercepts come from a solver that added 1 to the kernel instead.
         intercepts = state["coefficients"].sum(axis=0, dtype=np.float64).astype(np.float32)
         return cls(**{"intercepts": intercepts, **state, "support": Matrix(**state["support"])})
-
-    def state(self) -> State:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return values | {"support": self.support.state()}
 
     def scores(self, matrix: Matrix) -> Scores:
         by_class = np.ascontiguousarray(self.coefficients.T)
@@ -62,9 +58,7 @@ def fit_gaussian(
 ) -> GaussianModel:
     from sklearn.svm import SVC  # slow to import, and most projects never need it
 
-    mirrored = exclusive and members.shape[1] == 2
-    if mirrored:
-        members = members[:, 1:]
+    members, mirrored = columns_to_train(members, exclusive=exclusive)
     if len(matrix) <= PRECOMPUTED_ROWS:
         kernel, inputs = "precomputed", np.empty((len(matrix), len(matrix)))
         for rows, values in _Kernel(matrix, gamma).in_chunks(matrix):

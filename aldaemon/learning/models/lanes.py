@@ -1,7 +1,8 @@
-"""Sparse rows against the weights of several classes at once.
+"""Multiplying a sparse row by the weights of several classes at once.
 
-A feature's weights for a group of classes lie side by side, so one vector instruction serves
-them all. Numba does not vectorise so short a loop by itself, hence the two intrinsics.
+A feature's weights for a group of classes are adjacent in memory, one in each *lane*, so a single
+vector instruction handles them all. Numba does not vectorise such a short loop, so the two
+operations are written as intrinsics.
 """
 
 from itertools import pairwise
@@ -19,7 +20,7 @@ LANES = 16  # one cache line of weights
 
 
 def lanes_for(classes: int) -> tuple[int, ...]:
-    """A tuple as long as a group is wide: its length is a constant to the compiler."""
+    """Return a tuple with an entry for each lane. Numba treats its length as a constant."""
     return (0,) * (1 if classes == 1 else LANES)
 
 
@@ -31,7 +32,7 @@ def lane_groups(classes: int) -> list[slice]:
 
 
 def zero_weights(classes: int, columns: int) -> Floats:
-    """[group, column and last the bias, lane], with no column astride two cache lines."""
+    """Return zeros of shape [group, column, lane], aligned to cache lines. The bias comes last."""
     shape = (len(lane_groups(classes)), columns + 1, len(lanes_for(classes)))
     size = shape[0] * shape[1] * shape[2]
     room = np.zeros(size + LANES, np.float32)

@@ -7,30 +7,24 @@ import scipy.sparse
 
 from aldaemon.learning.arrays import Flags
 from aldaemon.learning.matrix import Matrix
+from aldaemon.learning.models.classifier import columns_to_train
 from aldaemon.learning.models.linear import LinearModel
 
 
 def fit_laplace(
-    matrix: Matrix,
-    members: Flags,
-    *,
-    exclusive: bool,
-    c: float,
-    seed: int,
+    matrix: Matrix, members: Flags, *, exclusive: bool, c: float, seed: int
 ) -> LinearModel:
-    """One binary model for each class. A prior of variance v has `c` = sqrt(v / 2)."""
-    # Slow to import, and no other built-in model needs scikit-learn.
+    """Train one binary model for each class. A prior of variance v has `c` = sqrt(v / 2)."""
+    # scikit-learn is slow to import, and most projects never need it.
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
-    mirrored = exclusive and members.shape[1] == 2
-    if mirrored:
-        members = members[:, 1:]
+    members, mirrored = columns_to_train(members, exclusive=exclusive)
     columns = matrix.compact()[1]
     rows = scipy.sparse.csr_matrix(matrix.for_scikit_learn(columns), dtype=np.float64)
     rows = scipy.sparse.hstack([rows, np.ones((len(matrix), 1))], format="csr")
     found = np.zeros((members.shape[1], rows.shape[1]), np.float32)
-    # One after another, since liblinear draws from a generator that threads would share.
+    # Classes are trained in turn, because threads would share liblinear's random generator.
     for number, positive in enumerate(members.T):
         positives = int(positive.sum())
         if positives in (0, len(positive)):

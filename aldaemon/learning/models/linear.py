@@ -1,31 +1,30 @@
-"""The weights of a linear model, laid out for scoring a whole pool without copying it."""
+"""A linear model's weights, laid out so that a whole pool is scored without being copied."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from aldaemon.learning.arrays import Floats, Ints, State, read_only
-from aldaemon.learning.compiled import compiled
+from aldaemon.learning.arrays import Floats, Ints, read_only
+from aldaemon.learning.compiled import compiled, summing
 from aldaemon.learning.matrix import Matrix
+from aldaemon.learning.models.classifier import Classifier, Link, Scores
 from aldaemon.learning.models.lanes import dot_row, lane_groups, lanes_for, zero_weights
-from aldaemon.learning.models.products import dot_rows
-from aldaemon.learning.models.scores import Scores, ToolSync
 
 
 @dataclass
-class LinearModel:
+class LinearModel(Classifier):
     """Weights for the sparse `columns` that the training rows used, and for the dense part."""
 
     form: ClassVar[str] = "linear"
 
     columns: NDArray[np.uint32]
-    sparse: Floats  # [group of classes, column and last the bias, lane]
+    sparse: Floats  # [group of classes, column, lane]; the last column is the bias
     dense: Floats  # [class, dense column]
     mirrored: bool  # one hyperplane stands for two exclusive classes
-    link: ToolSync = "margin"
+    link: Link = "margin"
 
     @classmethod
     def from_weights(
@@ -35,9 +34,9 @@ class LinearModel:
         bias: Floats,
         *,
         mirrored: bool,
-        link: ToolSync = "margin",
+        link: Link = "margin",
     ) -> Self:
-        """Take scikit-learn's layout: a row for each class, sparse columns before dense ones."""
+        """Convert from scikit-learn's layout: a row for each class, with sparse columns first."""
         groups = lane_groups(len(weights))
         sparse = zero_weights(len(weights), len(columns))
         for number, group in enumerate(groups):
@@ -45,13 +44,6 @@ class LinearModel:
             sparse[number, -1, : group.stop - group.start] = bias[group]
         dense = np.array(weights[:, len(columns) :], np.float32)
         return cls(columns, sparse, dense, mirrored, link)
-
-    @classmethod
-    def restore(cls, state: State) -> Self:
-        return cls(**state)
-
-    def state(self) -> State:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def scores(self, matrix: Matrix) -> Scores:
         classes = len(self.dense)
@@ -67,7 +59,7 @@ class LinearModel:
         return Scores.of(margins, self.link, mirrored=self.mirrored)
 
     def _plane(self, width: int) -> Floats:
-        """One class's weights are few enough to spread over every column, which saves a look-up."""
+        """Spread one class's weights over all columns, which saves a look-up for each entry."""
         if width not in self._planes:
             plane = np.zeros(width, np.float32)
             plane[self.columns] = self.sparse[0, :-1, 0]
@@ -80,7 +72,10 @@ class LinearModel:
 
     @cached_property
     def _places(self) -> NDArray[np.uint32]:
-        """1 + each column's place in the weights; 0 for unseen ones, which the last stands for."""
+        """Map each column to 1 + its index in the weights, or to 0 if training never saw it.
+
+        The last entry stands for all higher columns.
+        """
         places = np.zeros(int(self.columns.max(initial=0)) + 2, np.uint32)
         places[self.columns] = np.arange(1, len(self.columns) + 1, dtype=np.uint32)
         return places
@@ -129,3 +124,38 @@ def _add_one_margin(
         for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             total += values[entry] * plane[indices[entry]]
         margins[row, 0] += total
+
+
+def dot_rows(ours: Floats, theirs: Floats) -> Floats:
+    """Compute `ours @ theirs.T`, so that a row's result does not depend on the rows around it.
+
+    BLAS rounds a row differently depending on its position, so ties between items would depend on
+    how the pool is split into blocks.
+    """
+    products = np.zeros((len(ours), len(theirs)), np.float32)
+    if ours.shape[1]:
+        _fill_products(read_only(ours), read_only(theirs), products)
+    return products
+
+
+@summing  # this is safe, because the sums are stored only after the loop that adds them up
+def _fill_products(ours: Floats, theirs: Floats, products: Floats) -> None:
+    """Multiply four rows by two at a time. Rows repeat at the edges, so that all round alike."""
+    last, their_last = len(ours) - 1, len(theirs) - 1
+    for start in range(0, len(theirs), 64):  # as many as stay in cache
+        for a in range(0, len(ours), 4):
+            b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+            for x in range(start, min(start + 64, len(theirs)), 2):
+                y = min(x + 1, their_last)
+                ax = bx = cx = dx = ay = by = cy = dy = np.float32(0)
+                for at in range(ours.shape[1]):
+                    ax += ours[a, at] * theirs[x, at]
+                    bx += ours[b, at] * theirs[x, at]
+                    cx += ours[c, at] * theirs[x, at]
+                    dx += ours[d, at] * theirs[x, at]
+                    ay += ours[a, at] * theirs[y, at]
+                    by += ours[b, at] * theirs[y, at]
+                    cy += ours[c, at] * theirs[y, at]
+                    dy += ours[d, at] * theirs[y, at]
+                products[a, x], products[b, x], products[c, x], products[d, x] = ax, bx, cx, dx
+                products[a, y], products[b, y], products[c, y], products[d, y] = ay, by, cy, dy

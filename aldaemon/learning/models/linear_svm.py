@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from aldaemon.learning.arrays import Flags, Floats, Ints
 from aldaemon.learning.compiled import compiled, in_parallel
 from aldaemon.learning.matrix import Matrix
+from aldaemon.learning.models.classifier import columns_to_train
 from aldaemon.learning.models.descent import (
     MAX_PASSES,
     add_dense_margins,
@@ -22,7 +23,7 @@ from aldaemon.learning.models.descent import (
 from aldaemon.learning.models.lanes import add_row, dot_row, lane_groups, lanes_for, zero_weights
 from aldaemon.learning.models.linear import LinearModel
 
-TOLERANCE = 0.02  # training ends when no row's visit moves its own margins by this much
+TOLERANCE = 0.02  # training ends when no update moves its row's margins by this much
 
 
 def fit_svm(
@@ -34,10 +35,8 @@ def fit_svm(
     loss: str = "hinge",
     tolerance: float = TOLERANCE,
 ) -> LinearModel:
-    """`members[row, class]` marks the positives."""
-    mirrored = exclusive and members.shape[1] == 2
-    if mirrored:
-        members = members[:, 1:]
+    """Train one against all. `members[row, class]` marks the positive examples."""
+    members, mirrored = columns_to_train(members, exclusive=exclusive)
     matrix, columns = matrix.compact()
     groups = lane_groups(members.shape[1])
     lanes = lanes_for(members.shape[1])
@@ -75,7 +74,7 @@ def _descend(
     tolerance: float,
     lanes: tuple[int, ...],
 ) -> int:
-    """Fill in the weights; the last row of `sparse_weights` is the bias."""
+    """Fill in the weights. The last row of `sparse_weights` is the bias."""
     count = len(signs)
     alphas = np.zeros_like(signs)
     norms = squared_norms(indptr, values, dense)

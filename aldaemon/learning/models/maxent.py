@@ -1,9 +1,9 @@
-"""Maximum entropy with a Gaussian penalty, by dual coordinate ascent.
+"""Maximum entropy (logistic regression) with a Gaussian prior, by dual coordinate ascent.
 
 It minimises the objective of scikit-learn's `LogisticRegression`, with the bias as one more
-feature. The dual keeps a class distribution for each row, and the weights are the sum over rows
-of cost * (truth - distribution) * features. A pass touches only the weights of the features that
-rows hold, where a quasi-Newton step goes over all of them some forty times.
+feature. The dual keeps a class distribution (`shares`) for each row, and the weights are the sum
+over rows of cost * (truth - distribution) * features. A pass updates only the weights of the
+features that occur, whereas a quasi-Newton step reads all of them about forty times.
 """
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from aldaemon.learning.arrays import Flags, Floats, Ints
 from aldaemon.learning.compiled import compiled, in_parallel
 from aldaemon.learning.matrix import Matrix
+from aldaemon.learning.models.classifier import columns_to_train
 from aldaemon.learning.models.descent import (
     MAX_PASSES,
     add_dense_margins,
@@ -25,7 +26,7 @@ from aldaemon.learning.models.descent import (
 from aldaemon.learning.models.lanes import add_row, dot_row, lane_groups, lanes_for, zero_weights
 from aldaemon.learning.models.linear import LinearModel
 
-TOLERANCE = 0.1  # training ends when no row's visit moves its own log-odds by this much
+TOLERANCE = 0.1  # training ends when no update moves its row's log-odds by this much
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
@@ -37,10 +38,8 @@ def fit_maxent(
     variance: float,
     tolerance: float = TOLERANCE,
 ) -> LinearModel:
-    """One multinomial model for exclusive classes, else a binary model for each."""
-    mirrored = exclusive and members.shape[1] == 2
-    if mirrored:
-        members = members[:, 1:]
+    """Train one multinomial model for exclusive classes, or else a binary model for each class."""
+    members, mirrored = columns_to_train(members, exclusive=exclusive)
     joint = exclusive and not mirrored
     matrix, columns = matrix.compact()
     groups, lanes = lane_groups(members.shape[1]), lanes_for(members.shape[1])
@@ -82,7 +81,7 @@ def _ascend(
     tolerance: float,
     lanes: tuple[int, ...],
 ) -> int:
-    """Fill in the weights. `shares` come as the truth, which stands for weights of zero."""
+    """Fill in the weights. `shares` start as the true labels, which correspond to zero weights."""
     count, groups, width = len(shares), len(sparse_weights), len(lanes)
     norms = squared_norms(indptr, values, dense)
     logits, steps = np.zeros((groups, width), np.float32), np.zeros((groups, width), np.float32)
@@ -130,7 +129,7 @@ def _ascend(
 
 @compiled
 def _step_each(logits: Floats, shares: Floats, costs: Floats, norm: float, steps: Floats) -> None:
-    """Move each share towards its probability, by the steepest slope between them, never past."""
+    """Move each share towards its probability, using the steepest slope so as not to overshoot."""
     for lane in range(len(logits)):
         share, reach = shares[lane], costs[lane] * np.float32(norm)
         for _ in range(3):
@@ -152,7 +151,7 @@ def _step_together(
     scratch: Floats,
     steps: Floats,
 ) -> None:
-    """Newton's method on shares = softmax(logits - cost * norm * change of shares)."""
+    """Solve shares = softmax(logits - cost * norm * change of shares) by Newton's method."""
     reach = np.float32(cost * norm)
     targets, proposed, slopes = scratch[0], scratch[1], scratch[2]
     for lane in range(len(logits)):
@@ -160,7 +159,7 @@ def _step_together(
     for _ in range(30):
         _relative_odds(logits, used, targets)
         scale = _ONE / total(targets)
-        for _ in range(30):  # for the scale of the targets that makes the new shares sum to 1
+        for _ in range(30):  # find the scale that makes the new shares sum to 1
             for lane in range(len(logits)):
                 damping = _ONE / (_ONE + reach * scale * targets[lane])
                 proposed[lane] = scale * targets[lane] * (_ONE + reach * shares[lane]) * damping
@@ -190,7 +189,7 @@ def _relative_odds(logits: Floats, used: Floats, out: Floats) -> None:
 
 @compiled
 def _decay(exponent: float | np.float32) -> np.float32:
-    """exp() of a number below 0 to five digits, in a form that loops can vectorise."""
+    """Approximate exp() of a negative number to five digits, in a form that can be vectorised."""
     x = max(np.float32(exponent), np.float32(-20)) * np.float32(1 / 32)
     y = np.float32(1 / 24) + x * (np.float32(1 / 120) + x * np.float32(1 / 720))
     y = _ONE + x * (_ONE + x * (np.float32(1 / 2) + x * (np.float32(1 / 6) + x * y)))

@@ -1,4 +1,4 @@
-"""The model's score, estimated from items drawn at random that it was never trained on."""
+"""Estimating the model's score from the audit sample: random items that it never trains on."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 
 from aldaemon.learning.round_types import Estimate
 from aldaemon.learning.tasks import Task
-from aldaemon.learning.tasks.single_label import SingleLabel, rarer_class
+from aldaemon.learning.tasks.classification import SingleLabel, rarer_class
 from aldaemon.records import Label
 
 _Z = 1.959964  # 95% of a normal distribution lies within this many deviations
@@ -17,7 +17,7 @@ _Z = 1.959964  # 95% of a normal distribution lies within this many deviations
 def estimate(
     task: Task, classes: Sequence[str], truth: Sequence[Label], predicted: Sequence[Label]
 ) -> Estimate:
-    """The task's score with a 95% interval. `classes` are the model's."""
+    """Return the task's score with a 95% confidence interval. `classes` are the model's."""
     if not isinstance(task, SingleLabel):
         totals = [len(right) + len(guess) for right, guess in zip(truth, predicted, strict=True)]
         shared = [
@@ -37,10 +37,11 @@ def estimate(
 
 
 def _f1(shared: Sequence[float], totals: Sequence[int], measure: str) -> Estimate:
-    """From each item's matches, and the sizes of its two answers together.
+    """Estimate F1 from each item's number of matches, and of true and predicted labels together.
 
-    F1 is 2J / (1 + J), where J is the share of matches among all that either side names. J is a
-    proportion, but an item's mistakes come together, so it rests on fewer trials than it seems.
+    F1 is 2J / (1 + J), where J is the share of matches among all the labels that either side gives.
+    J is a proportion, but the mistakes within an item are correlated, so the interval uses an
+    effective number of trials.
     """
     hits = np.array(shared, np.float64)
     named = np.array(totals) - hits
@@ -55,7 +56,7 @@ def _f1(shared: Sequence[float], totals: Sequence[int], measure: str) -> Estimat
 
 
 def _wilson(share: float, trials: float) -> tuple[float, float]:
-    pull = _Z**2 / trials
-    centre, reach = share + pull / 2, sqrt(pull * share * (1 - share) + pull**2 / 4)
-    low, high = (centre - reach) / (1 + pull), (centre + reach) / (1 + pull)
+    weight = _Z**2 / trials
+    centre, radius = share + weight / 2, sqrt(weight * share * (1 - share) + weight**2 / 4)
+    low, high = (centre - radius) / (1 + weight), (centre + radius) / (1 + weight)
     return min(max(low, 0.0), share), max(min(high, 1.0), share)

@@ -1,4 +1,4 @@
-"""Labels that may be wrong: those that a model trained without them disputes."""
+"""Finding labels that may be wrong, because a model trained without them disagrees."""
 
 from collections.abc import Sequence
 
@@ -13,49 +13,49 @@ from aldaemon.learning.trained import Trained
 from aldaemon.records import Label
 
 FOLDS = 5
-# Items are chosen for lying near the boundary, so many right labels are just on the wrong side.
-LEAST_DOUBT = 0.75
+# Items are selected for lying near the boundary, so many correct labels are narrowly misclassified.
+MIN_DOUBT = 0.75
 
 
 class Doubt(Struct):
     index: int  # into the labels
     suggestion: Label
-    doubt: float  # how far the model puts its own answer ahead of the label
+    doubt: float  # how much higher the model scores its own prediction than the label
 
 
 def doubts(recipe: Recipe, block: Block, labels: Sequence[Label]) -> list[Doubt]:
-    """Most doubted first."""
+    """Return the labels that cross-validation disputes, the most doubtful first."""
     task = task_for(recipe)
     recipe = recipe.without_committee()
-    # Dealt out in order of label, so that every fold's model sees most examples of each.
+    # The folds are stratified, so that each fold's model sees most examples of every label.
     shuffled = np.random.default_rng(recipe.seed).permutation(len(labels)).tolist()
-    dealt = sorted(shuffled, key=lambda index: sorted(task.names(labels[index])))
+    stratified = sorted(shuffled, key=lambda index: sorted(task.names(labels[index])))
     found: list[Doubt] = []
     for fold in range(min(FOLDS, len(labels))):
-        held = dealt[fold::FOLDS]
-        rest = np.setdiff1d(dealt, held)
+        held_out = stratified[fold::FOLDS]
+        rest = np.setdiff1d(stratified, held_out)
         known = [labels[index] for index in rest.tolist()]
         if task.can_learn(known):
             trained = Trained.fit(recipe, block.take(rest), known)
-            part = block.take(np.array(held))
-            leads = _leads(trained, part, [labels[index] for index in held])
-            found += map(Doubt, held, trained.suggest(part)[0], leads.tolist())
+            part = block.take(np.array(held_out))
+            leads = _leads(trained, part, [labels[index] for index in held_out])
+            found += map(Doubt, held_out, trained.suggest(part)[0], leads.tolist())
     disputed = [
         doubt
         for doubt in found
-        if doubt.doubt >= LEAST_DOUBT and task.score([labels[doubt.index]], [doubt.suggestion]) < 1
+        if doubt.doubt >= MIN_DOUBT and task.score([labels[doubt.index]], [doubt.suggestion]) < 1
     ]
     return sorted(disputed, key=lambda doubt: (-doubt.doubt, doubt.index))
 
 
 def _leads(trained: Trained, block: Block, labels: Sequence[Label]) -> Floats:
-    """For each item, the widest lead of the model's answer over the given one.
+    """For each item, return the largest lead of the model's prediction over the given label.
 
-    A model cannot dispute a name that it has never seen.
+    A label that the model has never seen is not disputed.
     """
     members = trained.task.encode(block, labels, trained.classes)
     scores = trained.classifier.scores(block.matrix)
-    # Probabilities are stretched over -1 to 1, the span between an SVM's margins.
+    # Probabilities are rescaled to between -1 and 1, the range between an SVM's margins.
     values = 2 * scores.values - 1 if scores.probabilistic else scores.values
     if trained.task.exclusive:
         given = values[np.arange(len(values)), members.argmax(axis=1)]

@@ -1,1 +1,1 @@
-"""Spans: tokens, tags, token features, decoding and mention metrics."""
+"""Spans: tokenising, converting between spans and tags, and decoding."""

@@ -1,4 +1,4 @@
-"""An annotation's spans, moved from the text or tokens that it brings to its item's own."""
+"""Aligning an annotation's spans with its item, whose spacing or tokens may be different."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -17,11 +17,11 @@ Edges: TypeAlias = Sequence[tuple[int, int]]  # where each piece of a text start
 
 
 def anchored(annotation: Annotation, item: Item) -> list[Span]:
-    """The spans in the item's own unit. Raises BadRecord if they cannot be placed."""
+    """Return the spans in the item's own offsets. Raises BadRecord if they cannot be placed."""
     text = item.display_text if item.tokens != [] else ""
     tagged_tokens = annotation.spans is None and annotation.tokens is not None
     if not tagged_tokens and annotation.text is not None:
-        _check_spelling("its text differs from the item's", annotation.text, text)
+        _check_same_letters("its text differs from the item's", annotation.text, text)
     if annotation.spans is not None and annotation.text is not None:
         spans = _within(annotation.spans, len(annotation.text), "characters")
         spans = _moved(spans, annotation.text, text)
@@ -31,12 +31,12 @@ def anchored(annotation: Annotation, item: Item) -> list[Span]:
         return _by_token(annotation, len(item.tokens))
     elif annotation.tokens is None:
         edges: Edges = tokenise(text)
-        spans = _onto(_by_token(annotation, len(edges)), edges)
+        spans = _to_characters(_by_token(annotation, len(edges)), edges)
     else:
         joined, edges = " ".join(annotation.tokens), _joined(annotation.tokens)
-        _check_spelling("its tokens differ from the item's text", joined, text)
-        spans = _moved(_onto(_by_token(annotation, len(edges)), edges), joined, text)
-    return spans if item.tokens is None else _covering(spans, _joined(item.tokens))
+        _check_same_letters("its tokens differ from the item's text", joined, text)
+        spans = _moved(_to_characters(_by_token(annotation, len(edges)), edges), joined, text)
+    return spans if item.tokens is None else _to_pieces(spans, _joined(item.tokens))
 
 
 def _by_token(annotation: Annotation, length: int) -> list[Span]:
@@ -57,8 +57,8 @@ def _within(spans: list[Span], length: int, unit: str) -> list[Span]:
     return spans
 
 
-def _covering(spans: list[Span], edges: Edges) -> list[Span]:
-    """From code points to the numbers of the pieces that each span touches."""
+def _to_pieces(spans: list[Span], edges: Edges) -> list[Span]:
+    """Convert character offsets to the indices of the pieces that each span touches."""
     starts, ends = [start for start, _ in edges], [end for _, end in edges]
     moved = []
     for span in spans:
@@ -69,18 +69,22 @@ def _covering(spans: list[Span], edges: Edges) -> list[Span]:
     return moved
 
 
-def _onto(spans: list[Span], edges: Edges) -> list[Span]:
-    """From the numbers of pieces to code points."""
+def _to_characters(spans: list[Span], edges: Edges) -> list[Span]:
+    """Convert the indices of pieces to character offsets."""
     return [replace(span, start=edges[span.start][0], end=edges[span.end - 1][1]) for span in spans]
 
 
 def _moved(spans: list[Span], theirs: str, ours: str) -> list[Span]:
-    """From one text to another with the same letters."""
-    return spans if theirs == ours else _onto(_covering(spans, _letters(theirs)), _letters(ours))
+    """Move spans from one text to another that has the same letters."""
+    return (
+        spans
+        if theirs == ours
+        else _to_characters(_to_pieces(spans, _letters(theirs)), _letters(ours))
+    )
 
 
 def _letters(text: str) -> Edges:
-    """Where each byte of `letters(text)` comes from."""
+    """Return the character that each byte of `letters(text)` comes from."""
     return [(at, at + 1) for at, character in enumerate(text) for _ in letters(character)]
 
 
@@ -89,10 +93,10 @@ def _joined(tokens: Sequence[str]) -> Edges:
     return [(start, start + len(token)) for start, token in zip(starts, tokens, strict=False)]
 
 
-def _check_spelling(complaint: str, theirs: str, ours: str) -> None:
-    if theirs == ours or (spelt := letters(theirs)) == (own := letters(ours)):
+def _check_same_letters(complaint: str, theirs: str, ours: str) -> None:
+    if theirs == ours or (their_letters := letters(theirs)) == (our_letters := letters(ours)):
         return
-    same = shared_start(spelt, own)
+    same = shared_start(their_letters, our_letters)
     found, expected = (_from_letter(text, same) for text in (theirs, ours))
     raise BadRecord(
         f"{complaint}, so its spans cannot be placed: {found} where the item has {expected}"

@@ -1,21 +1,21 @@
-"""The best well-formed run of classes for each item, in time linear in the number of classes."""
+"""Finding each item's best well-formed sequence of classes, in time linear in the classes."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from aldaemon.learning.arrays import Floats, Ints
 from aldaemon.learning.compiled import compiled
-from aldaemon.learning.models.scores import Scores
+from aldaemon.learning.models.classifier import Scores
 from aldaemon.learning.spans.tagging import FIRST, INNER, LAST, ONLY
 
 _NEVER = np.float32(-1e30)
 
 
 def best_paths(scores: Scores, offsets: Ints) -> tuple[NDArray[np.int16], Floats]:
-    """Each token's class on its item's best path, and the path's lead at that token.
+    """Return each token's class on its item's best path, and that path's lead at the token.
 
-    The lead is over the best path that gives the token another class. A path's score is the sum
-    of its margins, or of the logarithms of its probabilities.
+    The lead is over the best path that gives the token another class. A path's score is the sum of
+    its margins, or of the logarithms of its probabilities.
     """
     values = np.log(np.maximum(scores.values, 1e-12)) if scores.probabilistic else scores.values
     return _decode(np.ascontiguousarray(values, np.float32), np.array(offsets, np.int64))
@@ -25,7 +25,7 @@ def best_paths(scores: Scores, offsets: Ints) -> tuple[NDArray[np.int16], Floats
 def _decode(values: Floats, offsets: Ints) -> tuple[NDArray[np.int16], Floats]:
     classes, leads = np.zeros(len(values), np.int16), np.zeros(len(values), np.float32)
     longest = np.diff(offsets).max() if len(values) else 0
-    # The best score of the tokens from here on: with a span of each kind open, and last with none.
+    # The best score of the remaining tokens, with a span of each kind open, and then with none.
     ahead = np.empty((longest + 1, values.shape[1] // 4 + 1), np.float32)
     behind = np.empty(ahead.shape[1], np.float32)
     for item in range(len(offsets) - 1):

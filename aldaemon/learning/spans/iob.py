@@ -1,4 +1,4 @@
-"""Spans to and from the IOB tags that people and CoNLL files use."""
+"""Converting between spans and the IOB tags that people and CoNLL files use."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from aldaemon.errors import BadRecord, short_repr
 from aldaemon.records import Span
 
-# A position before its label, as in B-PER, or after it.
+# The position comes before the label, as in B-PER, or after it.
 _TAG = re.compile(r"([BIMESLUWbimesluw])[-_](.+)|(.+)-([BIMES])", re.DOTALL)
 
 
@@ -34,7 +34,7 @@ def spans_of_tags(tags: Sequence[str]) -> list[Span]:
 
 
 def tags_of_spans(spans: Iterable[Span], length: int) -> list[str]:
-    """IOB2 tags for spans in token indices that do not overlap."""
+    """Return IOB2 tags for spans that are in token indices and do not overlap."""
     tags = ["O"] * length
     for span in spans:
         tags[span.start : span.end] = [f"I-{span.label}"] * (span.end - span.start)

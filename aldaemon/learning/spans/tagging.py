@@ -1,7 +1,7 @@
-"""Spans as one class for each token: outside, or the first, an inner, the last or the only token.
+"""Encoding spans as one class for each token: outside, or a span's first, inner, last or only.
 
-Class 0 is outside. The four classes of the k-th *kind* of span, a label with its level, follow
-from 1 + 4k on. So a run of classes shows its spans without the items' boundaries.
+A *kind* of span is a label with its level. Class 0 is outside, and the four classes of kind k start
+at 1 + 4k. Spans can therefore be read from the classes without knowing where items end.
 """
 
 import json
@@ -24,14 +24,14 @@ FIRST, INNER, LAST, ONLY = range(POSITIONS)
 
 
 class Mentions(NamedTuple):
-    """Spans that do not overlap, in order: their first and last tokens in a block, and kinds."""
+    """Spans in order and without overlaps: each one's first and last token in a block, and kind."""
 
     first: Ints
     last: Ints
     kind: Ints
 
     def shared_with(self, other: "Mentions") -> NDArray[np.bool_]:
-        """Which of these the other has too."""
+        """Mark the mentions that `other` has too."""
         if not len(other.first):
             return np.zeros(len(self.first), bool)
         at = np.minimum(np.searchsorted(other.first, self.first), len(other.first) - 1)
@@ -40,7 +40,7 @@ class Mentions(NamedTuple):
 
 
 def class_names(kinds: Iterable[Kind]) -> tuple[str, ...]:
-    """Such as `B-PER`, or with a level `B-["person", "named"]`."""
+    """Return names such as `B-PER`, or `B-["person", "named"]` for a kind with a level."""
     names = sorted(
         label if level is None and not label.startswith("[") else json.dumps([label, level])
         for label, level in kinds
@@ -75,7 +75,7 @@ def classes_of_mentions(mentions: Mentions, tokens: int) -> Ints:
 def mentions_of_spans(
     block: "Block", answers: Sequence[Sequence[Span]], kinds: Sequence[Kind]
 ) -> Mentions:
-    """Widen each span to whole tokens, and of those that then overlap keep the longest."""
+    """Widen each span to whole tokens. Where spans then overlap, keep the longest."""
     assert block.layout is not None
     numbers = {kind: number for number, kind in enumerate(kinds)}
     found = [
@@ -107,7 +107,7 @@ def _longest(first: Ints, last: Ints, candidates: Ints, tokens: int) -> Ints:
 def spans_of_mentions(
     block: "Block", mentions: Mentions, kinds: Sequence[Kind]
 ) -> list[tuple[Span, ...]]:
-    """Each item's spans, in its own offsets."""
+    """Return each item's spans, in its own offsets."""
     assert block.layout is not None and block.offsets is not None
     starts, ends = block.layout[mentions.first, 0], block.layout[mentions.last, 1]
     found = zip(starts.tolist(), ends.tolist(), mentions.kind.tolist(), strict=True)

@@ -1,13 +1,13 @@
-"""Raw text to tokens, in any script. A suggested span starts and ends at a token's edge."""
+"""Splitting raw text into tokens, in any script. Suggested spans consist of whole tokens."""
 
 import regex
 
-# Scripts without spaces, and the marks that lengthen or voice Japanese kana.
-_UNSPACED = (
-    r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-    r"\u30fc\uff70\uff9e\uff9f"
+# The scripts that are written without spaces between words.
+UNSPACED_SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_KANA_MARKS = (
+    r"\u30fc\uff70\uff9e\uff9f"  # they lengthen or voice kana, and belong to no one script
 )
-_LETTER = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}]]"
+_LETTER = rf"[[\p{{L}}\p{{N}}]--[{UNSPACED_SCRIPTS}{_KANA_MARKS}]]"
 _INSIDE_WORD = rf"[\p{{M}}\u00ad\u200c\u200d{_LETTER}]"
 
 _TOKEN = regex.compile(
@@ -26,9 +26,9 @@ _TOKEN = regex.compile(
 
 
 def tokenise(text: str) -> list[tuple[int, int]]:
-    """Each token's start and end in code points, end excluded.
+    """Return each token's start and exclusive end, in code points.
 
-    Hyphens and apostrophes part words, since names end there: "London-based", "Kenya's".
-    White space and invisible characters between words belong to no token.
+    Hyphens and apostrophes split words, because names end there: "London-based", "Kenya's". White
+    space and invisible characters between words belong to no token.
     """
     return [match.span() for match in _TOKEN.finditer(text)]

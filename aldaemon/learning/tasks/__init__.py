@@ -1,11 +1,9 @@
 """Tasks: how each kind of label is checked, encoded, scored and decoded."""
 
 from aldaemon.config.settings import Recipe
-from aldaemon.learning.tasks.multi_label import MultiLabel
-from aldaemon.learning.tasks.single_label import SingleLabel
-from aldaemon.learning.tasks.spans import Spans
+from aldaemon.learning.tasks.classification import MultiLabel, SingleLabel
+from aldaemon.learning.tasks.spans import Spans, TokenTags
 from aldaemon.learning.tasks.task import Prediction, Task
-from aldaemon.learning.tasks.token_tags import TokenTags
 
 __all__ = ["Prediction", "Task", "task_for"]
 

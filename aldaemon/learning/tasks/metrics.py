@@ -1,4 +1,4 @@
-"""Agreement and quality measures."""
+"""Measures of agreement and quality, and the votes that resolve annotators' disagreements."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
@@ -13,9 +13,10 @@ _FEW, _FEW_SHARE = 10, 0.05
 
 
 def kappa(ours: NDArray[Any], theirs: NDArray[Any]) -> float | None:
-    """Cohen's kappa of two arrays of class numbers; None if either is all but one class.
+    """Return Cohen's kappa for two arrays of classes, or None if either is almost all one class.
 
-    Two models that have found the same handful of a rare class agree perfectly, and know little.
+    Two models that have found the same few items of a rare class agree perfectly, although they
+    have learnt little.
     """
     classes = int(max(ours.max(initial=0), theirs.max(initial=0))) + 1
     shares = [np.bincount(side, minlength=classes) / max(len(side), 1) for side in (ours, theirs)]
@@ -27,7 +28,7 @@ def kappa(ours: NDArray[Any], theirs: NDArray[Any]) -> float | None:
 
 
 def micro_f1(truth: Iterable[Iterable[Hashable]], predicted: Iterable[Iterable[Hashable]]) -> float:
-    """F1 over the members of paired sets; 1 if both sides are empty throughout."""
+    """Return F1 over the members of paired sets, or 1 if all the sets are empty."""
     shared = total = 0
     for right, guessed in zip(map(set, truth), map(set, predicted), strict=True):
         shared += len(right & guessed)
@@ -36,13 +37,13 @@ def micro_f1(truth: Iterable[Iterable[Hashable]], predicted: Iterable[Iterable[H
 
 
 def plurality(answers: Sequence[Answer]) -> Answer:
-    """The commonest answer, and among equals the last."""
+    """Return the commonest answer. The latest one breaks ties."""
     counts = Counter(answers)
     return max(reversed(answers), key=counts.__getitem__)
 
 
 def majority_members(answers: Sequence[Iterable[Answer]]) -> set[Answer]:
-    """Vote on each member of several sets alone; the last set breaks ties."""
+    """Vote separately on each member of several sets. The last set breaks ties."""
     counts = Counter(member for answer in answers for member in set(answer))
     latest = set(answers[-1])
     return {

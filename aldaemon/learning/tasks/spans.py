@@ -1,6 +1,7 @@
-"""Labelled stretches of each item: one class for each token, decoded into well-formed spans."""
+"""Span labelling: each token gets a class, and the classes are decoded into well-formed spans."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
@@ -11,17 +12,20 @@ from aldaemon.errors import BadRecord
 from aldaemon.learning.arrays import Flags, Floats
 from aldaemon.learning.spans import tagging
 from aldaemon.learning.spans.anchoring import anchored
+from aldaemon.learning.spans.iob import spans_of_tags
 from aldaemon.learning.spans.tokens import tokenise
+from aldaemon.learning.tasks.classification import SingleLabel
 from aldaemon.learning.tasks.metrics import majority_members, micro_f1, plurality
 from aldaemon.learning.tasks.task import Prediction
 from aldaemon.records import Annotation, Item, Label, Span
 
 if TYPE_CHECKING:
     from aldaemon.learning.corpus import Block
-    from aldaemon.learning.models.scores import Scores
+    from aldaemon.learning.models.classifier import Scores
 
 
-ITEM_COST = 3  # in words, on top of its own: without it, batches fill with fragments
+_TAGS = SingleLabel()
+ITEM_COST = 3  # each item costs this many extra words, or batches would fill with fragments
 
 
 class Spans:
@@ -39,7 +43,7 @@ class Spans:
         return _in_order(replace(span, label=spellings[span.label]) for span in spans_in(label))
 
     def vote(self, labels: Sequence[Label]) -> Label:
-        """Each span is voted on alone, and then its level among those who marked it."""
+        """Vote separately on each span, and then on its level among those who marked it."""
         if len(set(labels)) == 1:
             return labels[0]
         versions: dict[tuple[int, int, str], list[Span]] = {}
@@ -74,17 +78,17 @@ class Spans:
         return Prediction(decisions, scores.best()[1] if scores.probabilistic else leads)
 
     def item_confidence(self, prediction: Prediction, block: "Block") -> Floats:
-        """1 - the doubt that the item holds for each word that it costs."""
-        return 1 - item_means(token_doubts(prediction), block, ITEM_COST)
+        """Return 1 minus the item's uncertainty for each word that it costs to annotate."""
+        return 1 - item_means(token_uncertainties(prediction), block, ITEM_COST)
 
     def decode(self, prediction: Prediction, block: "Block", classes: Sequence[str]) -> list[Label]:
         mentions = tagging.mentions_of_classes(prediction.decisions)
         return list(tagging.spans_of_mentions(block, mentions, tagging.kinds_of(classes)))
 
     def agreement(self, ours: NDArray[Any], theirs: NDArray[Any]) -> float | None:
-        """F1 between two models' spans: what kappa comes to over all the stretches of a text.
+        """Return the F1 between two models' spans, which is kappa over all possible spans.
 
-        Kappa over tokens gives credit for a span that is only partly shared.
+        Kappa over tokens would give credit for a span that the models only partly share.
         """
         one, other = tagging.mentions_of_classes(ours), tagging.mentions_of_classes(theirs)
         if not len(one.first) or not len(other.first):
@@ -92,20 +96,58 @@ class Spans:
         return 2 * int(one.shared_with(other).sum()) / (len(one.first) + len(other.first))
 
     def score(self, truth: Sequence[Label], predicted: Sequence[Label]) -> float:
-        """F1 of spans with both edges and the label right. The level does not count."""
+        """Return the F1 of spans whose edges and label are right. The level does not count."""
         return micro_f1(map(_without_levels, truth), map(_without_levels, predicted))
+
+
+class TokenTags(Spans):
+    """Spans as Vlachos learns them: each token is an item, and its IOB tag is its label.
+
+    People annotate whole sentences, so only the simulator uses this task. It trains on tags, and
+    decodes its predictions for whole sentences into spans.
+    """
+
+    def can_learn(self, labels: Sequence[Label]) -> bool:
+        return _TAGS.can_learn(labels)
+
+    def classes(self, labels: Sequence[Label]) -> tuple[str, ...]:
+        return _TAGS.classes(labels)
+
+    def encode(self, block: "Block", labels: Sequence[Label], classes: Sequence[str]) -> Flags:
+        return _TAGS.encode(block, labels, classes)
+
+    def predict(self, scores: "Scores", block: "Block", classes: Sequence[str]) -> Prediction:
+        return _TAGS.predict(scores, block, classes)
+
+    def item_confidence(self, prediction: Prediction, block: "Block") -> Floats:
+        return item_means(prediction.confidence, block)
+
+    def decode(self, prediction: Prediction, block: "Block", classes: Sequence[str]) -> list[Label]:
+        assert block.offsets is not None and block.layout is not None
+        tags = [classes[number] for number in prediction.decisions.tolist()]
+        starts, ends = block.layout.T.tolist()
+        return [
+            tuple(
+                Span(starts[first + span.start], ends[first + span.end - 1], span.label)
+                for span in spans_of_tags(tags[first:stop])
+            )
+            for first, stop in pairwise(block.offsets.tolist())
+        ]
+
+    def agreement(self, ours: NDArray[Any], theirs: NDArray[Any]) -> float | None:
+        return _TAGS.agreement(ours, theirs)
 
 
 def spans_in(label: Label) -> tuple[Span, ...]:
     return cast(tuple[Span, ...], label)
 
 
-def token_doubts(prediction: Prediction) -> Floats:
+def token_uncertainties(prediction: Prediction) -> Floats:
     return np.square(np.maximum(1 - prediction.confidence, 0))
 
 
 def item_means(values: Floats, block: "Block", zeros: int = 0) -> Floats:
-    """The mean of a value over each item's tokens and so many zeros; 0 if there are neither."""
+    """Average a value over each item's tokens and `zeros` extra zeros. An empty item gives 0."""
     owners = np.repeat(np.arange(len(block)), block.sizes)
     return np.asarray(
         np.bincount(owners, values, len(block)) / np.maximum(block.sizes + zeros, 1), np.float32

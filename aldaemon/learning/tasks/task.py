@@ -1,4 +1,4 @@
-"""What every task can do. Tasks import NumPy alone, since the daemon uses them too."""
+"""The interface of a task. The daemon uses tasks, so they must not import Numba or SciPy."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ from aldaemon.records import Annotation, Item, Label
 
 if TYPE_CHECKING:
     from aldaemon.learning.corpus import Block
-    from aldaemon.learning.models.scores import Scores
+    from aldaemon.learning.models.classifier import Scores
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """A class for each unit, or yes or no for each unit and class; each with its confidence."""
+    """A class for each unit, or yes or no for each unit and class, with the confidence in each."""
 
     decisions: NDArray[Any]
     confidence: Floats
@@ -26,40 +26,40 @@ class Task(Protocol):
     exclusive: ClassVar[bool]  # whether a unit has exactly one class
 
     def check(self, annotation: Annotation, item: Item) -> Label:
-        """The annotation's answer in one canonical form. Raises BadRecord if it does not fit."""
+        """Return the annotation's label in canonical form. Raises BadRecord if it does not fit."""
 
     def names(self, label: Label) -> Iterable[str]:
-        """The label names that an answer uses."""
+        """Return the names that a label uses."""
 
     def renamed(self, label: Label, spellings: dict[str, str]) -> Label:
-        """The same answer with each name replaced by its entry in `spellings`."""
+        """Return the label with each name replaced by its entry in `spellings`."""
 
     def vote(self, labels: Sequence[Label]) -> Label:
-        """Resolve several annotators' answers, oldest first: majority, ties by the latest."""
+        """Resolve annotators' labels, given oldest first, by majority. The latest breaks ties."""
 
     def size(self, item: Item) -> int:
-        """The number of units in an item."""
+        """Return the number of units in an item."""
 
     def can_learn(self, labels: Sequence[Label]) -> bool:
-        """Whether these answers hold enough contrast to train on."""
+        """Whether these labels differ enough to train on."""
 
     def classes(self, labels: Sequence[Label]) -> tuple[str, ...]:
-        """The classifier's columns. A change in them makes confidences incomparable."""
+        """Return the classifier's columns. If they change, the confidence curve restarts."""
 
     def encode(self, block: "Block", labels: Sequence[Label], classes: Sequence[str]) -> Flags:
-        """`members[unit, class]`. Names outside `classes` mark nothing."""
+        """Return `members[unit, class]`. Names that are not in `classes` are ignored."""
 
     def predict(self, scores: "Scores", block: "Block", classes: Sequence[str]) -> Prediction: ...
 
     def item_confidence(self, prediction: Prediction, block: "Block") -> Floats:
-        """One number for each item. Uncertainty sampling sends the lowest first."""
+        """Return one number for each item. Uncertainty sampling selects the lowest first."""
 
     def decode(
         self, prediction: Prediction, block: "Block", classes: Sequence[str]
     ) -> list[Label]: ...
 
     def agreement(self, ours: NDArray[Any], theirs: NDArray[Any]) -> float | None:
-        """Kappa between two models' flattened decisions; None if either predicts one class."""
+        """Return kappa for two models' flattened decisions, or None if one predicts one class."""
 
     def score(self, truth: Sequence[Label], predicted: Sequence[Label]) -> float:
-        """The task's quality measure, from 0 to 1."""
+        """Return the task's quality measure, from 0 to 1."""

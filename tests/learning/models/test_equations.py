@@ -7,9 +7,9 @@ from aldaemon.config.settings import Recipe
 from aldaemon.learning.corpus import Block, Corpus
 from aldaemon.learning.evidence import measure
 from aldaemon.learning.matrix import Matrix
+from aldaemon.learning.models.classifier import Scores
 from aldaemon.learning.models.gaussian_svm import GaussianModel
 from aldaemon.learning.models.linear import LinearModel
-from aldaemon.learning.models.scores import Scores
 from aldaemon.learning.round_types import Labelled, RoundRequest
 from aldaemon.learning.trained import Trained
 from tests.learning.models.problems import passing_through

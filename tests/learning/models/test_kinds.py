@@ -10,14 +10,9 @@ from aldaemon.config.sections import Model
 from aldaemon.config.settings import Recipe
 from aldaemon.errors import ConfigError
 from aldaemon.learning.matrix import Matrix
-from aldaemon.learning.models import (
-    check_model,
-    classifier_state,
-    fit_classifier,
-    restore_classifier,
-    tuned,
-)
-from aldaemon.learning.models.importing import packed, unpacked
+from aldaemon.learning.models import classifier_state, fit_classifier, restore_classifier
+from aldaemon.learning.models.imported import check_model, packed, unpacked
+from aldaemon.learning.models.tuning import tuned
 from tests.learning.models.problems import one_hot, problem
 
 FOREST = {"kind": "sklearn.ensemble.RandomForestClassifier", "params": {"n_estimators": 8}}
@@ -139,7 +134,7 @@ def test_an_imported_classifier_takes_the_projects_seed():
         ({"kind": "sklearn.naive_bayes.ComplementNB"}, 'set features.kind = "words"'),
     ],
 )
-def test_a_wrong_model_is_refused_with_the_cause(settings, complaint):
+def test_a_wrong_model_is_rejected_with_the_cause(settings, complaint):
     values = {"task": "single-label", "model": settings, "features": {"kind": "embeddings"}}
     with pytest.raises(ConfigError, match=complaint):
         check_model(validated(Recipe, values, source="test"))

@@ -9,8 +9,8 @@ from aldaemon.config.settings import Recipe
 from aldaemon.learning.corpus import Block
 from aldaemon.learning.features import fit_space
 from aldaemon.learning.matrix import Matrix
-from aldaemon.learning.models.scores import Scores
-from aldaemon.learning.selection.committee import priority_of_scores
+from aldaemon.learning.models.classifier import Scores
+from aldaemon.learning.selection.committee import committee_priority
 from aldaemon.learning.spans.tagging import class_names
 from aldaemon.learning.trained import Trained
 from aldaemon.records import Item, Span
@@ -35,7 +35,7 @@ def priority(one, other, sure=(0.9, 0.9), **selection):
         values[np.arange(len(letters)), [COLUMNS[letter] for letter in letters]] = probability
         scores.append(Scores(values, probabilistic=True))
     block = Block(Matrix.of(np.zeros((len(one), 1))), np.array([0, len(one)]))
-    found = priority_of_scores(scores, committee(**selection), block, CLASSES)
+    found = committee_priority(scores, committee(**selection), block, CLASSES)
     return pytest.approx(float(found[0]), abs=2e-4)
 
 
@@ -90,7 +90,7 @@ def test_without_spans_an_items_labels_stand_for_its_mentions(task, metric, expe
     )
     scores = [Scores(member, probabilistic=True) for member in values]
     block = Block(Matrix.of(np.zeros((2, 1))))
-    found = priority_of_scores(scores, committee(task, metric=metric), block, "abc")
+    found = committee_priority(scores, committee(task, metric=metric), block, "abc")
     assert found == pytest.approx(expected, abs=2e-4)
 
 
@@ -150,6 +150,6 @@ def test_a_committee_learns_mentions_from_a_first_batch_of_one_item(views):
         ),
     ],
 )
-def test_settings_that_would_have_no_effect_are_refused(settings, cause):
+def test_settings_that_would_have_no_effect_are_rejected(settings, cause):
     with pytest.raises(ValidationError, match=cause):
         Recipe.model_validate({"task": "spans", **settings})

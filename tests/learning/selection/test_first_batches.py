@@ -80,6 +80,6 @@ def test_with_two_classes_a_sample_round_suggests_from_words_alone():
         ({"selection": {"strategy": "random"}}, "only for classifying texts"),
     ],
 )
-def test_descriptions_that_could_have_no_effect_are_refused(settings, complaint):
+def test_descriptions_that_could_have_no_effect_are_rejected(settings, complaint):
     with pytest.raises(ConfigError, match=complaint):
         recipe_for(features={"descriptions": {"c": "words"}}, **settings)

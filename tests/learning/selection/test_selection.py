@@ -7,7 +7,7 @@ from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.round import conclude, train
 from aldaemon.learning.sampling import sample_round
 from aldaemon.learning.selection.batch import Shortlist, shortlist
-from aldaemon.learning.selection.coverage import cover, similarities
+from aldaemon.learning.selection.diversity import cover, similarities
 from aldaemon.records import Item
 from tests.support.learning import corpus_of, examples, recipe_for, request_for, texts
 

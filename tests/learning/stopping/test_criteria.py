@@ -10,7 +10,7 @@ from aldaemon.errors import ConfigError
 from aldaemon.learning.corpus import Block, Corpus
 from aldaemon.learning.evidence import measure
 from aldaemon.learning.matrix import Matrix
-from aldaemon.learning.models import check_model
+from aldaemon.learning.models.imported import check_model
 from aldaemon.learning.round_types import Evidence, Labelled, RoundRequest
 from aldaemon.learning.stopping.curve import Point
 from aldaemon.learning.stopping.rule import decide
@@ -62,14 +62,14 @@ def test_stabilising_predictions_averages_the_last_three_kappas():
     ]
 
 
-def test_a_new_era_starts_the_window_again():
+def test_a_restarted_curve_starts_the_window_again():
     points = curve([{"stability": 1}] * 6)
     for point in points[2:]:
         point.era = 2
     assert [bool(stop) for stop in stops(points, rules="stabilising-predictions")] == [0] * 5 + [1]
 
 
-def test_the_guard_keeps_rivals_from_stopping_a_model_that_predicts_one_class():
+def test_the_guard_keeps_other_criteria_from_stopping_a_model_that_predicts_one_class():
     points = curve([{"stability": 1, "nearest_margin": 1}] * 4, kappa=None)
     for rule in ("stabilising-predictions", "empty-margin"):
         assert stops(points, rules=rule) == [None] * 4
@@ -85,7 +85,7 @@ def test_rules_combine_by_any_or_all():
     assert stops(points, rules="empty-margin", guard=False)[3] is None
 
 
-def test_a_change_of_parameters_is_no_fall_but_a_search_that_keeps_them_is():
+def test_a_change_of_parameters_restarts_the_curve_but_a_search_that_keeps_them_does_not():
     points = curve([{}] * 4, [4, 3, 2, 1])
     for point, rows in zip(points, (0, 0, 200, 200), strict=True):
         point.evidence.tuning = {"c": 4.0, "rows": rows}
@@ -108,7 +108,7 @@ def test_a_change_of_parameters_is_no_fall_but_a_search_that_keeps_them_is():
         ("margin", {}, "should be 'confidence', 'empty-margin'"),
     ],
 )
-def test_a_rule_that_cannot_work_is_refused_with_the_reason(rule, settings, why):
+def test_a_rule_that_cannot_work_is_rejected_with_the_reason(rule, settings, why):
     values = {"task": "single-label", "stopping": {"rules": [rule]}, **settings}
     with pytest.raises(ConfigError, match=why):
         check_model(validated(Recipe, values, source="test"))

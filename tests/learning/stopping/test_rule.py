@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aldaemon.config.stopping import Stopping
-from aldaemon.learning.change import expected_change
+from aldaemon.learning.evidence import expected_change
 from aldaemon.learning.round_types import Evidence
 from aldaemon.learning.stopping.curve import Point, current_era, is_point, reference_points
 from aldaemon.learning.stopping.rule import decide
@@ -68,7 +68,7 @@ def test_small_rounds_must_also_fall_in_steps_of_25_labels():
     assert decide(curve(drop, batch=10), Stopping()).stop == "confidence_fell"
 
 
-def test_small_rounds_are_not_calm_merely_for_being_small():
+def test_small_rounds_are_not_stable_merely_for_being_small():
     def settled(rounds, previous):
         return decide(curve([1] * rounds, 0, 0, previous, batch=5), Stopping()).settled
 
@@ -78,7 +78,7 @@ def test_small_rounds_are_not_calm_merely_for_being_small():
     assert decide(curve([1] * 29, half=1.0, batch=5), Stopping()).stop is None
 
 
-def test_a_new_era_clears_the_falls():
+def test_a_restarted_curve_has_no_falls():
     points = curve(FALLING, eras=[0, 0, 0, 1, 1])
     assert [point.round for point in current_era(points)] == [4, 5]
     assert decide(points, Stopping()).falls == 1
@@ -93,7 +93,7 @@ def test_a_new_era_clears_the_falls():
         (0.0, [1.0, 1.0, None, 1.0], False),  # a model predicted one class
     ],
 )
-def test_the_advice_needs_little_gain_and_calm_rounds(change, previous, settled):
+def test_the_advice_needs_little_gain_and_stable_rounds(change, previous, settled):
     points = curve([1] * 4, change=change, previous=previous)
     verdict = decide(points, Stopping())
     assert (verdict.settled, verdict.stop) == (settled, None)
@@ -108,7 +108,7 @@ def test_advice_that_came_at_400_labels_stops_at_700():
     assert decide(points, Stopping()).stop is None
 
 
-def test_agreement_with_the_half_model_stops_unless_the_rule_is_bare():
+def test_agreement_with_the_half_model_stops_unless_the_guard_is_off():
     assert decide(curve([1, 1], half=0.99), Stopping()).stop == "settled"
     assert decide(curve([1, 1], half=0.989), Stopping()).stop is None
     assert decide(curve(FALLING, half=1.0), Stopping()).stop == "confidence_fell"

@@ -127,7 +127,7 @@ def test_tags_with_their_own_tokens_need_no_text():
         ({"tokens": ["Ada"], "tags": ["O"]}, "tokens differ"),
     ],
 )
-def test_spans_that_cannot_be_placed_are_refused(item, answer, cause):
+def test_spans_that_cannot_be_placed_are_rejected(item, answer, cause):
     with pytest.raises(BadRecord, match=cause):
         checked(item, **answer)
 

@@ -3,9 +3,8 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from aldaemon.errors import BadRecord
+from aldaemon.learning.tasks.classification import MultiLabel, SingleLabel
 from aldaemon.learning.tasks.metrics import kappa
-from aldaemon.learning.tasks.multi_label import MultiLabel
-from aldaemon.learning.tasks.single_label import SingleLabel
 from aldaemon.records import Annotation, Item
 
 SINGLE, MULTI, ITEM = SingleLabel(), MultiLabel(), Item("1", "text")
@@ -41,7 +40,7 @@ def test_answers_take_one_form():
     ("task", "answer"),
     [(SINGLE, {"labels": ["a", "b"]}), (SINGLE, {"spans": []}), (MULTI, {"tags": ["O"]})],
 )
-def test_an_answer_of_another_task_is_refused(task, answer):
+def test_an_answer_of_another_task_is_rejected(task, answer):
     with pytest.raises(BadRecord, match="project needs"):
         task.check(Annotation(**answer), ITEM)
 

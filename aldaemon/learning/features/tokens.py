@@ -1,4 +1,4 @@
-"""A row of features for each token: its own traits, its neighbours', and the two together."""
+"""Token features for spans: hashes of a token's own traits, its neighbours' and combinations."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,21 +10,23 @@ import numpy as np
 from aldaemon.learning.arrays import Floats, Ints, State
 from aldaemon.learning.compiled import compiled
 from aldaemon.learning.corpus import Block
+from aldaemon.learning.features.lexicon import Lexicon
+from aldaemon.learning.features.space import FeatureSpace
+from aldaemon.learning.features.token_traits import Hashes, Tokens, Trait
 from aldaemon.learning.matrix import Matrix
-from aldaemon.learning.spans.lexicon import Lexicon
-from aldaemon.learning.spans.traits import Hashes, Tokens, Trait
 from aldaemon.records import Item
 
-# A column's view is its number modulo VIEWS: what it reads of the token and of those around it.
+# A column's number modulo VIEWS says whether it describes the token, its neighbours or both. A
+# committee's members can be given different views.
 INSIDE, OUTSIDE, BOTH = range(3)
 VIEWS = 3
 
 _BITS = 23
-_SPARE_COLUMNS = 1 << 16  # for the spellings that the pool's sample did not hold
+_SPARE_COLUMNS = 1 << 16  # for spellings that were not in the sample
 _SAMPLE_CHARACTERS = 12_000_000  # about two million words
 _CHARACTERS_AT_ONCE = 500_000
 
-Part: TypeAlias = tuple[Trait, int]  # a trait of the token so many places on
+Part: TypeAlias = tuple[Trait, int]  # a trait, and its token's position relative to this one
 
 
 def _at(trait: Trait, *places: int) -> list[Part]:
@@ -35,7 +37,8 @@ def _each(trait: Trait, *places: int) -> list[list[Part]]:
     return [[(trait, place)] for place in places]
 
 
-# For selection by token: Vlachos's window of words and parts of speech, with spelling and case.
+# The features for selecting single tokens: Vlachos's window of words and parts of speech, with
+# spelling and case added.
 _WINDOW: list[list[Part]] = [
     *_each(Trait.WORD, -2, -1, 0, 1, 2),
     *_each(Trait.POS, -2, -1, 0, 1, 2),
@@ -66,15 +69,15 @@ _FULL: list[list[Part]] = [
 
 
 @dataclass
-class TokenSpace:
-    """Hashed features that are all worth the same, in rows of at most unit length."""
+class TokenSpace(FeatureSpace):
+    """Hashed features that all have the same value, in rows of at most unit length."""
 
     form: ClassVar[str] = "tokens"
 
-    # Stored, so that a later release's features never change a running project.
-    templates: Ints  # [template, part, trait and place], with the trait -1 for no part
+    # The templates are stored, so that a later release cannot change a running project's features.
+    templates: Ints  # [template, part, trait and position]; unused parts have the trait -1
     lexicon: Lexicon
-    hashes: Hashes  # those seen twice in the sample, commonest first, for the weights' locality
+    hashes: Hashes  # the features seen twice in the sample, commonest first for the CPU's cache
     value: float
 
     @classmethod
@@ -95,10 +98,6 @@ class TokenSpace:
     @classmethod
     def restore(cls, state: State) -> Self:
         return cls(**{**state, "lexicon": Lexicon(**state["lexicon"])})
-
-    def state(self) -> State:
-        stored = {name: getattr(self, name) for name in ("templates", "hashes", "value")}
-        return {**stored, "lexicon": vars(self.lexicon)}
 
     def transform(self, items: Sequence[Item], embeddings: Floats | None = None) -> Block:
         return Block.stack([self._block(run) for run in _runs(items, _CHARACTERS_AT_ONCE)])
@@ -128,7 +127,7 @@ def _views(templates: Ints) -> Ints:
 
 
 def _runs(items: Sequence[Item], characters: int) -> Iterator[Sequence[Item]]:
-    """Cut the items into at least one run of about so many characters, to bound memory."""
+    """Split the items into one or more runs of about this many characters, to limit memory."""
     start = length = 0
     for number, item in enumerate(items):
         if length >= characters:
@@ -142,7 +141,7 @@ def _runs(items: Sequence[Item], characters: int) -> Iterator[Sequence[Item]]:
 def _hash_token(
     traits: Hashes, start: int, stop: int, token: int, templates: Ints, hashes: Ints
 ) -> None:
-    """A hash for each template, or -1 where a trait that it needs is absent."""
+    """Fill in a hash for each template, or -1 where a trait that it needs is absent."""
     for number in range(len(templates)):
         key, present = np.uint64(number + 1) << np.uint64(32), True
         for part in range(templates.shape[1]):

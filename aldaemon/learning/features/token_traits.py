@@ -1,4 +1,4 @@
-"""What is known of each token before its neighbours are looked at, as hashes. 0 means absent."""
+"""Each token's own traits, such as its shape and affixes, as hashes. 0 means absent."""
 
 import unicodedata
 import zlib
@@ -11,7 +11,7 @@ from typing import Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from aldaemon.learning.arrays import Flags, Ints, join_ranges, offsets_of
+from aldaemon.learning.arrays import Flags, Ints, code_points, join_ranges, offsets_of
 from aldaemon.learning.compiled import compiled
 from aldaemon.learning.spans.tokens import tokenise
 from aldaemon.records import Item
@@ -26,7 +26,7 @@ class Trait(IntEnum):
     PREFIX_1, PREFIX_2, PREFIX_3, PREFIX_4, PREFIX_5 = 3, 4, 5, 6, 7
     SUFFIX_1, SUFFIX_2, SUFFIX_3, SUFFIX_4, SUFFIX_5 = 8, 9, 10, 11, 12
     POS = 13
-    PLACE = 14  # what parts it from the last token, and whether it may start a sentence
+    PLACE = 14  # what separates it from the previous token, and whether it may start a sentence
     LINE = 15  # whether its line is in capitals, in title case, or neither
     USUAL_CASE = 16  # this and the rest come from the pool's lexicon
     BROAD_CLASS = 17
@@ -41,13 +41,13 @@ _SENTENCE_ENDS = frozenset('.!?:。！？।؟"“(')
 
 @dataclass
 class Tokens:
-    """Several items' tokens end to end."""
+    """The tokens of several items, concatenated."""
 
     offsets: Ints
-    edges: Ints  # [token, start and end], as the item's spans count
+    edges: Ints  # [token, start and end], in the unit of the item's spans
     traits: Hashes  # [token, Trait]
     lower: Flags
-    capital: Flags  # starts with a capital that neither its place nor its line explains
+    capital: Flags  # capitalised, but not because it starts a sentence or is in a heading
 
     @classmethod
     def of(cls, items: Sequence[Item]) -> Self:
@@ -72,7 +72,10 @@ class Tokens:
 
 
 def _split(items: Sequence[Item]) -> tuple[list[str], Ints, Ints, Ints]:
-    """The words, their edges, the gap before each (none, a space, a new line), and the offsets."""
+    """Return the words, their edges, the gap before each, and the items' offsets.
+
+    A gap is 0 for none, 1 for a space and 2 for a new line.
+    """
     texts = [(item.text or "") if item.tokens is None else "" for item in items]
     found = list(map(tokenise, texts))
     words = [
@@ -84,7 +87,7 @@ def _split(items: Sequence[Item]) -> tuple[list[str], Ints, Ints, Ints]:
     edges = join_ranges(np.zeros_like(sizes), sizes)[:, None] + np.arange(2)
     raw = np.repeat(np.array([item.tokens is None for item in items], bool), sizes)
     edges[raw] = np.fromiter(chain.from_iterable(chain.from_iterable(found)), "i8").reshape(-1, 2)
-    characters, starts = _code_points(texts)
+    characters, starts = code_points(texts)
     line_ends = np.flatnonzero((characters == ord("\n")) | (characters == ord("\r")))
     lines = np.searchsorted(line_ends, np.repeat(starts[:-1], sizes) + edges[:, 0])
     gaps = np.where(raw & (edges[:, 0] == np.roll(edges[:, 1], 1)), 0, 1)
@@ -109,14 +112,9 @@ def _parts_of_speech(items: Sequence[Item], offsets: Ints) -> Hashes:
     return hashes
 
 
-def _code_points(texts: Sequence[str]) -> tuple[Hashes, Ints]:
-    characters = np.frombuffer("".join(texts).encode("utf-32-le", "replace"), np.uint32)
-    return characters, offsets_of(np.fromiter(map(len, texts), np.int64, len(texts)))
-
-
 def _spelling_traits(spellings: list[str]) -> Hashes:
     normal = [unicodedata.normalize("NFKC", word) for word in spellings]
-    characters, offsets = _code_points(normal)
+    characters, offsets = code_points(normal)
     distinct, places = np.unique(characters, return_inverse=True)
     shapes = np.array([_shape(chr(code)) for code in distinct.tolist()], np.uint32)
     folded = np.array([_folded(chr(code)) for code in distinct.tolist()], np.uint32)
@@ -135,7 +133,7 @@ def _shape(character: str) -> int:
         return ord("X")
     if category == "Ll":
         return ord("x")
-    if category[0] in "LM":  # a script without case: tell kanji from kana, say
+    if category[0] in "LM":  # without case, use the script, such as kanji or kana
         return zlib.crc32(unicodedata.name(character, "").partition(" ")[0].encode())
     return ord("☺" if category == "So" else "$" if category == "Sc" else character)
 

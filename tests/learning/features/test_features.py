@@ -6,7 +6,7 @@ from aldaemon.config.settings import Recipe
 from aldaemon.errors import ConfigError
 from aldaemon.learning.defaults import for_pool
 from aldaemon.learning.features import fit_space, restore_space, space_state
-from aldaemon.learning.selection.coverage import similarities
+from aldaemon.learning.selection.diversity import similarities
 from aldaemon.records import Item
 from tests.support.learning import examples, recipe_for, texts
 
@@ -116,12 +116,12 @@ def test_the_default_suits_the_task_and_the_pool(task, content, kind):
         ("spans", "vector", None, "needs items with text"),
     ],
 )
-def test_features_that_cannot_read_the_pool_are_refused(task, content, kind, complaint):
+def test_features_that_cannot_read_the_pool_are_rejected(task, content, kind, complaint):
     with pytest.raises(ConfigError, match=complaint):
         recipe_for(task, content, features={"kind": kind})
 
 
-def test_one_wild_vector_does_not_move_the_centre():
+def test_one_outlier_does_not_move_the_centre():
     vectors = np.random.default_rng(0).normal(size=(200, 2))
     items = [Item("", vector=vector) for vector in [*vectors.tolist(), [9999, 1]]]
     centre = fit_space(recipe_for(content="vector"), items).centre

@@ -10,11 +10,11 @@ from aldaemon.config.settings import Recipe
 from aldaemon.learning.arrays import offsets_of
 from aldaemon.learning.corpus import Block, Corpus
 from aldaemon.learning.features import fit_space, restore_space, space_state
-from aldaemon.learning.models.scores import Scores
+from aldaemon.learning.features.lexicon import word_classes
+from aldaemon.learning.models.classifier import Scores
 from aldaemon.learning.round import conclude, train
 from aldaemon.learning.round_types import Labelled, RoundRequest
 from aldaemon.learning.spans.decoding import best_paths
-from aldaemon.learning.spans.lexicon import word_classes
 from aldaemon.learning.tasks.spans import Spans
 from aldaemon.learning.trained import Trained
 from aldaemon.records import Item, Span
@@ -134,14 +134,14 @@ def test_agreement_gives_no_credit_for_outside_tokens_or_for_part_of_a_span():
     assert TASK.agreement(ours, np.zeros_like(ours)) is None
 
 
-def test_words_in_like_company_share_a_class():
+def test_words_with_similar_neighbours_share_a_class():
     generator = np.random.default_rng(0)
     text = (generator.integers(5, size=(500, 3)) + np.array([0, 5, 10])).ravel()
     (classes,) = word_classes(text, (3,))
     assert sorted(map(tuple, classes.reshape(3, 5).tolist())) == [(n,) * 5 for n in range(3)]
 
 
-def test_a_batch_is_filled_by_words_and_does_not_buy_one_doubt_many_times():
+def test_a_batch_is_filled_by_words_and_does_not_repeat_one_uncertain_name():
     items, labels = examples(60)
     names = ("Zork Qux Blip", "Wim Yav Gral")
     texts = [f"{number} {name}" for name in names for number in range(10, 40)]

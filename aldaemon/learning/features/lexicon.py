@@ -1,4 +1,4 @@
-"""What the unlabelled pool says of each word: how it is usually written, and what it is like."""
+"""What the unlabelled pool shows about each word: its usual case, and its word classes."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from aldaemon.learning.arrays import Ints, offsets_of
+from aldaemon.learning.arrays import Ints, Stored, offsets_of
 from aldaemon.learning.compiled import compiled
-from aldaemon.learning.spans.traits import Hashes, Tokens, Trait
+from aldaemon.learning.features.token_traits import Hashes, Tokens, Trait
 
 # Rarer words are treated as unknown, so that training meets unknown words as prediction will.
 LEAST_COUNT = 2
@@ -17,9 +17,9 @@ _PASSES = 4
 
 
 @dataclass
-class Lexicon:
+class Lexicon(Stored):
     words: Hashes  # ascending
-    traits: NDArray[np.uint8]  # for each word, and last for unknown ones: USUAL_CASE onwards
+    traits: NDArray[np.uint8]  # a row for each word, then one for unknown words; from USUAL_CASE on
 
     @classmethod
     def fit(cls, tokens: Tokens) -> Self:
@@ -34,7 +34,7 @@ class Lexicon:
         share = lower / np.maximum(lower + capital, 1)
         traits[:-1, 0] = np.where(lower + capital, 2 + np.digitize(share, (0.01, 0.5, 0.95)), 1)
         traits[-1, 0] = 6
-        # Unknown words stand for their shape, and a last word for the edge of an item.
+        # Unknown words are replaced by their shape, and one extra word marks the items' boundaries.
         _, shapes = np.unique(tokens.traits[:, Trait.SHAPE], return_inverse=True)
         numbers = np.where(known[numbers], numbers, len(words) + shapes)
         text = np.insert(numbers, tokens.offsets, numbers.max(initial=len(words)) + 1)
@@ -43,7 +43,7 @@ class Lexicon:
         return cls(words[known], traits[np.append(known, True)])
 
     def describe(self, tokens: Tokens) -> None:
-        """Fill in the tokens' last traits."""
+        """Fill in the traits that come from the lexicon."""
         words = tokens.traits[:, Trait.WORD]
         at = np.searchsorted(self.words, words)
         at[np.append(self.words, 0)[at] != words] = len(self.words)
@@ -51,10 +51,10 @@ class Lexicon:
 
 
 def word_classes(text: Ints, sizes: tuple[int, ...]) -> list[Ints]:
-    """For each number of classes, the class of each word: words in like company share one.
+    """Cluster words that have similar neighbours, once for each number of classes in `sizes`.
 
-    This is the exchange algorithm, which moves one word at a time to the class that makes the
-    text likeliest under a model of class pairs.
+    This is the exchange algorithm, which moves one word at a time to the class that makes the text
+    most likely under a class bigram model.
     """
     words = int(text.max()) + 1
     counts = np.bincount(text, minlength=words)
@@ -102,7 +102,7 @@ def _exchange(
             totals[classes[word]] -= counts[word]
             for to in range(size):
                 gains[to] = 2 * (entropies[totals[to]] - entropies[totals[to] + counts[word]])
-                # The class's own cell takes both sides at once, and is counted apart below.
+                # The diagonal cell gains from both sides, so correct what `_add_gains` adds.
                 own = table[to, to]
                 gains[to] += entropies[own + after[to] + before[to] + repeats] + entropies[own]
                 gains[to] -= entropies[own + after[to]] + entropies[own + before[to]]
