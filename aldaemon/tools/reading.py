@@ -17,19 +17,10 @@ from aldaemon.config.tools import TOOLS
 from aldaemon.errors import BadRecord
 from aldaemon.formats.annotation_files import AnnotationFile
 from aldaemon.formats.brat import brat_annotations
-from aldaemon.formats.containers import (
-    BadFile,
-    Record,
-    Records,
-    rejection,
-    storable,
-)
+from aldaemon.formats.containers import BadFile, Record, Records, rejection, storable
 from aldaemon.formats.containers.field_names import OUR_FIELDS, LayoutCache
 from aldaemon.formats.containers.file_kinds import TABLES, is_gzipped, kind_of
-from aldaemon.formats.containers.json_records import (
-    decoded,
-    stream_entry_records,
-)
+from aldaemon.formats.containers.json_records import decoded, stream_entry_records
 from aldaemon.formats.fields.answers import AnswerFields
 from aldaemon.formats.fields.multi_hot import flags_in
 from aldaemon.formats.options import ReadOptions

@@ -18,10 +18,7 @@ from aldaemon.tools.label_studio.results import Result, Work
 from aldaemon.tools.label_studio.task_fields import TaskFields
 
 MARKS = frozenset(("annotation_id", "annotator", "created_at", "updated_at"))
-BOOKKEEPING = MARKS | {
-    *("id", "lead_time", "agreement", "history"),
-    *(ITEM_ID, REVIEW_ROUND),
-}
+BOOKKEEPING = MARKS | {"id", "lead_time", "agreement", "history", ITEM_ID, REVIEW_ROUND}
 # In CSV, newer versions keep a data field under this prefix if an answer has the same name.
 _DISPLACED = "_data_"
 _FULL_EXPORT = "export as JSON, which keeps the answers apart from the data"
