@@ -1,4 +1,4 @@
-"""Errors that a user can mend. The command line shows their message and no traceback."""
+"""Errors that a user can fix. The command line shows their message and no traceback."""
 
 import reprlib
 
@@ -15,7 +15,7 @@ class ConfigError(AldaemonError):
 
 
 class BadRecord(AldaemonError):
-    """One record cannot be used. Its neighbours still can."""
+    """One record cannot be used. The records around it still can."""
 
 
 class DamagedArtifact(AldaemonError):

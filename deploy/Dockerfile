@@ -1,4 +1,4 @@
-# From the checkout's root: docker build --file deploy/Dockerfile --tag aldaemon .
+# Build it from the root of the checkout: docker build --file deploy/Dockerfile --tag aldaemon .
 FROM python:3.11-slim-bookworm AS build
 WORKDIR /source
 COPY pyproject.toml uv.lock README.md LICENSE ./
@@ -8,7 +8,7 @@ COPY deploy/install-program.sh deploy/
 RUN deploy/install-program.sh /usr/local/bin/python3 /opt/aldaemon
 
 FROM python:3.11-slim-bookworm
-# redis-server is for a container that is given no Redis URL, and tini reaps what it leaves.
+# redis-server is used when the container is given no Redis URL. tini reaps orphaned processes.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends redis-server tini \
     && rm -rf /var/lib/apt/lists/* \

@@ -1,8 +1,8 @@
 #!/bin/sh
-# Make a project in /var/lib/aldaemon/NAME and start its service.
+# Create a project in /var/lib/aldaemon/NAME and start its service.
 #
-#   add-project.sh NAME POOL [OPTION...]   the options are those of `aldaemon init`
-#   add-project.sh NAME BACKUP             from a folder that `aldaemon backup` wrote
+#   add-project.sh NAME POOL [OPTION...]   takes the options of `aldaemon init`
+#   add-project.sh NAME BACKUP             restores a folder that `aldaemon backup` wrote
 #
 # A token in ALDAEMON_TOOL_TOKEN becomes the service's credential for its annotation tool.
 set -eu
@@ -16,8 +16,8 @@ name=$1 source=$2 folder=$PROJECTS/$1
 shift 2
 check_name "$name"
 [ -s "$SECRETS/service.redis-url" ] || fail "run install.sh first"
-[ ! -e "$folder" ] || fail "$folder exists already"
-[ -f "$source" ] || [ -f "$source/aldaemon.toml" ] || fail "$source is no pool file or backup"
+[ ! -e "$folder" ] || fail "$folder already exists"
+[ -f "$source" ] || [ -f "$source/aldaemon.toml" ] || fail "$source is neither a pool file nor a backup"
 umask 077
 
 mkdir "$folder"
@@ -43,4 +43,4 @@ install -d -m 750 -g aldaemon "$SECRETS/$name"
     echo "$ALDAEMON_TOOL_TOKEN" | install -m 640 -g aldaemon /dev/stdin "$SECRETS/$name/tool-token"
 systemctl enable "aldaemon@$name"
 if_booted start "aldaemon@$name"
-echo "Made $folder. See: sudo -u aldaemon aldaemon status $folder"
+echo "Created $folder. To see its progress, run: sudo -u aldaemon aldaemon status $folder"

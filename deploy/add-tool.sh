@@ -1,5 +1,5 @@
 #!/bin/sh
-# Let an annotation tool that runs as USER work for a project, and print its Redis URL.
+# Let an annotation tool that runs as USER use a project, and print its Redis URL.
 #
 #   add-tool.sh NAME USER
 #
@@ -16,10 +16,10 @@ check_name "$2"
 [ -f "$PROJECTS/$1/aldaemon.toml" ] || fail "there is no project $PROJECTS/$1"
 
 "$here/share-folder.sh" "$PROJECTS/$1" "$2"
-# The streams bear the name in aldaemon.toml, which need not be the folder's.
+# The streams use the name in aldaemon.toml, which may differ from the folder's name.
 streams=$(/opt/aldaemon/bin/python -I -c '
 import pathlib, sys, aldaemon.config
 print(aldaemon.config.load_settings(pathlib.Path(sys.argv[1])).name)' "$PROJECTS/$1/aldaemon.toml")
 redis_user "$ACL" 127.0.0.1 tool "$1+$2" "$streams"
-# Redis reads its ACL file when it starts. It loses nothing, and the daemons reconnect.
+# Redis reads its ACL file when it starts. The restart loses no data, and the daemons reconnect.
 if_booted restart "$REDIS"

@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2034
-# What the scripts beside this file share. Each sets `here` first.
+# Variables and functions for the scripts in this folder. Each script sets `here` first.
 
 PROJECTS=/var/lib/aldaemon
 SECRETS=/etc/aldaemon
@@ -16,7 +16,7 @@ need_root() {
     [ "$(id -u)" = 0 ] || fail "run this as root"
 }
 
-# The name is a folder, a unit's instance and part of a socket's path, which must stay short.
+# The name is used for a folder, a systemd unit and a socket, whose path must be short.
 check_name() {
     printf %s "$1" | LC_ALL=C grep -Eqxz '[A-Za-z0-9_][A-Za-z0-9_.-]{0,47}' ||
         fail "a name should be 1 to 48 ASCII letters, digits, '.', '_' or '-', got '$1'"

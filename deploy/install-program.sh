@@ -1,5 +1,5 @@
 #!/bin/sh
-# Make or update a virtual environment with this checkout and the exact versions in uv.lock.
+# Create or update a virtual environment with this checkout and the exact versions in uv.lock.
 #
 #   install-program.sh PYTHON FOLDER
 set -eu
@@ -11,7 +11,7 @@ trap 'rm -rf "$scratch"' EXIT
 "$1" -m venv "$scratch/tools"
 "$scratch/tools/bin/pip" install --quiet --no-cache-dir uv
 
-# Built from a copy, so that the build leaves nothing of root's in the checkout.
+# Build from a copy, so that no file owned by root is left in the checkout.
 mkdir "$scratch/source"
 (cd "$checkout" &&
     cp -R pyproject.toml uv.lock README.md LICENSE aldaemon workers "$scratch/source")

@@ -1,8 +1,8 @@
 #!/bin/sh
-# Install or upgrade aldaemon on a Debian host, from the checkout that this script lies in.
+# Install or upgrade aldaemon on a Debian host, from the checkout that contains this script.
 #
-#   install.sh                 the program, its user, its units and its Redis server
-#   install.sh --worker-host   the same without Redis
+#   install.sh                 installs the program, its user, its units and its Redis server
+#   install.sh --worker-host   installs the same, without Redis
 set -eu
 here=$(dirname "$(realpath "$0")")
 # shellcheck source=deploy/common.sh
@@ -29,12 +29,12 @@ add_user() {
     install -d -m 711 "$PROJECTS"
     install -d -m 750 -g aldaemon "$SECRETS"
     install -d -m 700 -o aldaemon -g aldaemon /var/cache/aldaemon /var/backups/aldaemon
-    # So that commands run by hand find the sentence model that the service downloaded.
+    # This lets commands that are run by hand find the sentence encoder that the service downloaded.
     ln -sfn /var/cache/aldaemon "$PROJECTS/.cache"
 }
 
 install_program() {
-    # Running processes import and compile lazily, so none may outlive its files.
+    # Processes import and compile code as they need it, so stop them before replacing it.
     running=$(if_booted list-units --plain --no-legend --state=active,activating \
         'aldaemon@*' 'aldaemon-worker*' | cut -d " " -f 1)
     # shellcheck disable=SC2086

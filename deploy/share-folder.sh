@@ -3,7 +3,7 @@
 #
 #   share-folder.sh DIR USER   USER is a name or a number
 #
-# Default ACLs take the place of the umask, so each side can read what the other writes later.
+# Default ACLs override the umask, so that each user can read the files that the other writes.
 set -eu
 if [ $# != 2 ] || [ ! -f "$1/aldaemon.toml" ]; then
     echo "usage: share-folder.sh DIR USER, where DIR is a project" >&2
@@ -15,7 +15,7 @@ for folder in labelled batches state; do
     [ -d "$folder" ] || install -d -o "$owner" -g "$(stat -c %g .)" -m 700 "$folder"
 done
 
-# The user may pass through DIR, so nothing in it may be open to all.
+# The user may pass through DIR, so nothing in it may be open to other users.
 find . -maxdepth 1 ! -type l -exec chmod o= {} +
 setfacl --modify "user:$2:x,default:other::-" .
 setfacl --recursive --physical --modify "user:$2:rX,default:user:$2:rX" batches

@@ -1,4 +1,4 @@
-"""The command line. Commands import what is heavy when they run, so that `--help` is quick."""
+"""The command line. Commands import heavy modules only when they run, so that it starts quickly."""
 
 import os
 import sys
@@ -18,7 +18,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
-            # The reader, such as `head`, has seen enough.
+            # The reader, such as `head`, has closed the pipe.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(0)
         except FAILURES as error:
@@ -28,7 +28,11 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="aldaemon")
 def main() -> None:
-    """Decide what to label next, and when to stop paying for labels."""
+    """Decide what to label next, and when to stop paying for labels.
+
+    Try `aldaemon demo` first. Then create a project with `init`, and start it with `run`. In every
+    command, DIR is the project's folder. Where DIR is optional, it defaults to the current folder.
+    """
 
 
 for _command in (

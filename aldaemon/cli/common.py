@@ -23,10 +23,14 @@ def _project(_: click.Context, __: click.Parameter, folder: str) -> Project:
     return Project.at(folder)
 
 
-project_argument = click.argument("project", metavar="DIR", default=".", callback=_project)
+project_argument = click.argument("project", metavar="[DIR]", default=".", callback=_project)
 required_project_argument = click.argument("project", metavar="DIR", callback=_project)
 set_option = click.option(
-    "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting of aldaemon.toml."
+    "--set",
+    "assignments",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change a setting, as in stopping.budget=2000. May be repeated.",
 )
 
 
@@ -40,7 +44,7 @@ def output_options(formats: Sequence[str]) -> Callable[[Any], Any]:
 
 
 def format_of(output: Path | None, formats: Sequence[str]) -> str:
-    """By the file's extension. One that promises a format that is not written is refused."""
+    """Choose the format from the file's extension, and refuse one that cannot be written."""
     from aldaemon.formats.containers.file_kinds import is_gzipped, kind_of
 
     if output is None:
@@ -49,16 +53,16 @@ def format_of(output: Path | None, formats: Sequence[str]) -> str:
     if is_gzipped(output) or kind not in (None, "txt", *formats):
         endings = ", ".join(f".{name}" for name in formats)
         raise click.ClickException(
-            f"{output}: this type of file is not written; end the name in one of {endings}, "
-            "or give --format"
+            f"{output}: this type of file cannot be written; end the name in one of {endings}, "
+            "or use --format"
         )
     return kind if kind and kind in formats else formats[0]
 
 
 @contextmanager
 def text_output(path: Path | None) -> Iterator[TextIO]:
-    """UTF-8 whatever the locale."""
-    # Excel needs the mark to read a CSV file as UTF-8.
+    """Open a file, or standard output, as UTF-8 whatever the locale."""
+    # Excel needs the byte order mark to read a CSV file as UTF-8.
     encoding = "utf-8-sig" if path and path.suffix.lower() == ".csv" else "utf-8"
     with _opened(path) as file:
         out = TextIOWrapper(file, encoding, newline="")

@@ -1,4 +1,4 @@
-"""`init`."""
+"""`init`, which creates a project."""
 
 import re
 from pathlib import Path
@@ -18,27 +18,28 @@ from aldaemon.system.disk import write_file, writing
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--pool", type=POOL, help="The items to choose from: a file, or a folder of texts.")
-@click.option("--task", type=TASKS, help="With --tool, it is read from the tool's project.")
-@click.option("--name", help="Names the Redis streams. By default, DIR's name.")
-@click.option("--labels", help="The allowed labels, with commas between. By default, any.")
+@click.option("--pool", type=POOL, help="The items to label: a file, or a folder of texts.")
+@click.option("--task", type=TASKS, help="The kind of labelling. --tool can supply it.")
+@click.option("--name", help="The name in the Redis streams' keys. The default is DIR's name.")
+@click.option("--labels", help="The allowed labels, separated by commas. The default allows any.")
 @click.option("--id-column", help="The pool's id column, if it is not `id`.")
 @click.option(
     "--text-column",
     multiple=True,
-    help="The pool's text column, if it is not `text`. Repeat it to join several.",
+    help="The pool's text column, if it is not `text`. Repeat it to join several columns.",
 )
 @click.option(
-    "--show-column", multiple=True, help="Another column to send out in batches. May be repeated."
+    "--show-column", multiple=True, help="Another column for annotators to see. May be repeated."
 )
 @import_labels_option
-@click.option("--tool", type=click.Choice(connectable()), help="Connect to it.")
-@click.option("--url", help="The tool's address. Its token comes from ALDAEMON_TOOL_TOKEN.")
+@click.option("--tool", type=click.Choice(connectable()), help="Connect to this annotation tool.")
+@click.option("--url", help="The tool's address. Put its token in ALDAEMON_TOOL_TOKEN.")
 @click.option("--project", "tool_project", help="The project's number or name in the tool.")
 @set_option
 def init(folder: Path, pool: Path | None, assignments: tuple[str, ...], **options: Any) -> None:
-    """Write a new project in DIR.
+    """Create a new project in DIR.
 
+    Give --pool and --task, or connect to an annotation tool with --tool, --url and --project.
     With --tool and no --pool, the tasks that are already in the tool become the pool.
     """
     from aldaemon.cli.pool_notes import PoolSample, imported_answers
@@ -52,11 +53,11 @@ def init(folder: Path, pool: Path | None, assignments: tuple[str, ...], **option
 
     project = Project(folder.resolve())
     if project.config.exists():
-        raise AldaemonError(f"{project.config} exists already; edit it, or choose another folder")
-    values = merged(_given(project, pool, options), parse_assignments(assignments))
+        raise AldaemonError(f"{project.config} already exists; edit it, or choose another folder")
+    values = merged(_settings_from_options(project, pool, options), parse_assignments(assignments))
     check_holds_no_secret(values)
     if "connector" in values:
-        _ask_the_tool(project, values)
+        _complete_from_tool(project, values)
     for key in ("pool", "task"):
         if key not in values:
             raise click.UsageError(f"Missing option '--{key}'.")
@@ -74,17 +75,18 @@ def init(folder: Path, pool: Path | None, assignments: tuple[str, ...], **option
     else:
         about_answers = list(sample.uncounted_answers(folder))
     write_file(project.config, commented_config(values).encode())
-    click.echo(
-        f"Wrote {folder / 'aldaemon.toml'}. Start it with: aldaemon run {quote(str(folder))}"
-    )
+    click.echo(f"Wrote {folder / 'aldaemon.toml'}.")
+    click.echo(f"Start the project with: aldaemon run {quote(str(folder))}")
     if not settings.connector:
-        click.echo(f"Batches appear in {folder / 'batches'}; put answers in {folder / 'labelled'}.")
-    behind = sample.columns_left_behind(has_tool=bool(settings.connector))
-    for note in (*behind, *sample.repeated_texts(), *about_answers):
+        click.echo(f"Batches will appear in {folder}/batches. Save answers in {folder}/labelled.")
+    unsent = sample.unsent_columns(has_tool=bool(settings.connector))
+    for note in (*unsent, *sample.repeated_texts(), *about_answers):
         click.echo(note)
 
 
-def _given(project: Project, pool: Path | None, options: dict[str, Any]) -> dict[str, Any]:
+def _settings_from_options(
+    project: Project, pool: Path | None, options: dict[str, Any]
+) -> dict[str, Any]:
     def present(**values: object) -> dict[str, Any]:
         return {key: value for key, value in values.items() if value}
 
@@ -108,7 +110,7 @@ def _given(project: Project, pool: Path | None, options: dict[str, Any]) -> dict
     )
 
 
-def _ask_the_tool(project: Project, values: dict[str, Any]) -> None:
+def _complete_from_tool(project: Project, values: dict[str, Any]) -> None:
     from aldaemon.config.loading import validated
     from aldaemon.config.sections import Connector
     from aldaemon.tools.connecting import describe, existing_items
@@ -121,7 +123,7 @@ def _ask_the_tool(project: Project, values: dict[str, Any]) -> None:
     if "pool" not in values:
         values["pool"] = "pool.jsonl"
         if (path := project.root / "pool.jsonl").exists():
-            raise AldaemonError(f"{path} exists already; name it with --pool, or move it away")
+            raise AldaemonError(f"{path} already exists; name it with --pool, or move it away")
         project.root.mkdir(parents=True, exist_ok=True)
         with writing(path) as file:
             for item in existing_items(connector, project.root, described.task):

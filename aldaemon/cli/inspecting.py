@@ -14,9 +14,11 @@ _COLOURS = {"ok": "green", "warning": "yellow", "fault": "red"}
 @click.command()
 @project_argument
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-@click.option("--rejected", is_flag=True, help="List every rejected record, as JSON lines.")
+@click.option(
+    "--rejected", is_flag=True, help="List every rejected record and its cause, as JSON lines."
+)
 def status(project: Project, as_json: bool, rejected: bool) -> None:
-    """Show where the project stands, and what it is waiting for."""
+    """Show the project's progress and what it is waiting for."""
     from aldaemon.ledger import Ledger
     from aldaemon.reporting.status import read_status
     from aldaemon.reporting.status_text import status_text
@@ -39,10 +41,14 @@ def status(project: Project, as_json: bool, rejected: bool) -> None:
     "-o",
     "--output",
     type=OUTPUT_FILE,
-    help="The file to write, or - for standard output.  [default: DIR/report.html]",
+    help="Write to this file, or to standard output if it is -.  [default: DIR/report.html]",
 )
 def report(project: Project, output: Path | None) -> None:
-    """Write one HTML page with the curves, the labels and the reason for the stop."""
+    """Write a report as one HTML page.
+
+    It says whether labelling can stop and why, and shows the confidence curve and the counts of
+    labels. It names labels and annotators, but contains no item's text.
+    """
     from aldaemon.reporting.report import report_html
     from aldaemon.service.intake.unread_answers import unread_answer_notes
 
@@ -55,11 +61,12 @@ def report(project: Project, output: Path | None) -> None:
 
 @click.command()
 @project_argument
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each finding.")
 def doctor(project: Project, as_json: bool) -> None:
-    """Check the project and all that it needs, and say how to mend each fault.
+    """Check the project, and say how to fix each problem.
 
-    It changes nothing, and exits with 1 if it finds a fault.
+    A fault keeps the project from working, and a warning does not. The command changes nothing,
+    and exits with status 1 if it finds a fault.
     """
     from aldaemon.doctor import examine
     from aldaemon.reporting.terminal import row, show
@@ -76,5 +83,5 @@ def doctor(project: Project, as_json: bool) -> None:
             show(row("", f"→ {finding.remedy}"))
     faults, warnings = levels.count("fault"), levels.count("warning")
     if not as_json:
-        show(f"\n{counted(faults, 'fault')}, {counted(warnings, 'warning')}.")
+        show(f"\nFound {counted(faults, 'fault')} and {counted(warnings, 'warning')}.")
     sys.exit(1 if faults else 0)

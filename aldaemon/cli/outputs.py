@@ -15,9 +15,9 @@ from aldaemon.system.disk import writing
 
 
 def check_output(path: Path, reads: Iterable[object]) -> None:
-    """Refuse a path that leads to a file which a project needs, or which the command reads.
+    """Refuse to overwrite a file that a project needs, or that the command reads.
 
-    `reads` are the command's other arguments. Any project that the path lies in counts too.
+    `reads` are the command's other arguments. Any project that contains the path is checked too.
     """
     if not path.parent.is_dir():
         raise click.ClickException(f"{path}: there is no folder {path.parent}")
@@ -37,7 +37,7 @@ def check_output(path: Path, reads: Iterable[object]) -> None:
 
 @contextmanager
 def output_file(path: Path) -> Iterator[BinaryIO]:
-    """A file appears only once it is whole. A link, pipe or device is written to, not replaced."""
+    """Replace a file atomically. A link, pipe or device is written to rather than replaced."""
     if path.exists() and not path.is_file():
         with path.open("wb") as file:
             yield file
@@ -61,7 +61,7 @@ def _copy_access(old: Path, new: BinaryIO) -> None:
 
 
 def _uses_in(project: Project, target: Path) -> Iterator[str]:
-    """Each way in which the project needs this file."""
+    """Describe each way in which the project needs this file."""
     of_project = f"of the project {project.root}"
     if any(_same(folder, project.state) for folder in target.parents):
         yield f"in the state/ folder {of_project}"
@@ -89,7 +89,7 @@ def _uses_in(project: Project, target: Path) -> Iterator[str]:
 
 
 def _holds(place: Path, target: Path) -> bool:
-    """Whether an existing file is this place or lies in it, under any name."""
+    """Whether an existing file is `place` or is inside it, under any name."""
     if not target.exists():
         return False
     if any(_same(place, path) for path in (target, *target.parents)):

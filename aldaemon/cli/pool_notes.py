@@ -1,4 +1,4 @@
-"""What `init` and `add` tell of a pool, from its first rows."""
+"""The advice that `init` and `add` give about a pool, based on its first rows."""
 
 import re
 from collections import Counter, defaultdict
@@ -17,6 +17,7 @@ from aldaemon.formats.pool_answers import answer_field, import_answers, uncounte
 from aldaemon.formats.pools import pool_rows
 from aldaemon.identity import content_digest
 from aldaemon.records import Item, Rejection
+from aldaemon.reporting.wording import counted
 
 _ROWS, _CHARACTERS = 20_000, 20_000_000
 # Three words, or a phrase in a script that has no spaces.
@@ -43,22 +44,22 @@ class PoolSample:
         for name in self._options.columns.show:
             if not find_field(self._fields, name):
                 nearest = get_close_matches(name, self._fields, n=1, cutoff=0.5)
-                hint = f"did you mean {short_repr(nearest[0])}? " if nearest else ""
+                hint = f" (did you mean {short_repr(nearest[0])}?)" if nearest else ""
                 raise AldaemonError(
-                    f"{self._path}: no column is named {short_repr(name)}, as columns.show says "
-                    f"({hint}{'The' if hint else 'the'} columns are {listed(self._fields)})"
+                    f"{self._path}: columns.show lists {short_repr(name)}, but no column has that "
+                    f"name{hint}; the columns are {listed(self._fields)}"
                 )
 
-    def columns_left_behind(self, has_tool: bool) -> Iterator[str]:
+    def unsent_columns(self, has_tool: bool) -> Iterator[str]:
         others = list(dict.fromkeys(field for item in self._items for field in item.extra))
         sent = {find_field(others, name, f"pool_{name}") for name in self._options.columns.show}
         if self._items and self._items[0].vector is not None:
             sent.update(self._text_fields())
-        if behind := [field for field in others if field not in sent]:
+        if unsent := [field for field in others if field not in sent]:
             unless = ", unless the tool's page shows them" if has_tool else ""
             yield (
-                f"These columns stay out of batches{unless}: {listed(behind)}. To send one to "
-                "annotators, name it in columns.show (--show-column)."
+                f"These columns stay out of batches{unless}: {listed(unsent)}. To send one to "
+                "annotators, list it in columns.show (--show-column)."
             )
 
     def uncounted_answers(self, project: Path) -> Iterator[str]:
@@ -68,7 +69,7 @@ class PoolSample:
             yield uncounted_answers(fields.total(), field, project, self._path, self._is_whole)
 
     def repeated_texts(self) -> Iterator[str]:
-        """Rows with one text are one item, which is wrong where each is a question and a reply."""
+        """Rows with identical text become one item, which is wrong if another column matters."""
         by_text = defaultdict(list)
         for item in self._items:
             if item.text is not None and item.extra:
@@ -85,9 +86,9 @@ class PoolSample:
                 options = " ".join(f"--text-column {quote(name)}" for name in names)
                 yield (
                     f"{'' if self._is_whole else 'At least '}{count:,} rows share their text with "
-                    f"another row but differ in {short_repr(field)}, and rows with the same text are "
-                    "one item. If the answer depends on both, join them: before the first run, "
-                    f"list both in columns.text, or start again with {options}"
+                    f"another row but differ in {short_repr(field)}. Rows with identical text are "
+                    "treated as one item. If the label depends on both columns, list both in "
+                    f"columns.text before the first run, or start again with {options}"
                 )
 
     def _text_fields(self) -> tuple[str, ...]:
@@ -102,12 +103,11 @@ def imported_answers(pool: Path, options: ReadOptions, labelled: Path) -> Iterat
     """Import the pool's answers, and say what was done."""
     imported = import_answers(pool, options, labelled)
     if imported.answers:
-        answers = f"{imported.answers:,} answer{'s' * (imported.answers != 1)}"
-        yield f"Copied {answers} from {pool} into {labelled}."
+        yield f"Copied {counted(imported.answers, 'answer')} from {pool} into {labelled}."
     else:
         yield f"{pool} holds no answers. If their column has another name, set columns.label."
     if imported.empty_lists:
         yield (
-            f"Rows whose answer is an empty list were passed over ({imported.empty_lists:,}). If "
-            f"that means that nothing applies, put those rows in {labelled} yourself."
+            f"Rows whose answer is an empty list were not copied ({imported.empty_lists:,}). If "
+            f"an empty list means that no label applies, put those rows in {labelled} yourself."
         )

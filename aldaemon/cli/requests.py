@@ -1,4 +1,4 @@
-"""`add` and `resume`: they leave a request, which the daemon takes up whenever it runs."""
+"""`add` and `resume`. Each leaves a request, which the daemon carries out when it runs."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 
 POOL = click.Path(exists=True, path_type=Path)
 import_labels_option = click.option(
-    "--import-labels", is_flag=True, help="Count the answers that the items already hold as labels."
+    "--import-labels", is_flag=True, help="Use the labels that the items already have."
 )
 
 
-def when_taken_up(project: Project) -> str:
+def when_carried_out(project: Project) -> str:
     return "now" if read_runtime_status(project) else "when it next runs"
 
 
@@ -32,7 +32,10 @@ def when_taken_up(project: Project) -> str:
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=POOL)
 @import_labels_option
 def add(project: Project, files: tuple[Path, ...], import_labels: bool) -> None:
-    """Add the items of these files, or folders of texts, to the pool."""
+    """Add items to the pool.
+
+    Each FILE is a file of items, or a folder of texts.
+    """
     from aldaemon.cli.pool_notes import PoolSample, imported_answers
     from aldaemon.config.loading import load_settings
     from aldaemon.formats.options import ReadOptions
@@ -40,27 +43,27 @@ def add(project: Project, files: tuple[Path, ...], import_labels: bool) -> None:
 
     settings = load_settings(project.config)
     file_options = {path: options_for_file(path, ReadOptions.of(settings)) for path in files}
-    # The daemon follows the pool itself, and a second reading would repeat its rejections.
-    own = (project.root / settings.pool).resolve()
+    # The daemon watches the pool file, and reading it twice would repeat its rejections.
+    pool = (project.root / settings.pool).resolve()
     notes: list[str] = []
     if not import_labels:
         for path, options in file_options.items():
             notes += PoolSample(path, options).uncounted_answers(project.root)
     for path, options in file_options.items():
-        if path.resolve() != own and path.is_dir():
+        if path.resolve() != pool and path.is_dir():
             _leave_documents(project, path, options)
-        elif path.resolve() != own:
+        elif path.resolve() != pool:
             requests.leave_items(project, path)
         if import_labels:
             project.make_folders()
             notes += imported_answers(path, options, project.labelled)
     for note in notes:
         click.echo(note)
-    click.echo(f"The daemon adds the items {when_taken_up(project)}.")
+    click.echo(f"The daemon will add the items {when_carried_out(project)}.")
 
 
 def _leave_documents(project: Project, folder: Path, options: "ReadOptions") -> None:
-    """As one file of items, since a request is one file."""
+    """Turn a folder of texts into one file of items, since a request holds one file."""
     from aldaemon.formats.pools import read_pool
 
     with TemporaryDirectory() as scratch:
@@ -77,7 +80,10 @@ def _leave_documents(project: Project, folder: Path, options: "ReadOptions") -> 
 @click.command()
 @project_argument
 def resume(project: Project) -> None:
-    """Go on after a stop, counting falls afresh."""
+    """Continue labelling after a stop.
+
+    Earlier falls in confidence no longer count towards the stopping rule.
+    """
     from aldaemon.config.loading import load_settings
     from aldaemon.reporting.status import read_status
 
@@ -98,4 +104,4 @@ def resume(project: Project) -> None:
     ):
         raise AldaemonError("the running daemon still has the old budget; restart it, then resume")
     requests.leave(project, requests.Resume())
-    click.echo(f"The daemon goes on {when_taken_up(project)}.")
+    click.echo(f"The daemon will resume {when_carried_out(project)}.")

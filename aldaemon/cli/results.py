@@ -42,26 +42,30 @@ def export(
     output: Path | None,
     history: bool,
 ) -> None:
-    """Write each item's resolved label: people's work only, never the model's."""
+    """Write the labels that annotators have given.
+
+    Each labelled item is written once, with the label that its annotations resolve to. The model's
+    suggestions are never included.
+    """
     from aldaemon.formats.exports import write_export, write_history
     from aldaemon.ledger import Ledger
 
     chosen: Any = kind or format_of(output, _EXPORT_FORMATS)
     if not history and output and _is_for_a_restored_copy(project, output):
-        # Resolved labels would count there as one more annotator's, and be outvoted.
-        click.echo("Writing the whole history, since this is for a copy of the project.", err=True)
+        # In the copy, resolved labels would count as one more annotator's, and be outvoted.
+        click.echo("This is for a copy of the project, so the whole history is written.", err=True)
         history = True
     if history and chosen != "jsonl":
-        raise click.ClickException("the history is written only as JSONL; name a .jsonl file")
+        raise click.ClickException("the history can be written only as JSONL; name a .jsonl file")
     with text_output(output) as out:
-        if project.ledger.exists():
-            with Ledger(project.ledger) as ledger:
-                # A start that was refused leaves a ledger with no task, and no labels.
-                task: Any = ledger.facts.task
-                if task and history:
-                    write_history(ledger.labels.whole_history(), task, out)
-                elif task:
-                    write_export(ledger.labels.resolved(for_export=True), chosen, task, out)
+        if not project.ledger.exists():
+            return
+        with Ledger(project.ledger) as ledger:
+            task: Any = ledger.facts.task  # None if the daemon has never managed to start
+            if task and history:
+                write_history(ledger.labels.whole_history(), task, out)
+            elif task:
+                write_export(ledger.labels.resolved(for_export=True), chosen, task, out)
 
 
 def _is_for_a_restored_copy(project: Project, output: Path) -> bool:
@@ -87,7 +91,7 @@ def _is_for_a_restored_copy(project: Project, output: Path) -> bool:
     type=click.Choice(["last", "peak"]),
     default="last",
     show_default=True,
-    help="The model of all the labels, or the one at the confidence peak.",
+    help="Use the latest model, or the one from the round with the highest confidence.",
 )
 @output_options(_PREDICTION_FORMATS)
 def predict(
@@ -97,12 +101,15 @@ def predict(
     kind: str | None,
     output: Path | None,
 ) -> None:
-    """Apply the model to FILE, or to the pool's unlabelled items.
+    """Apply the model to unlabelled items.
 
-    The answer is in a field named "prediction", so it can never be read back as a person's label.
+    The items come from FILE, or else from the pool. The model's answer is in a field named
+    "prediction", so that it cannot be mistaken for an annotation. A higher "confidence" means that
+    the model is more certain; it is not the probability that the prediction is right.
     """
     from aldaemon.ledger import Ledger
     from aldaemon.predictor import load_quietly
+    from aldaemon.reporting.wording import counted
 
     model = load_quietly(project.root, which)
     if model.why_behind:
@@ -120,7 +127,9 @@ def predict(
         )
         write(_records(model, items), stack.enter_context(text_output(output)))
     if rejected:
-        raise click.ClickException(f"{len(rejected):,} records of {file} were left out")
+        raise click.ClickException(
+            f"{counted(len(rejected), 'record')} of {file} could not be used"
+        )
 
 
 def _readable_items(

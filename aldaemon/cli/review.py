@@ -1,17 +1,17 @@
-"""`review`."""
+"""`review`, which lists the labels that deserve a second look."""
 
 import click
 from msgspec import Struct
 
 from aldaemon.cli.common import echo_json, project_argument
-from aldaemon.cli.requests import when_taken_up
+from aldaemon.cli.requests import when_carried_out
 from aldaemon.config.project import Project
 from aldaemon.records import Label
 from aldaemon.service.commands import requests
 
 
 class Doubtful(Struct):
-    """Its fields are named so that the list can never be read back as annotations."""
+    """The field names ensure that the list can never be read back as annotations."""
 
     id: str
     text: str
@@ -24,12 +24,16 @@ class Doubtful(Struct):
 @click.command()
 @project_argument
 @click.option(
-    "--limit", type=click.IntRange(1), default=50, show_default=True, help="The most to list."
+    "--limit", type=click.IntRange(1), default=50, show_default=True, help="List at most this many."
 )
 @click.option("--send", is_flag=True, help="Send the listed items out again, as a batch.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each item.")
 def review(project: Project, limit: int, send: bool, as_json: bool) -> None:
-    """List the labels that annotators disagree on, then those that the model most doubts."""
+    """List the labels that may be wrong.
+
+    Labels that annotators disagree on come first, followed by those that the model disputes most
+    strongly. No label changes until someone answers the item again.
+    """
     found = _doubtful_labels(project, limit)
     if as_json:
         for one in found:
@@ -37,16 +41,17 @@ def review(project: Project, limit: int, send: bool, as_json: bool) -> None:
     elif found:
         _print_table(found)
     else:
-        click.echo("No label is in doubt.")
+        click.echo("There are no labels to review.")
     if send and found:
         requests.leave(project, requests.Review([one.id for one in found]))
         click.echo(
-            f"The daemon sends {len(found):,} items out again {when_taken_up(project)}.", err=True
+            f"The daemon will send {len(found):,} items out again {when_carried_out(project)}.",
+            err=True,
         )
 
 
 def _doubtful_labels(project: Project, limit: int) -> list[Doubtful]:
-    """Disagreements first, up to half of the list if the model has enough doubts of its own."""
+    """Disagreements come first, but leave up to half of the list for the model's doubts."""
     from aldaemon.learning.quality.review import doubts
     from aldaemon.ledger import Ledger
     from aldaemon.predictor import load_quietly
@@ -85,7 +90,9 @@ def _print_table(found: list[Doubtful]) -> None:
             f"{who or 'unnamed'}: {_in_words(answer)}" for who, answer in one.annotators.items()
         ]
         if one.suggestion is not None:
-            reasons.append(f"the model says {_in_words(one.suggestion)} (doubt {one.doubt:.2f})")
+            reasons.append(
+                f"the model suggests {_in_words(one.suggestion)} (doubt {one.doubt:.2f})"
+            )
         cells = (one.id, one.text[:200], _in_words(one.present_label), "; ".join(reasons))
         table.add_row(*(Text(printable(cell)) for cell in cells))
     Console().print(table)

@@ -23,13 +23,14 @@ from aldaemon.errors import AldaemonError
     "--keep",
     metavar="DIR",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Make the project in this new folder, and leave it there.",
+    help="Create the project in this new folder, and keep it afterwards.",
 )
 @set_option
 def demo(corpus: Path | None, keep: Path | None, assignments: tuple[str, ...]) -> None:
-    """Watch the real daemon work with a scripted annotator.
+    """Watch a project run, with a scripted annotator.
 
-    It answers from scikit-learn's handwritten digits, or from the labels in CORPUS.
+    The demo starts the real daemon and answers its batches until it stops. It uses scikit-learn's
+    handwritten digits, or CORPUS if you name a file of labelled items.
     """
     from aldaemon.demo.run import run_demo
 
@@ -39,8 +40,12 @@ def demo(corpus: Path | None, keep: Path | None, assignments: tuple[str, ...]) -
 @click.command()
 @project_argument
 def run(project: Project) -> None:
-    """Run the daemon, its workers and, if needed, its Redis."""
-    _leave_if_signalled()
+    """Run the project's daemon.
+
+    The daemon starts its own workers, and its own Redis server unless you have named one. End it
+    with Ctrl-C at any time; it carries on from there when you run it again.
+    """
+    _exit_on_signal()
     import structlog
 
     from aldaemon.service.serving import serve
@@ -59,15 +64,15 @@ def run(project: Project) -> None:
 @click.command()
 @project_argument
 def worker(project: Project) -> None:
-    """Run one more worker, here or on another host."""
-    _leave_if_signalled()
+    """Run an extra worker, on this or another host."""
+    _exit_on_signal()
     from aldaemon_workers.worker import work
 
     work(project)
 
 
-def _leave_if_signalled() -> None:
-    """Until the process has started and set its own handlers, there is nothing to shut down."""
+def _exit_on_signal() -> None:
+    """Exit at once until the process sets its own handlers, since nothing needs shutting down."""
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: os._exit(0))
 
@@ -76,13 +81,15 @@ def _leave_if_signalled() -> None:
 @required_project_argument
 @click.argument("destination", metavar="DEST", type=click.Path(path_type=Path))
 def backup(project: Project, destination: Path) -> None:
-    """Copy the project to the new folder DEST, even while it runs.
+    """Copy the project to a new folder, even while it runs.
 
-    DEST is itself a project. To restore it, put it in DIR's place and start the daemon.
+    The copy, DEST, is itself a project. To restore it, put it in place of DIR and start the daemon.
     """
     from aldaemon.ledger.backup import back_up
 
-    made = back_up(project, destination)
-    for sentence in made.left_out:
+    copy = back_up(project, destination)
+    for sentence in copy.left_out:
         click.echo(f"Not copied: {sentence.encode(errors='replace').decode()}", err=True)
-    click.echo(f"Wrote {destination}: round {made.round}, {made.labelled:,} labels.")
+    click.echo(
+        f"Wrote {destination}, which has {copy.labelled:,} labels and is at round {copy.round}."
+    )

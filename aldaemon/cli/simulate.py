@@ -1,4 +1,4 @@
-"""`aldaemon simulate`: replay a labelled corpus, to see what active learning would have saved."""
+"""`simulate`, which replays a labelled corpus to show what active learning would have saved."""
 
 import json
 from pathlib import Path
@@ -25,23 +25,31 @@ def _picture(_: click.Context, __: click.Parameter, path: Path | None) -> Path |
 
 @click.command()
 @click.argument("train", type=_FILE, required=False)
-@click.option("--test", type=_FILE, help="Labelled items to score on; also the confidence set.")
-@click.option("--task", type=TASKS, help="Default: what TRAIN's answers look like.")
+@click.option("--test", type=_FILE, help="Labelled items for the score and the confidence set.")
+@click.option("--task", type=TASKS, help="The default is inferred from TRAIN's labels.")
 @set_option
-@click.option("--max-labels", type=_POSITIVE, metavar="N", help="End at N labels (spans: tokens).")
-@click.option("--past-stop", is_flag=True, help="Go on after the stop, to see what it gave up.")
-@click.option("--seeds", type=_POSITIVE, metavar="N", help="Run N seeds against random selection.")
+@click.option(
+    "--max-labels", type=_POSITIVE, metavar="N", help="End after N labels, or N tokens for spans."
+)
+@click.option("--past-stop", is_flag=True, help="Continue after the stop, to see what it cost.")
+@click.option(
+    "--seeds", type=_POSITIVE, metavar="N", help="Compare with random selection, over N seeds."
+)
 @click.option(
     "--strategy",
     "strategies",
     multiple=True,
     metavar="NAME",
-    help="Run this strategy against random selection. May be repeated.",
+    help="Compare this strategy with random selection. May be repeated.",
 )
-@click.option("--rules", is_flag=True, help="Show where each stopping rule ends the run.")
-@click.option("--record", type=_FILE, help="Save the runs, for --replay.")
-@click.option("--replay", type=_FILE, help="Judge recorded runs again, in place of TRAIN.")
-@click.option("--plot", type=_FILE, callback=_picture, help="Draw the curves: .png, .svg or .pdf.")
+@click.option("--rules", is_flag=True, help="Show where each stopping rule would stop.")
+@click.option("--record", type=_FILE, help="Save the runs in this file, for --replay.")
+@click.option(
+    "--replay", type=_FILE, help="Apply the stopping rules to saved runs, instead of TRAIN."
+)
+@click.option(
+    "--plot", type=_FILE, callback=_picture, help="Draw the curves in a .png, .svg or .pdf file."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def simulate(
     train: Path | None,
@@ -58,9 +66,10 @@ def simulate(
     plot: Path | None,
     as_json: bool,
 ) -> None:
-    """Replay a labelled corpus, without Redis.
+    """Try settings on a corpus that is already labelled.
 
-    TRAIN is the pool, and its own labels stand in for annotators.
+    TRAIN is used as the pool, and its labels take the place of annotators. The result shows where
+    the project would have stopped, and the model's score on --test. No project or Redis is needed.
     """
     from aldaemon.config.loading import parse_assignments
 
@@ -71,7 +80,7 @@ def simulate(
     if replay:
         if any((train, test, task, max_labels, seeds, strategies)):
             raise click.UsageError(
-                "--replay takes no corpus, task, seeds, strategy or --max-labels"
+                "--replay cannot be used with a corpus, --task, --seeds, --strategy or --max-labels"
             )
         runs = _recorded(replay, assigned)
         _warn_of_unused([run.recipe for run in runs], assigned, every_rule=True)
@@ -117,7 +126,7 @@ def _recorded(path: Path, assigned: dict[str, Any]) -> list["Run"]:
     if others := sorted(assigned.keys() - {"stopping"}):
         raise click.UsageError(f"--replay can change only stopping.* settings, got {others[0]}")
     runs = load_runs(path)
-    # A random baseline keeps its own settings, since some rules cannot judge it.
+    # A random baseline keeps its own settings, since some rules cannot be applied to it.
     for run in [run for run in runs if run.recipe.selection.strategy != "random"] or runs:
         run.settings = merged(run.settings, assigned)
     return runs

@@ -1,4 +1,4 @@
-"""The most that aldaemon accepts. Each is far above what a real project brings."""
+"""Limits on input. Each maximum is far above what a real project needs."""
 
 MEBIBYTE = 2**20
 
@@ -8,16 +8,16 @@ MAX_ID_LENGTH = 1000
 MAX_LABELS = 5000
 MAX_LABEL_LENGTH = 500
 MAX_STREAM_ENTRY_BYTES = 32 * MEBIBYTE
-# Lists, objects or cells in one record. Each costs far more memory than the bytes that spell it.
+# Lists, objects or cells in one record. Each costs far more memory than its bytes in the file.
 MAX_RECORD_PARTS = 500_000
 MAX_COLUMNS = 16_384
-# In CoNLL, where missing empty lines join sentences.
+# For CoNLL files, in which missing blank lines would join sentences.
 MAX_SENTENCE_TOKENS = 100_000
-# Also the most that a gzipped annotation file may unpack to.
+# This also limits the decompressed size of a gzipped annotation file.
 MAX_ANNOTATION_FILE_BYTES = 256 * MEBIBYTE
-# Unpacked. A workbook's strings are all held in memory.
+# The decompressed size, since a workbook's strings are all held in memory.
 MAX_WORKBOOK_BYTES = 256 * MEBIBYTE
-# A packed file may grow this many times, or to UNPACKED_ALLOWANCE if that is more.
+# A compressed file may expand this many times, or to UNPACKED_ALLOWANCE if that is more.
 MAX_UNPACK_RATIO = 200
 UNPACKED_ALLOWANCE = 64 * MEBIBYTE
 

@@ -17,7 +17,7 @@ SectionT = TypeVar("SectionT", bound=Section)
 
 
 def load_settings(path: Path, defaults: Mapping[str, Any] | None = None) -> Settings:
-    """Read a project's file. `defaults` stand in for this release's own."""
+    """Read a project's settings file. `defaults` replace the defaults of this release."""
     return validated(Settings, merged(defaults or {}, written_values(path)), source=str(path))
 
 
@@ -38,7 +38,7 @@ def validated(section: type[SectionT], values: Mapping[str, Any], source: str) -
     try:
         return section.model_validate(values)
     except ValidationError as error:
-        lines = (f"{source}: {_complaint(section, detail)}" for detail in error.errors())
+        lines = (f"{source}: {_describe_error(section, detail)}" for detail in error.errors())
         raise ConfigError("\n".join(lines)) from None
 
 
@@ -51,7 +51,7 @@ def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    """Turn `section.key=value` words into nested settings. Text needs no quotes."""
+    """Turn `section.key=value` arguments into nested settings. Text needs no quotes."""
     values: dict[str, Any] = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
@@ -67,7 +67,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     return values
 
 
-def _complaint(root: type[Section], detail: ErrorDetails) -> str:
+def _describe_error(root: type[Section], detail: ErrorDetails) -> str:
     key = ".".join(str(part) for part in detail["loc"])
     if detail["type"] == "missing":
         return f"{key} is required"
@@ -75,7 +75,7 @@ def _complaint(root: type[Section], detail: ErrorDetails) -> str:
         allowed = _keys_beside(root, detail["loc"])
         close = difflib.get_close_matches(str(detail["loc"][-1]).lower(), allowed, n=1)
         hint = f" (did you mean {close[0]}?)" if close else ""
-        return f"{key} is not a setting{hint}; allowed here: {', '.join(allowed)}"
+        return f"{key} is not a setting{hint}; the settings here are {', '.join(allowed)}"
     if detail["type"] == "value_error":
         return f"{key}: {detail['ctx']['error']}".removeprefix(": ")
     wanted = "should be a table" if detail["type"] == "model_type" else detail["msg"]

@@ -1,4 +1,4 @@
-"""Where things are in a project folder."""
+"""The paths in a project folder."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ class Project:
         if not project.config.is_file():
             raise AldaemonError(
                 f"{folder} is not a project: it has no aldaemon.toml. "
-                "Make one with `aldaemon init DIR --pool FILE --task TASK`."
+                "Create one with `aldaemon init DIR --pool FILE --task TASK`."
             )
         return project
 
@@ -43,7 +43,7 @@ class Project:
 
     @property
     def artifacts(self) -> Path:
-        """Shared with workers. Everything in it can be rebuilt from the ledger."""
+        """The files that the daemon shares with its workers."""
         return self.state / "artifacts"
 
     @property
@@ -60,12 +60,12 @@ class Project:
 
     @property
     def live(self) -> Path:
-        """What only a running daemon knows: its Redis, workers, progress and problems."""
+        """The running daemon's `RuntimeStatus`."""
         return self.state / "live.json"
 
     @property
     def tool_answers(self) -> Path:
-        """The connector's note of the tool's answered tasks, deleted ones included."""
+        """The connector's record of the tool's answered tasks, including deleted ones."""
         return self.state / "tool-answers.json"
 
     def model(self, which: str) -> Path:

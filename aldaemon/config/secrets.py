@@ -1,4 +1,4 @@
-"""Secrets come from a file, the environment or a systemd credential, never from the config."""
+"""Secrets come from a file, the environment or a systemd credential, never from the settings."""
 
 import os
 from pathlib import Path

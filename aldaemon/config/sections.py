@@ -23,7 +23,7 @@ class Columns(Section):
     # Several columns, such as a title and an abstract, are joined into one text.
     text: str | list[str] | None = None
     label: str | None = None
-    # The pool's other columns that go out in batches. The rest stay behind.
+    # The pool's other columns to include in batches.
     show: list[str] = Field(default_factory=list)
 
     @property
@@ -32,16 +32,16 @@ class Columns(Section):
 
 
 class Files(Section):
-    """What a file cannot say about itself, and the forms in which batches are written."""
+    """How annotation files are read, and the formats in which batches are written."""
 
-    # What wrote the annotation files. Absent: each file's own records tell.
+    # The tool that wrote the annotation files. By default it is detected for each file.
     format: str | None = None
     # The unit of span offsets in doccano and Argilla exports, where emoji make them differ.
     offsets: Literal["code-points", "utf-16"] | None = None
-    # True: the user vouches that every row of an export is finished work.
+    # If true, the user confirms that every row of an export is finished work.
     confirmed: bool | None = None
     encoding: str = "utf-8-sig"
-    # Forms of each batch to write beside its JSONL file.
+    # The formats in which each batch is written, besides JSONL.
     batch_formats: list[Literal["csv", "xlsx"]] = Field(default_factory=list)
 
     @field_validator("format")
@@ -56,24 +56,24 @@ class Files(Section):
             "a".encode(encoding)
         except (LookupError, ValueError):
             raise ValueError(
-                f'should name a text encoding, such as "cp1252" or "utf-16", got {short_repr(encoding)}'
+                f'should name a text encoding, such as "cp1252", got {short_repr(encoding)}'
             ) from None
         return encoding
 
 
 class Features(Section):
-    # Absent: chosen for the task and for what the pool holds.
+    # By default, this is chosen from the task and the pool's contents.
     kind: Literal["words", "words+embeddings", "embeddings", "vectors"] | None = None
-    # The sentence model: its name on the Hugging Face hub, or a folder.
+    # The sentence encoder: its name on the Hugging Face hub, or a folder.
     encoder: str = Field("Xenova/all-MiniLM-L6-v2", min_length=1)
-    # Its commit, tag or branch on the hub, and which of its files to use. Absent: those that the
-    # project first ran with.
+    # Its commit, tag or branch on the hub, and which of its files to use. The defaults are those
+    # that the project first ran with.
     revision: str | None = Field(None, min_length=1)
     files: list[str] | None = Field(None, min_length=1)
-    # Put before each text. Absent: the prompt that the model's own settings name, if any.
+    # This is put before each text. The default is the encoder's own prompt, if it has one.
     prefix: str | None = None
     max_tokens: int = Field(128, ge=8, le=8192)
-    # Keywords or a sentence for some labels, by which the first batches look for examples.
+    # Keywords or a sentence for some labels, which the first batches use to find examples.
     descriptions: dict[str, str] = Field(default_factory=dict)
 
     @property
@@ -91,7 +91,7 @@ KINDS = {
     "maxent": ("c",),
     "bayesian-logistic": ("c", "prior"),
 }
-# For settings that are absent. Any that is not here is chosen by cross-validation.
+# The defaults of those settings. Any that is not listed is chosen by cross-validation.
 DEFAULTS: dict[str, dict[str, Any]] = {
     "linear-svm": {"c": 1.0, "loss": "hinge"},
     "linear-svm for sentences": {"c": 3.0, "loss": "squared_hinge"},
@@ -102,7 +102,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
 
 class Model(Section):
     kind: str = "linear-svm"
-    # Absent: the value that suits the kind of model and the task.
+    # The defaults depend on the kind of model and the task.
     c: float | None = Field(None, ge=1e-6, le=1e6)
     loss: Literal["hinge", "squared_hinge"] | None = None
     gamma: float | None = Field(None, gt=0, le=1e6)
@@ -147,7 +147,7 @@ Weights: TypeAlias = dict[str, Annotated[float, Field(ge=0, le=1e6)]]
 
 class Selection(Section):
     strategy: Literal["uncertainty", "random", "committee"] = "uncertainty"
-    # With "uncertainty" on whole items: spread each batch, the first too, over the pool.
+    # With "uncertainty", this spreads each batch over the pool.
     diversify: bool = True
     batch_size: int = Field(50, ge=1, le=100_000)
     batch_words: int | None = Field(None, ge=1, le=10_000_000)
@@ -157,12 +157,12 @@ class Selection(Section):
         "confidence-sum"
     )
     min_mentions: int = Field(0, ge=0)
-    # A name that is absent weighs 1.
+    # A name that is not listed has the weight 1.
     category_weights: Weights = Field(default_factory=dict)
     level_weights: Weights = Field(default_factory=dict)
 
-    def check_against(self, task: str, labels: list[str] | None) -> None:
-        """Refuse what would have no effect in this project."""
+    def check_task(self, task: str, labels: list[str] | None) -> None:
+        """Refuse settings that do not fit this task, strategy or set of labels."""
         if task != "spans":
             for key in ("batch_words", "unit", "min_mentions", "level_weights"):
                 if getattr(self, key) not in (None, "sentence", 0, {}):
@@ -174,9 +174,8 @@ class Selection(Section):
                 raise ValueError(f'selection.{key}: needs selection.unit = "sentence"')
         for name in self.category_weights:
             if labels and name not in labels:
-                raise ValueError(
-                    f"selection.category_weights: {short_repr(name)} is not one of {short_repr(labels)}"
-                )
+                cause = f"{short_repr(name)} is not one of {short_repr(labels)}"
+                raise ValueError(f"selection.category_weights: {cause}")
 
     @property
     def batch(self) -> int:
@@ -191,7 +190,7 @@ class Connector(Section):
     project: str | int
     token_env: str = "ALDAEMON_TOOL_TOKEN"
     token_file: str | None = None
-    # The Label Studio tag or Argilla question that takes the labels, where several could.
+    # The Label Studio tag or Argilla question that takes the labels, if there are several.
     question: str | None = None
     suggestions: bool = True
     poll_seconds: float = Field(2, gt=0, le=3600)
@@ -219,9 +218,8 @@ class Connector(Section):
     @model_validator(mode="after")
     def _names_a_project(self) -> Self:
         if TOOLS[self.kind].projects == "by number" and not str(self.project).isdecimal():
-            raise ValueError(
-                f"project should be the number in the project's address, got {short_repr(self.project)}"
-            )
+            got = short_repr(self.project)
+            raise ValueError(f"project should be the number in the project's address, got {got}")
         return self
 
 

@@ -47,12 +47,12 @@ class Recipe(Section):
     def _fits_the_task(self) -> Self:
         if self.task == "single-label" and self.labels and len(set(self.labels)) < 2:
             raise ValueError(f"labels: a single-label task needs two or more, got {self.labels}")
-        self.selection.check_against(self.task, self.labels)
+        self.selection.check_task(self.task, self.labels)
         self.stopping.check_rules(self.task, self.model, self.selection)
         return self
 
     def without_committee(self) -> Self:
-        """For training a model that will select nothing."""
+        """The recipe for training a model that will not select any items."""
         alone = self.selection.model_copy(update={"strategy": "uncertainty"})
         return self.model_copy(update={"selection": alone})
 
@@ -85,7 +85,7 @@ class Settings(Recipe):
         if self.selection.unit == "token":
             raise ValueError(
                 'selection.unit: should be "sentence" in a project, got "token", '
-                "which is for `aldaemon simulate` alone"
+                "which only `aldaemon simulate` supports"
             )
         return self
 
@@ -101,7 +101,7 @@ class Settings(Recipe):
         return {key: name for key, name in named.items() if name}
 
     def pinning(self, section: str, values: dict[str, Any]) -> Self:
-        """With values for what the file leaves open. They go in the recipe, and start no era."""
+        """Add values that the file leaves open to the recipe, without restarting the curve."""
         pinned = self.model_copy()
         pinned._pins = self._pins | {section: values}
         return pinned

@@ -37,10 +37,10 @@ class Stopping(Section):
 
 
 def obstacle(rule: RuleName, task: str, model: Model, selection: Selection) -> str | None:
-    """Why this rule cannot work with these settings, if it cannot."""
+    """Say why this rule cannot work with these settings, or return None if it can."""
     strategy = f'got "{selection.strategy}"'
     if rule == "committee-agreement" and selection.strategy != "committee":
-        return f'compares a committee, so it needs selection.strategy = "committee", {strategy}'
+        return f'compares two models, so it needs selection.strategy = "committee", {strategy}'
     if rule == "empty-margin" and not model.is_svm:
         return (
             'reads an SVM\'s margin, so it needs model.kind = "linear-svm" or "gaussian-svm", '
@@ -52,7 +52,7 @@ def obstacle(rule: RuleName, task: str, model: Model, selection: Selection) -> s
         return f'needs probabilities, and "{model.kind}" gives margins; try model.kind = "maxent"'
     if rule in ("empty-margin", "low-entropy") and selection.strategy != "uncertainty":
         return (
-            'judges the least certain items, so it needs selection.strategy = "uncertainty", '
+            'looks at the least certain items, so it needs selection.strategy = "uncertainty", '
             + strategy
         )
     return None

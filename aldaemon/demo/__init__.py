@@ -1,1 +1,1 @@
-"""The real daemon, workers and Redis, with a script in the annotator's place."""
+"""The demo: the real daemon, workers and Redis, with a scripted annotator."""

@@ -1,4 +1,4 @@
-"""What the scripted annotator knows: a pool, and the right answer for each item."""
+"""The scripted annotator, which knows the right answer for each item of its pool."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -41,7 +41,7 @@ def digits() -> Script:
         for item, number in zip(items, numbers, strict=True)
     }
     return Script(
-        f"Is this handwritten digit five or more? {len(items):,} images",
+        f"The pool has {len(items):,} handwritten digits. The task: is each one five or more?",
         {"task": "single-label", "selection": {"batch_size": 25}},
         items,
         {item_id: Annotation(item_id, label=str(label)) for item_id, label in labels.items()},
@@ -63,7 +63,7 @@ def from_corpus(path: Path) -> Script:
             raise AldaemonError(f"{path}, line {line}: {error}") from None
         script.items.append(msgspec.structs.replace(item, extra={}))
         script.answers[item.id] = msgspec.structs.replace(answer, id=item.id)
-    script.title = f"{path}: {len(script.items):,} items, {name}"
+    script.title = f"The pool has {len(script.items):,} items from {path}. The task is {name}."
     return script
 
 

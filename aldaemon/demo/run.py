@@ -1,4 +1,4 @@
-"""The demo as the user sees it: live progress, then what the stop saved."""
+"""Runs the demo, showing its progress and then what the stop saved."""
 
 import secrets
 import subprocess
@@ -31,6 +31,10 @@ from aldaemon.transport.keys import Keys
 _BARS = "▁▂▃▄▅▆▇█"
 _CURVE_WIDTH = 60
 _LOG = "daemon.log"
+_INTRODUCTION = """\
+In each round, a script labels the batch that aldaemon chose, and the model is retrained.
+Confidence is the model's mean certainty on items that are set aside; it is not accuracy.
+"""
 
 
 def run_demo(corpus: Path | None, keep: Path | None, assignments: Sequence[str]) -> None:
@@ -54,12 +58,13 @@ def run_demo(corpus: Path | None, keep: Path | None, assignments: Sequence[str])
         (project.root / "pool.jsonl").write_bytes(pool)
         project.config.write_text(commented_config(values), encoding="utf-8")
         console.print(printable(script.title), style="bold")
+        console.print(_INTRODUCTION)
         status = _run_to_the_stop(console, project, script)
         for line in _summary(project, script, status):
             console.print(printable(line))
-    console.print(f"Took {time.monotonic() - started:.0f} s.")
+    console.print(f"The demo took {time.monotonic() - started:.0f} s.")
     if keep:
-        console.print(printable(f"Look around with: aldaemon status {quote(str(keep))}"))
+        console.print(printable(f"To see the project, run: aldaemon status {quote(str(keep))}"))
 
 
 def _remove_streams(url: str, name: str) -> None:
@@ -115,9 +120,9 @@ def _sparkline(status: Status) -> str:
 
 def _progress(status: Status) -> Text:
     if status.daemon and status.daemon.featurised:
-        return Text("Featurising: {:,} of {:,} items".format(*status.daemon.featurised))
+        return Text("Computing features: {:,} of {:,} items".format(*status.daemon.featurised))
     if not status.history:
-        return Text("Starting the daemon, its workers and Redis (a first run also compiles)…")
+        return Text("Starting the daemon. The first run takes longer, because it compiles code…")
     return Text(_sparkline(status), "cyan")
 
 
@@ -127,15 +132,15 @@ def _summary(project: Project, script: Script, status: Status) -> list[str]:
         pool, saved, _ = ledger.statistics.pool_counts()
     lines = [
         "",
-        _sparkline(status),
+        f"Confidence by round: {_sparkline(status)}",
         f"Stop: {status.stop['reason']}. {status.stop['message']}",
-        f"Labels saved: {saved:,} of {pool:,} ({saved / pool:.0%}).",
+        f"{saved:,} of the pool's {pool:,} items ({saved / pool:.0%}) were left unlabelled.",
     ]
     return [*lines, *_scores(project, script)]
 
 
 def _scores(project: Project, script: Script) -> list[str]:
-    """Only a script knows the confidence set's labels, and what the whole pool would have given."""
+    """Compare with labelling the whole pool, which is possible since the script has all labels."""
     from aldaemon.artifacts.features import stored_features
     from aldaemon.learning.trained import Trained
     from aldaemon.predictor import load_model
@@ -156,6 +161,6 @@ def _scores(project: Project, script: Script) -> list[str]:
     ours = whole.task.score(truth, model.trained.suggest(block)[0])
     best = whole.task.score(truth, whole.suggest(block)[0])
     return [
-        f"Score on the {len(held):,} items set aside: {ours:.3f}, against {best:.3f} had the "
-        "whole pool been labelled."
+        f"On the {len(held):,} items that were set aside, the model scores {ours:.3f}. "
+        f"With all the other items labelled, it would score {best:.3f}."
     ]

@@ -41,15 +41,15 @@ _PROJECT_CHECKS = {
 
 
 def examine(project: Project) -> Iterator[Finding]:
-    """Every check runs whatever the others find, but most need a config that can be read."""
+    """Run every check. Most of them are skipped if the settings cannot be read."""
     context = None
     try:
         settings = load_settings(project.config)
     except AldaemonError as error:
         for line in str(error).splitlines():
-            yield Finding("fault", line, "Mend it and run doctor again for the rest.", "config")
+            yield Finding("fault", line, "Fix this, then run doctor again.", "config")
     else:
-        settings, finding = _as_the_daemon_reads(project, settings)
+        settings, finding = _effective_settings(project, settings)
         yield replace(finding, check="config")
         context = CheckContext(project, settings, _status(project, settings))
     for name, folder_check in _FOLDER_CHECKS.items():
@@ -67,9 +67,9 @@ def _run(name: str, check: Callable[[], Iterator[Finding]]) -> Iterator[Finding]
         yield Finding("fault", explain(error), check=name)
 
 
-def _as_the_daemon_reads(project: Project, written: Settings) -> tuple[Settings, Finding]:
-    """With the defaults that the ledger has pinned, and those that depend on the pool."""
-    valid = Finding("ok", f'"{written.name}", {written.task}')
+def _effective_settings(project: Project, written: Settings) -> tuple[Settings, Finding]:
+    """Add the defaults that the ledger has pinned, and those that depend on the pool."""
+    valid = Finding("ok", f'the project is "{written.name}", and its task is {written.task}')
     with ExitStack() as closing:
         ledger = None
         with suppress(*FAILURES):
@@ -77,7 +77,7 @@ def _as_the_daemon_reads(project: Project, written: Settings) -> tuple[Settings,
         try:
             return project_settings(project, ledger), valid
         except FAILURES as error:
-            # The pool and the ledger have checks of their own, which say more.
+            # The pool and the ledger have checks of their own, which give more detail.
             wrong_setting = isinstance(error, ConfigError)
             return written, Finding("fault", str(error)) if wrong_setting else valid
 

@@ -1,4 +1,4 @@
-"""Checks of what is learnt from, and with what."""
+"""Checks of the settings, the pool, the features and the model."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,18 +14,18 @@ from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import read_pool
 from aldaemon.identity import check_shape, content_digest
 from aldaemon.records import Item, Rejection
+from aldaemon.reporting.status import NO_STOPPING_RULE
 from aldaemon.reporting.wording import counted
 from aldaemon.service.pool.holdout import CONFIDENCE_SHARE
 
 _ENOUGH_FOR_A_CONFIDENCE_SET = CONFIDENCE_SHARE * FEWEST_CONFIDENCE_ITEMS
-_NO_RULE = "only the budget or the end of the pool can stop this project"
 
 
 @dataclass
 class _Survey:
     digests: dict[str, object] = field(default_factory=dict)
-    bad: int = 0
-    first_fault: str = "it is empty"
+    rejected: int = 0
+    first_cause: str = "it is empty"
     like: Item | None = None
 
     @property
@@ -35,23 +35,23 @@ class _Survey:
     def read(self, path: Path, options: ReadOptions) -> None:
         for entry in read_pool(path, options):
             if isinstance(entry, Rejection):
-                self._refuse(entry.line, entry.cause)
+                self._reject(entry.line, entry.cause)
                 continue
             line, item = entry
             self.like = self.like or item
             try:
                 check_shape(item, self.like)
             except BadRecord as error:
-                self._refuse(line, str(error))
+                self._reject(line, str(error))
                 continue
             digest = content_digest(item)
             if self.digests.setdefault(item.id, digest) != digest:
-                self._refuse(line, f"the id {short_repr(item.id)} is used for two texts")
+                self._reject(line, f"the id {short_repr(item.id)} is used for two texts")
 
-    def _refuse(self, line: int, cause: str) -> None:
-        if not self.bad:
-            self.first_fault = f"line {line}: {cause}"
-        self.bad += 1
+    def _reject(self, line: int, cause: str) -> None:
+        if not self.rejected:
+            self.first_cause = f"line {line}: {cause}"
+        self.rejected += 1
 
 
 def check_unused_settings(context: CheckContext) -> Iterator[Finding]:
@@ -69,19 +69,19 @@ def check_pool(context: CheckContext) -> Iterator[Finding]:
         stored = bool(status.confidence_set)
         survey = _Survey(like=pool.like)
         yield from _check_file(context, "confidence_set", name, survey, is_stored=stored)
-        # Once it is stored, a note of `status` says this.
+        # Once the set is stored, the status notes give this warning.
         if not stored and 0 < survey.distinct < FEWEST_CONFIDENCE_ITEMS:
             yield Finding(
                 "warning",
-                f"{name} is too small a confidence set to trust, so {_NO_RULE}",
-                f"Bring it to {FEWEST_CONFIDENCE_ITEMS} distinct items, or leave the setting out.",
+                f"{name} is too small to be a confidence set. {NO_STOPPING_RULE}",
+                f"Give it {FEWEST_CONFIDENCE_ITEMS} distinct items, or remove the setting.",
             )
     elif not status.round and 0 < pool.distinct < _ENOUGH_FOR_A_CONFIDENCE_SET:
         yield Finding(
             "warning",
-            f"the pool is too small to set a confidence set aside, so {_NO_RULE}",
-            f"Bring the pool to {_ENOUGH_FOR_A_CONFIDENCE_SET:,} distinct items, or name a "
-            "confidence_set file.",
+            f"the pool is too small to set a confidence set aside. {NO_STOPPING_RULE}",
+            f"Give the pool at least {_ENOUGH_FOR_A_CONFIDENCE_SET:,} distinct items, or name a "
+            "file in the confidence_set setting.",
         )
 
 
@@ -91,42 +91,43 @@ def _check_file(
     try:
         survey.read(context.project.root / name, ReadOptions.of(context.settings))
         if not survey.digests:
-            raise AldaemonError(f"{name} holds no usable item: {survey.first_fault}")
+            raise AldaemonError(f"{name} holds no usable item: {survey.first_cause}")
     except (AldaemonError, OSError) as error:
-        remedy = f"Mend the file, or set `{key}` in aldaemon.toml to another."
+        remedy = f"Correct the file, or set `{key}` in aldaemon.toml to another one."
         if is_stored:
-            yield Finding("warning", str(error), f"The ledger has its earlier items. {remedy}")
+            yield Finding("warning", str(error), f"The ledger still has its items. {remedy}")
         else:
             yield Finding("fault", str(error), remedy)
         return
     items = counted(len(survey.digests), "item")
-    yield Finding("ok", f"{name}: {items}, {survey.distinct:,} distinct")
-    if survey.bad:
+    yield Finding("ok", f"{name} has {items}, of which {survey.distinct:,} are distinct")
+    if survey.rejected:
         yield Finding(
             "warning",
-            f"{name}: {counted(survey.bad, 'record')} cannot be used; first, {survey.first_fault}",
-            "Mend those records. The others are used all the same.",
+            f"{name}: {counted(survey.rejected, 'record')} cannot be used. The first is on "
+            f"{survey.first_cause}",
+            "Correct those records. The others will be used in any case.",
         )
 
 
 def check_features(context: CheckContext) -> Iterator[Finding]:
     features, root = context.settings.recipe().features, context.project.root
     if features.kind is None:
-        yield Finding("warning", "not checked: their kind depends on the pool")
+        yield Finding("warning", "the features cannot be checked without a readable pool")
     elif not features.uses_embeddings:
-        yield Finding("ok", features.kind)
+        yield Finding("ok", f'the project uses "{features.kind}"')
     elif needs_download(features, root):
         yield Finding(
             "warning",
-            f"the sentence model {short_repr(features.encoder)} is not on this machine; the first run "
-            "downloads it",
+            f"the sentence encoder {short_repr(features.encoder)} is not on this machine, so the "
+            "first run will download it",
             'Without a network, set features.encoder to a folder or features.kind to "words".',
         )
     else:
         from aldaemon.encoders.encoder import Encoder
 
         dimensions = Encoder(locate(features, root), features).dimensions
-        yield Finding("ok", f"{features.kind}; {features.encoder} runs, {dimensions} dimensions")
+        yield Finding("ok", f"the encoder {features.encoder} works, with {dimensions} dimensions")
 
 
 def check_classifier(context: CheckContext) -> Iterator[Finding]:
@@ -135,7 +136,8 @@ def check_classifier(context: CheckContext) -> Iterator[Finding]:
         from aldaemon.learning.models.imported import check_model
 
         check_model(context.settings.recipe())
-    yield Finding("ok", model.kind + (" trains, and can be stored" if model.is_imported else ""))
+    checked = ", which can be trained and stored" if model.is_imported else ""
+    yield Finding("ok", f"the project uses {model.kind}{checked}")
 
 
 def check_compiled_loops(_: CheckContext) -> Iterator[Finding]:

@@ -45,18 +45,18 @@ def check_redis(context: CheckContext) -> Iterator[Finding]:
             yield Finding(
                 "fault",
                 f"cannot use the server at {without_secrets(url)}: {error}",
-                "See that it runs, and that redis.url or $ALDAEMON_REDIS_URL has the right "
+                "Check that it is running, and that redis.url or $ALDAEMON_REDIS_URL has the right "
                 "address, user and password.",
             )
             return
         accepted_risks = check_server(redis, url, settings)
-        yield Finding("ok", f"{without_secrets(url)} answers")
+        yield Finding("ok", f"the server at {without_secrets(url)} answers")
         try:
             yield from _check_streams(redis, settings)
             if not running:
                 _check_owner(redis, context)
         except RedisError as error:
-            yield Finding("fault", str(error), "Give the daemon's Redis user this right.")
+            yield Finding("fault", str(error), "Give the daemon's Redis user this permission.")
         yield from _check_durability(redis, accepted_risks)
 
 
@@ -94,7 +94,7 @@ def _check_program(server: str) -> Finding:
             f"{server} is version {found[1]}",
             f"Install {OLDEST_MAJOR_VERSION}.0 or later.",
         )
-    return Finding("ok", f"the project runs its own, from {server} {found[1]}")
+    return Finding("ok", f"the daemon runs its own server, using {server} (version {found[1]})")
 
 
 def _check_streams(redis: Redis, settings: Settings) -> Iterator[Finding]:
@@ -105,7 +105,7 @@ def _check_streams(redis: Redis, settings: Settings) -> Iterator[Finding]:
             yield Finding(
                 "fault",
                 f"the key {key} holds a {kind.decode()}, and should be a stream",
-                "RENAME it away, and have the tool that wrote it use XADD.",
+                "Rename the key, and make the program that wrote it use XADD.",
             )
 
 
@@ -119,17 +119,17 @@ def _check_durability(redis: Redis, accepted_risks: list[str]) -> Iterator[Findi
         if (pace := setting.get("appendfsync", "always")) != "always":
             yield Finding(
                 "warning",
-                f"with `appendfsync {pace}`, a power cut loses the last annotations that the "
-                "daemon had not yet taken",
-                "Set `appendfsync always`, or have tools send again what was not acknowledged.",
+                f"with `appendfsync {pace}`, a power cut can lose the latest annotations, if the "
+                "daemon has not yet stored them",
+                "Set `appendfsync always`, or make your tools resend what was not acknowledged.",
             )
 
 
 def check_daemon(context: CheckContext) -> Iterator[Finding]:
     daemon = read_runtime_status(context.project)  # raises if this user cannot tell
-    yield Finding("ok", f"running, process {daemon.pid}" if daemon else "not running")
+    yield Finding("ok", f"it is running as process {daemon.pid}" if daemon else "it is not running")
     for part, cause in context.status.problems.items():
-        remedy = "Mend the cause; the daemon keeps trying. Its log has the details."
+        remedy = "Fix the cause, and the daemon will try again. Its log has the details."
         yield Finding("fault", f"{part}: {cause}", remedy)
 
 
@@ -137,15 +137,15 @@ def check_workers(context: CheckContext) -> Iterator[Finding]:
     daemon, count = context.status.daemon, context.settings.workers.count
     remedy = "Run `aldaemon worker DIR`, or raise workers.count and restart the daemon."
     if daemon and daemon.workers:
-        yield Finding("ok", f"{counted(len(daemon.workers), 'worker')} reporting")
+        yield Finding("ok", f"the daemon has {counted(len(daemon.workers), 'worker')}")
     elif daemon and daemon.pid and not context.status.stop:
         if count:
-            remedy = "The daemon restarts its own; look for worker_lost in its log."
-        yield Finding("fault", "no worker is reporting, so no round can run", remedy)
+            remedy = "The daemon restarts its own workers. Look for worker_lost in its log."
+        yield Finding("fault", "no worker is running, so no round can run", remedy)
     elif count:
-        yield Finding("ok", f"the daemon starts {counted(count, 'worker')}")
+        yield Finding("ok", f"the daemon will start {counted(count, 'worker')}")
     else:
-        yield Finding("warning", "workers.count is 0, so the daemon starts none", remedy)
+        yield Finding("warning", "workers.count is 0, so the daemon starts no workers", remedy)
 
 
 def check_connector(context: CheckContext) -> Iterator[Finding]:
@@ -155,13 +155,13 @@ def check_connector(context: CheckContext) -> Iterator[Finding]:
     tool = describe(connector, context.project.root, settings.task, settings.labels)
     yield Finding(
         "ok",
-        f"{connector.kind} at {connector.url}: {short_repr(tool.title)}, "
+        f"{connector.kind} at {connector.url} has the project {short_repr(tool.title)}, with "
         f"{counted(len(tool.labels), 'label')}",
     )
     if unknown := tool.labels_beyond(settings.labels):
         yield Finding(
             "fault",
-            f"the tool offers {short_repr(unknown)}, and answers with those would be rejected",
+            f"the tool offers {short_repr(unknown)}, but answers with those are rejected",
             "Add them to `labels` in aldaemon.toml, or take them out of the tool's project.",
         )
     theirs = {name.casefold() for name in tool.labels}
@@ -180,4 +180,5 @@ def check_http(context: CheckContext) -> Iterator[Finding]:
     access, where = Access.of(http, context.project.root), f"{http.host} port {http.port}"
     if context.status.daemon is None:
         access.listen().close()
-    yield Finding("ok", f"{where}, {'with a token' if access.token else 'for this machine only'}")
+    callers = "callers that have the token" if access.token else "this machine only"
+    yield Finding("ok", f"{where} is for {callers}")

@@ -38,7 +38,7 @@ def _unusable(project: Project) -> Iterator[Finding]:
     for folder, needs in folders.items():
         if not folder.exists():
             if not os.access(folder.parent, everything):
-                yield _denied(folder.parent, f"make {folder.name}/ in")
+                yield _denied(folder.parent, f"create {folder.name}/ in")
         elif not folder.is_dir():
             yield Finding("fault", f"{folder} should be a folder", "Move it out of the way.")
         elif not os.access(folder, needs):
@@ -49,7 +49,7 @@ def _unusable(project: Project) -> Iterator[Finding]:
         yield Finding(
             "fault",
             f"{counted(len(closed), 'file')} in labelled/ cannot be read, such as {closed[0].name}",
-            "Have the tool write its files readable by the daemon's group (umask 027).",
+            "Make the tool write files that the daemon's group can read (umask 027).",
         )
 
 
@@ -57,7 +57,7 @@ def _denied(path: Path, action: str) -> Finding:
     return Finding(
         "fault",
         f"user {os.geteuid()} cannot {action} {path}",
-        "Run doctor as the user that runs the daemon. If this is that user, give it the rights "
+        "Run doctor as the user that runs the daemon. If this is that user, give it access "
         "with chown and chmod.",
     )
 
@@ -67,13 +67,13 @@ def _exposed(project: Project) -> Iterator[Finding]:
         yield Finding(
             "warning",
             "state/ is open to every user of this machine, and it holds all texts and labels",
-            f"chmod o-rwx {quote(str(project.state))}",
+            f"Run: chmod o-rwx {quote(str(project.state))}",
         )
     if project.config.stat().st_mode & stat.S_IWOTH:
         yield Finding(
             "warning",
             "every user may change aldaemon.toml, which can name code for workers to import",
-            f"chmod o-w {quote(str(project.config))}",
+            f"Run: chmod o-w {quote(str(project.config))}",
         )
 
 
@@ -86,8 +86,8 @@ def check_disk(project: Project) -> Iterator[Finding]:
     check_ledger_is_local(project)
     folder = project.state if project.state.is_dir() else project.root
     free, disk = shutil.disk_usage(folder).free, os.statvfs(folder)
-    message = f"{free / MEBIBYTE:,.0f} MiB free"
-    remedy = "Free some space. The daemon takes no labels while it cannot store them."
+    message = f"{free / MEBIBYTE:,.0f} MiB is free"
+    remedy = "Free some space. The daemon accepts no annotations while it cannot store them."
     if disk.f_files and not disk.f_favail:
         yield Finding("fault", "the disk has no inodes left", remedy)
     elif free < _LITTLE_BYTES:
@@ -98,7 +98,7 @@ def check_disk(project: Project) -> Iterator[Finding]:
 
 def check_ledger(project: Project) -> Iterator[Finding]:
     if not project.ledger.exists():
-        yield Finding("ok", "none yet; the first run makes it")
+        yield Finding("ok", "there is no ledger yet; the first run will create it")
         return
     try:
         with Ledger(project.ledger) as ledger:
@@ -114,10 +114,12 @@ def check_ledger(project: Project) -> Iterator[Finding]:
     if verdict:
         yield Finding("fault", f"{project.ledger} is damaged: {verdict.splitlines()[-1]}", _RESTORE)
         return
-    yield Finding("ok", f"intact, format {len(MIGRATIONS)}, {counted(labelled, 'label')}")
+    yield Finding(
+        "ok", f"it is intact, in format {len(MIGRATIONS)}, with {counted(labelled, 'label')}"
+    )
     if rejected:
         yield Finding(
             "warning",
-            f"rejected and not mended: {counted(rejected, 'record')}",
+            f"there are rejected records that have not been corrected ({rejected:,})",
             "`aldaemon status --rejected` lists them with their causes.",
         )

@@ -19,31 +19,31 @@ class Agreement(Struct):
 
 
 def agreement(answers: Iterable[Mapping[str, Label]]) -> Agreement | None:
-    """From each item's answers by annotator. Pairs are counted, never listed."""
-    shared = [said for said in answers if len(said) > 1]
+    """Take each item's answers by annotator. Pairs are only counted, since there can be many."""
+    shared = [given for given in answers if len(given) > 1]
     if not shared:
         return None
     matched: Counter[str] = Counter()
     named: Counter[str] = Counter()
-    for said in shared:
-        members = {who: {one} if isinstance(one, str) else set(one) for who, one in said.items()}
+    for given in shared:
+        members = {who: {one} if isinstance(one, str) else set(one) for who, one in given.items()}
         counts = Counter(member for own in members.values() for member in own)
         total = counts.total()
         for who, own in members.items():
             matched[who] += 2 * sum(counts[member] - 1 for member in own)
-            named[who] += (len(said) - 2) * len(own) + total
-    single = all(isinstance(one, str) for said in shared for one in said.values())
+            named[who] += (len(given) - 2) * len(own) + total
+    single = all(isinstance(one, str) for given in shared for one in given.values())
     return Agreement(
         items=len(shared),
-        identical=sum(len(set(said.values())) == 1 for said in shared),
+        identical=sum(len(set(given.values())) == 1 for given in shared),
         pairwise=_share(matched.total(), named.total()),
-        alpha=_alpha([Counter(said.values()) for said in shared]) if single else None,
+        alpha=_alpha([Counter(given.values()) for given in shared]) if single else None,
         by_annotator={who: _share(matched[who], named[who]) for who in named},
     )
 
 
 def _share(matched: int, named: int) -> float:
-    """Those who all say that nothing applies agree."""
+    """Annotators who all say that no label applies are in full agreement."""
     return matched / named if named else 1.0
 
 

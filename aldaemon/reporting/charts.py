@@ -1,4 +1,4 @@
-"""Where things go on the report's charts.
+"""The layout of the report's charts.
 
 Positions are percentages of the plot, so a chart fits any width while its text keeps its size.
 """
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from aldaemon.learning.stopping.curve import GUARD_KAPPA
 from aldaemon.reporting.status import CurvePoint, Status
 
-# Past this, a mark on each point would hide the line.
+# With more points than this, a mark on each point would hide the line.
 _MOST_MARKED_POINTS = 150
 _TICKS = 5
 
@@ -112,8 +112,7 @@ def stability_chart(status: Status) -> Chart | None:
     for style, series in lines.items():
         chart.trace(style, status.history, series)
     if status.recipe["stopping"]["guard"]:
-        chart.levels = [Tick(chart.y(GUARD_KAPPA), "guard")]
-
+        chart.levels = [Tick(chart.y(GUARD_KAPPA), "needed for a stop")]
     return chart
 
 

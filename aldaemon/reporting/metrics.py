@@ -10,14 +10,14 @@ from prometheus_client.core import Metric
 from aldaemon.reporting.status import State, Status, Wait
 
 Number = float | None
-# A metric's name, its meaning, and its value or else its label with a value for each.
+# A metric's name, its help text, and either a value or a label's name with a value for each key.
 Figure = tuple[str, str, Number | tuple[str, Mapping[str, Number]]]
 
 _VERSION = version("aldaemon")
 
 
 def exposition(project: str, task: str, figures: list[Figure]) -> bytes:
-    info = Metric("aldaemon_info", "The release and the project's task", "gauge")
+    info = Metric("aldaemon_info", "aldaemon's version and the project's task", "gauge")
     info.add_sample(info.name, {"project": project, "version": _VERSION, "task": task}, 1)
     metrics = [info, *(_metric(project, *figure) for figure in figures)]
 
@@ -53,20 +53,32 @@ def status_figures(status: Status) -> Iterator[Figure]:
     waits = {what: what == status.waiting_for for what in get_args(Wait)}
     stopped = {status.stop["reason"]: 1} if status.stop else {}
     yield "state", "The project's state", ("state", states)
-    yield "waiting_for", "What holds the project up", ("what", waits)
+    yield "waiting_for", "What the project is waiting for", ("what", waits)
     yield "stopped", "Why the project has stopped", ("reason", stopped)
-    yield "settled", "Whether the settled advice has been given", bool(status.settled)
-    yield "rounds_total", "Rounds committed", status.round
+    yield "settled", "Whether the predictions have settled", bool(status.settled)
+    yield "rounds_total", "Rounds completed", status.round
     yield "annotations_total", "Annotations stored", status.annotations
     yield "labelled_items", "Items that have a label", status.labelled
     yield "outstanding_items", "Items sent and not yet answered", status.outstanding
-    yield "skipped_items", "Items skipped", status.skipped
+    yield "skipped_items", "Items that annotators skipped", status.skipped
     yield "pool_items", "Distinct items that may be sent", status.pool
-    yield "budget_items", "The budget", status.recipe.get("stopping", {}).get("budget")
-    yield "rejected_records", "Rejected records that have not been mended", status.rejected
+    yield (
+        "budget_items",
+        "The limit on labelled items",
+        status.recipe.get("stopping", {}).get("budget"),
+    )
+    yield "rejected_records", "Rejected records that have not been corrected", status.rejected
     yield "undelivered_events", "Events not yet on the outbound stream", status.undelivered_events
-    yield "last_annotation_timestamp_seconds", "The newest arrival", status.last_annotation_at
-    yield "oldest_outstanding_timestamp_seconds", "The longest wait", status.oldest_outstanding_at
+    yield (
+        "last_annotation_timestamp_seconds",
+        "When the latest annotation arrived",
+        status.last_annotation_at,
+    )
+    yield (
+        "oldest_outstanding_timestamp_seconds",
+        "When the oldest unanswered item was sent",
+        status.oldest_outstanding_at,
+    )
     yield from _learning_figures(status)
     yield from _daemon_figures(status)
 
@@ -74,11 +86,19 @@ def status_figures(status: Status) -> Iterator[Figure]:
 def _learning_figures(status: Status) -> Iterator[Figure]:
     last, audit = status.history[-1] if status.history else None, status.audit
     scores = {"estimate": audit.score, "low": audit.low, "high": audit.high} if audit else {}
-    yield "confidence", "Mean confidence at the last point", last.confidence if last else None
-    yield "falls", "Falls of confidence in a row", status.falls
-    yield "kappa", "Agreement with a reference model", ("reference", status.kappa)
-    yield "contradiction", "Contradictory information", last.contradiction if last else None
-    yield "audit_score", "The score on audit items, with its 95% interval", ("value", scores)
+    yield (
+        "confidence",
+        "The model's mean confidence, which is not its accuracy",
+        last.confidence if last else None,
+    )
+    yield "falls", "Rounds in a row in which confidence has fallen", status.falls
+    yield "kappa", "Agreement with an earlier model's predictions", ("reference", status.kappa)
+    yield (
+        "contradiction",
+        "How strongly the latest labels contradicted the model",
+        last.contradiction if last else None,
+    )
+    yield "audit_score", "The score on the audit sample, with its 95% interval", ("value", scores)
 
 
 def _daemon_figures(status: Status) -> Iterator[Figure]:
@@ -86,7 +106,11 @@ def _daemon_figures(status: Status) -> Iterator[Figure]:
         return
     done = daemon.featurised[0] / max(daemon.featurised[1], 1) if daemon.featurised else None
     tool = {key: v for key, v in (daemon.connector or {}).items() if isinstance(v, int | float)}
-    yield "workers", "Workers that are reporting", len(daemon.workers)
-    yield "featurised_ratio", "Share of the items featurised", done
-    yield "tool_last_contact_timestamp_seconds", "The tool's last read", tool.get("last_contact")
-    yield "tool_unsent_items", "Outstanding items not yet in the tool", tool.get("unsent")
+    yield "workers", "Workers that are running", len(daemon.workers)
+    yield "featurised_ratio", "Share of the items that have features", done
+    yield (
+        "tool_last_contact_timestamp_seconds",
+        "When the tool was last read",
+        tool.get("last_contact"),
+    )
+    yield "tool_unsent_items", "Items waiting to be sent to the tool", tool.get("unsent")

@@ -7,7 +7,7 @@ from aldaemon.system.locking import is_locked
 
 
 def why_behind(project: Project, ledger: Ledger, which: str = "last") -> str | None:
-    """A sentence for the user, or None if the model is up to date or there is none."""
+    """Explain why the model is out of date. Return None if it is not, or if there is no model."""
     state, path = ledger.progress.state(), project.model(which)
     if not path.exists():
         return None
@@ -16,8 +16,8 @@ def why_behind(project: Project, ledger: Ledger, which: str = "last") -> str | N
         if not ledger.statistics.revised(state.peak_seq, state.peak_seq).items:
             return None
         return (
-            "The peak model is behind the labels: some that it learnt from have since been "
-            "corrected or retracted. It is never trained again, so use the last model."
+            "The peak model is behind the labels: some of those that it was trained on have been "
+            "corrected or retracted. It is never retrained, so use the last model instead."
         )
     delivered = state.delivered
     if (
@@ -26,9 +26,9 @@ def why_behind(project: Project, ledger: Ledger, which: str = "last") -> str | N
         and not ledger.statistics.has_more_to_learn(delivered.seq)
     ):
         return None
-    way_out = (
-        "The daemon will train it again shortly."
+    advice = (
+        "The daemon will retrain it shortly."
         if is_locked(project.lock)
-        else "Start the daemon with `aldaemon run` to have it trained again."
+        else "Start the daemon with `aldaemon run` to retrain it."
     )
-    return f"The model is behind the labels that the project holds now. {way_out}"
+    return f"The model is behind the labels: it does not reflect their latest changes. {advice}"

@@ -1,4 +1,4 @@
-"""One HTML page that needs nothing beside it, for people who decide whether to go on paying."""
+"""The report: one self-contained HTML page, for whoever decides whether labelling continues."""
 
 from datetime import UTC, datetime
 from functools import cache
@@ -18,7 +18,7 @@ from aldaemon.reporting.agreement import Agreement, agreement
 from aldaemon.reporting.status import CurvePoint, NoteSource, Status, status_of
 from aldaemon.reporting.terminal import printable
 
-# The page's own, and the listener's header. Users' names are escaped; this is the second lock.
+# For the page and the HTTP header. Users' text is escaped, and this is a second line of defence.
 CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _MOST_SHARED_ITEMS = 5000
 _LAST_ROUNDS = 6

@@ -68,12 +68,12 @@ class Status(Struct, kw_only=True):
     last_annotation_at: float | None = None
     oldest_outstanding_at: float | None = None
     falls: int = 0
-    # The last point against its reference models, unless they have been cleared since.
+    # The latest model's agreement with earlier ones, unless the curve has restarted since.
     kappa: dict[str, float | None] = {}
     expected_gain: dict[str, float] = {}
     steadiness: float | None = None
     peak_round: int | None = None
-    # Why the count of falls was last cleared.
+    # Why the confidence curve last restarted.
     curve_restarted: str | None = None
     history: list[CurvePoint] = []
     settled: dict[str, Any] | None = None
@@ -207,7 +207,7 @@ def _with_daemon(status: Status, project: Project) -> Status:
 
 
 def waiting_for(status: Status) -> Wait | None:
-    """The one thing that most holds the project up. None once it has stopped."""
+    """The main thing that the project is waiting for, or None once it has stopped."""
     daemon, problems = status.daemon, status.problems
     if status.stop:
         return None

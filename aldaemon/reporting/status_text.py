@@ -1,4 +1,4 @@
-"""`status` for people: what matters most comes first."""
+"""The text that `status` prints, with the most important facts first."""
 
 from collections.abc import Iterator
 
@@ -20,7 +20,7 @@ _REJECTIONS_SHOWN = 3
 _LONGEST_CAUSE = 400
 _STATES = {
     "new": "has not run yet",
-    "seeding": "is seeding: too few kinds of label to train on yet",
+    "seeding": "is seeding: it needs answers that differ before it can train a model",
     "learning": "is learning",
     "stopped": "has stopped",
 }
@@ -28,12 +28,12 @@ _STATES = {
 
 def status_text(status: Status) -> str:
     sections = [
-        list(section(status)) for section in (_standing, _rejections, _stopping, _connections)
+        list(section(status)) for section in (_progress, _rejections, _stopping, _connections)
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
-def _standing(status: Status) -> Iterator[str]:
+def _progress(status: Status) -> Iterator[str]:
     number = f" (round {status.round:,})" if status.round else ""
     yield click.style(f"{printable(status.project)} {_STATES[status.state]}{number}", bold=True)
     if status.stop:
@@ -46,16 +46,17 @@ def _standing(status: Status) -> Iterator[str]:
     for part, cause in status.problems.items():
         yield row("Problem", f"{part}: {_cut(cause)}", "red")
     if status.state != "new":
-        counts = {"outstanding": status.outstanding, "skipped": status.skipped}
+        counts = {"awaiting an answer": status.outstanding, "skipped": status.skipped}
         parts = [f"{status.labelled:,} labelled", *(f"{n:,} {k}" for k, n in counts.items() if n)]
         latest = status.last_annotation_at
-        answered = f"; last answer {ago(latest)}" if latest else ""
-        aside = f" and {status.confidence_set:,} set aside" if status.confidence_set else ""
-        yield row("Items", f"{', '.join(parts)}; {status.pool:,} in the pool{aside}{answered}")
+        answered = f"; the last answer came {ago(latest)}" if latest else ""
+        yield row("Items", ", ".join(parts) + answered)
+        aside = f", and {status.confidence_set:,} more in the confidence set"
+        yield row("Pool", counted(status.pool, "item") + (aside if status.confidence_set else ""))
     if status.why_model_behind:
-        yield row("Behind", status.why_model_behind, "yellow")
+        yield row("Model", status.why_model_behind, "yellow")
     if status.audit:
-        yield row("Audit", audit_sentence(status.audit))
+        yield row("Score", audit_sentence(status.audit))
     for note in status.notes:
         yield row("Note", note, "yellow")
 
@@ -73,15 +74,14 @@ def _rejections(status: Status) -> Iterator[str]:
 def _stopping(status: Status) -> Iterator[str]:
     if status.history:
         peak = next((point for point in status.history if point.round == status.peak_round), None)
-        top = f"; peak {peak.confidence:.4f} in round {peak.round:,}" if peak else ""
+        top = f"; its peak was {peak.confidence:.4f} in round {peak.round:,}" if peak else ""
         yield row("Confidence", f"{status.history[-1].confidence:.4f}{top}")
+        yield row("", "This is how certain the model is, not how accurate it is.")
         yield from curve_lines(status, min(screen_width() or 80, 100))
     if status.stop:
         return
     for name, progress in stop_conditions(status).items():
         yield row(name, progress)
-    if status.curve_restarted:
-        yield row("Restarted", f"the count of falls was cleared: {status.curve_restarted}")
 
 
 def _connections(status: Status) -> Iterator[str]:
@@ -91,16 +91,20 @@ def _connections(status: Status) -> Iterator[str]:
     elif not daemon.pid:
         yield row("Daemon", "starting")
     else:
-        yield row("Daemon", f"process {daemon.pid}, with {counted(len(daemon.workers), 'worker')}")
+        yield row(
+            "Daemon",
+            f"running as process {daemon.pid}, with {counted(len(daemon.workers), 'worker')}",
+        )
         yield row("Redis", daemon.redis_url)
     if daemon and (tool := daemon.connector):
         contact = tool["last_contact"]
         heard = f"last read {ago(contact)}" if isinstance(contact, float) else "not reached yet"
-        yield row("Tool", f"{tool['waiting']} waiting there, {tool['unsent']} to send; {heard}")
-    yield row("Inbound", f"{status.streams['annotations']}, or files in labelled/")
-    yield row("Outbound", f"{status.streams['events']}, and files in batches/")
+        items = f"{tool['waiting']} waiting there and {tool['unsent']} still to send"
+        yield row("Tool", f"{items}; {heard}")
+    yield row("Answers in", f"labelled/, or the stream {status.streams['annotations']}")
+    yield row("Batches out", f"batches/, and the stream {status.streams['events']}")
     if status.stop and status.stop.get("model"):
-        yield row("Model", status.stop["model"])
+        yield row("Model file", status.stop["model"])
 
 
 def _cut(text: str) -> str:

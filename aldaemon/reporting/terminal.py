@@ -12,17 +12,17 @@ _JOINERS = "\u200c\u200d"  # part of the spelling in Persian, Indic scripts and 
 
 
 def printable(text: str) -> str:
-    """No control character, or change of writing direction, reaches the terminal."""
+    """Replace control characters, including those that change the writing direction."""
     return "".join(one if one.isprintable() or one in _JOINERS else " " for one in text)
 
 
 def screen_width() -> int | None:
-    """None in a pipe, where whole lines are better for `grep`."""
+    """Return None for a pipe, where whole lines are better for `grep`."""
     return max(shutil.get_terminal_size().columns, 40) if sys.stdout.isatty() else None
 
 
 def row(name: str, text: str, colour: str | None = None) -> str:
-    """A name, and beside it text that wraps under itself."""
+    """A heading with text beside it, wrapped to the width of the screen."""
     width, lines = screen_width(), [printable(text)]
     if width:
         # A path or an address stays in one piece, to be copied.
@@ -34,7 +34,7 @@ def row(name: str, text: str, colour: str | None = None) -> str:
 
 
 def show(text: str) -> None:
-    """UTF-8 whatever the locale, and colours only for a terminal that wants them."""
+    """Print UTF-8 whatever the locale, with colours only on a terminal that wants them."""
     wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     coloured = wanted and sys.stdout.isatty()
     click.echo((text if coloured else click.unstyle(text)).encode(errors="replace"))

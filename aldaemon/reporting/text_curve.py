@@ -1,4 +1,4 @@
-"""The confidence curve in characters."""
+"""Draws the confidence curve on a terminal."""
 
 from itertools import pairwise
 

@@ -21,7 +21,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def percent(share: float) -> str:
-    """Nearly none and nearly all are not shown as none and all."""
+    """Never round to 0% or 100% from a share that is only close to it."""
     if 0 < share < 0.01:
         return "<1%"
     return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
@@ -36,40 +36,40 @@ def ago(moment: float) -> str:
 
 
 def kappa_shown(kappa: float) -> str:
-    """Rounded down, so that a value never seems to have reached a threshold that it has not."""
+    """Round down, so that a value never seems to have reached a threshold that it has not."""
     return f"{(kappa + 1e-9) * 1000 // 1 / 1000:.3f}"
 
 
 def audit_sentence(audit: Estimate) -> str:
     return (
         f"{audit.measure} {audit.score:.1%} (95% interval {audit.low:.1%} to {audit.high:.1%}), "
-        f"on {counted(audit.items, 'random item')}"
+        f"measured on an audit sample of {counted(audit.items, 'item')}"
     )
 
 
 def wait_sentence(status: Status) -> str:
     daemon = status.daemon
     if daemon is None:
-        return "the daemon: start it with `aldaemon run`"
+        return "the daemon to run; start it with `aldaemon run`"
     match status.waiting_for:
         case "redis":
             return "Redis to answer again; the daemon keeps trying"
         case "repair":
-            return "the problem below to be mended"
+            return "the problem below to be fixed"
         case "import":
             return f"the pool to be read: {counted(daemon.items_read or 0, 'item')} so far"
         case "workers":
-            return "a worker: none is reporting. Start one with `aldaemon worker`"
+            return "a worker, since none is running; start one with `aldaemon worker`"
         case "tool":
             failing = daemon.connector and daemon.connector["problem"]
             return "the annotation tool" + (" to work again" if failing else " to be read")
         case "features":
             return featurising_sentence(status) or "features"
         case "training":
-            return f"round {status.round + 1:,} to be worked out"
+            return f"round {status.round + 1:,} to finish"
         case "answers":
             sent = status.oldest_outstanding_at
-            oldest = f", the oldest sent {ago(sent)}" if sent else ""
+            oldest = f"; the oldest was sent {ago(sent)}" if sent else ""
             return f"answers to {counted(status.outstanding, 'item')}{oldest}"
     return "the daemon to finish starting"
 
@@ -84,21 +84,26 @@ def featurising_sentence(status: Status) -> str | None:
 
 
 def stop_conditions(status: Status) -> dict[str, str]:
-    """How far each way to a stop has come, by the name that `status` lists it under."""
+    """Describe the progress towards each kind of stop, under a short heading."""
     stopping, conditions = status.recipe.get("stopping"), {}
     if not stopping:
         return {}
     rules_apply = status.confidence_set >= FEWEST_CONFIDENCE_ITEMS
     if rules_apply and "confidence" in stopping["rules"]:
-        conditions["Falls"] = f"{status.falls} in a row; {stopping['falls']} call for a stop"
+        fallen = f"has fallen {counted(status.falls, 'round')} in a row"
+        conditions["Falls"] = (
+            f"Confidence {fallen if status.falls else 'is not falling'}. "
+            f"A stop needs {counted(stopping['falls'], 'fall')} in a row."
+        )
         if stopping["guard"]:
             conditions |= _stability_conditions(status, stopping["when_settled"])
-    others = [rule for rule in stopping["rules"] if rule != "confidence"]
-    if rules_apply and others:
-        needed = "all rules must hold" if stopping["combine"] == "all" else "any rule can stop it"
-        conditions["Rules"] = f"{', '.join(stopping['rules'])}; {needed}"
+    if rules_apply and set(stopping["rules"]) != {"confidence"}:
+        needed = "all" if stopping["combine"] == "all" else "any one"
+        conditions["Rules"] = f"A stop needs {needed} of these: {', '.join(stopping['rules'])}."
     if budget := stopping["budget"]:
-        conditions["Budget"] = f"{status.labelled:,} of {counted(budget, 'label')} used"
+        conditions["Budget"] = f"{status.labelled:,} of {counted(budget, 'label')} have been used."
+    if status.curve_restarted:
+        conditions["Restarted"] = f"The confidence curve restarted: {status.curve_restarted}."
     return conditions
 
 
@@ -106,37 +111,44 @@ def _stability_conditions(status: Status, when_settled: bool) -> dict[str, str]:
     recent = status.kappa.get("recent")
     if recent is None:
         why = (
-            "a model predicts almost only one class"
+            "the model, or an earlier one, predicts almost only one class"
             if "recent" in status.kappa
-            else "there is no earlier model to compare with yet"
+            else "there is no earlier model to compare with"
         )
-        return {"Guard": f"holds back a stop: {why}"}
-    verdict = "allows a stop" if recent >= GUARD_KAPPA else "holds back a stop"
+        return {"Stability": f"Falls cannot stop the project yet, because {why}."}
+    verdict = "stable enough" if recent >= GUARD_KAPPA else "not yet stable enough"
     conditions = {
-        "Guard": (
-            f"{verdict}: kappa {kappa_shown(recent)} with the model at 80% of the labels "
-            f"(needs {GUARD_KAPPA})"
+        "Stability": (
+            f"Predictions are {verdict} for falls to stop the project. Their agreement (kappa) "
+            f"with the model trained on 80% of the labels is {kappa_shown(recent)}, and must be "
+            f"at least {GUARD_KAPPA}."
         ),
-        "Settled": _settled_sentence(status, when_settled),
+        "Settled": _settled_sentences(status, when_settled),
     }
     if (half := status.kappa.get("half")) is not None:
-        conditions["At 50%"] = f"kappa {kappa_shown(half)} with that model ({SETTLED_KAPPA} stops)"
+        conditions["Long term"] = (
+            f"Kappa with the model trained on half of the labels is {kappa_shown(half)}. "
+            f"The project stops if it reaches {SETTLED_KAPPA}."
+        )
     return conditions
 
 
-def _settled_sentence(status: Status, when_settled: bool) -> str:
+def _settled_sentences(status: Status, when_settled: bool) -> str:
     if status.settled:
         return (
-            f"yes, at {counted(status.settled['labelled'], 'label')}: more will change little. "
-            f"If it is still so at {SETTLED_WAIT:g} times as many, the project stops"
+            f"The model settled at {counted(status.settled['labelled'], 'label')}, so more labels "
+            f"will probably change little. The project stops if it is still settled at "
+            f"{SETTLED_WAIT:g} times as many."
         )
-    parts = []
+    text = "The model has not settled yet."
+    if when_settled:
+        text += " The project stops when it does."
     if (gain := status.expected_gain.get("recent")) is not None:
-        most = 100 * SETTLED_CHANGE
-        parts.append(f"about {100 * gain:.2f} points gained on that model (needs {most:g} or less)")
-    if status.steadiness is not None:
-        parts.append(
-            f"round-to-round kappa {kappa_shown(status.steadiness)} (needs {STEADY_KAPPA})"
+        text += (
+            f" The estimated gain from the last fifth of the labels is {100 * gain:.2f} points of "
+            f"score, and must be at most {100 * SETTLED_CHANGE:g}."
         )
-    verdict = "not yet, and it will stop the project" if when_settled else "not yet"
-    return f"{verdict}: {', '.join(parts)}" if parts else verdict
+    if status.steadiness is not None:
+        kappa = kappa_shown(status.steadiness)
+        text += f" Kappa between rounds is {kappa}, and must be at least {STEADY_KAPPA}."
+    return text

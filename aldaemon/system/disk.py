@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a hidden name beside `path`; whatever is made there then takes its place."""
+    """Yield a hidden name beside `path`. The file that is created there then replaces `path`."""
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
     try:
         yield draft
@@ -22,7 +22,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def writing(path: Path, *, durable: bool = True, mode: int = 0o666) -> Iterator[BinaryIO]:
-    """The file never has a looser mode than `mode`, less the umask."""
+    """Write a file atomically. Its permissions never exceed `mode`, even while it is written."""
     opener = partial(os.open, mode=mode)
     with replacing(path) as draft, open(draft, "wb", opener=opener) as file:
         yield file

@@ -1,4 +1,4 @@
-"""The failures that are no bug, and how they are put to the user."""
+"""The failures that are not bugs, and how they are explained to the user."""
 
 import sqlite3
 

@@ -1,4 +1,4 @@
-"""Locks that end with their process, however it dies."""
+"""File locks that are released when their process ends, however it ends."""
 
 import fcntl
 import time

@@ -8,12 +8,12 @@ from contextlib import suppress
 
 class Notifier:
     def __init__(self) -> None:
-        # Taken out of the environment, so that child processes cannot speak for this one.
+        # These are removed from the environment, so that child processes send no messages.
         address = os.environ.pop("NOTIFY_SOCKET", "")
         self._address = f"\0{address[1:]}" if address.startswith("@") else address
         self._interval = min(int(os.environ.pop("WATCHDOG_USEC", "0")) / 4e6, 1.0)
-        self._last_sign_of_life = 0.0
-        self._last_beat = time.monotonic()
+        self._last_watchdog_message = 0.0
+        self._last_alive = time.monotonic()
         self._status = ""
 
     def ready(self) -> None:
@@ -28,12 +28,13 @@ class Notifier:
             self._send(f"STATUS={' '.join(text.split())}")
 
     def silence(self) -> float:
-        return time.monotonic() - self._last_beat
+        """The seconds since `alive` was last called."""
+        return time.monotonic() - self._last_alive
 
     def alive(self) -> None:
-        self._last_beat = time.monotonic()
-        if self._interval and time.monotonic() - self._last_sign_of_life >= self._interval:
-            self._last_sign_of_life = time.monotonic()
+        self._last_alive = time.monotonic()
+        if self._interval and time.monotonic() - self._last_watchdog_message >= self._interval:
+            self._last_watchdog_message = time.monotonic()
             self._send("WATCHDOG=1")
 
     def _send(self, message: str) -> None:

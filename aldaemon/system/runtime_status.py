@@ -1,4 +1,4 @@
-"""What only a running daemon knows. It writes this down, so that `status` need not ask it."""
+"""The status of a running daemon, which it writes to a file for `status` to read."""
 
 import msgspec
 from msgspec import Struct
@@ -19,12 +19,12 @@ class RuntimeStatus(Struct):
     workers: list[WorkerState] = []
     problems: dict[str, str] = {}
     items_read: int | None = None  # of the file that is being imported
-    featurised: tuple[int, int] | None = None  # done, and of how many
+    featurised: tuple[int, int] | None = None  # the items done, and the total
     connector: dict[str, object] | None = None
 
 
 def read_runtime_status(project: Project) -> RuntimeStatus | None:
-    """None unless a daemon is running."""
+    """Return None unless a daemon is running."""
     if not is_locked(project.lock):
         return None
     try:

@@ -1,4 +1,4 @@
-# One project behind Label Studio. Run ./make-secrets.sh first; docs/production.md has the steps.
+# One project, connected to Label Studio. Run ./make-secrets.sh first; docs/production.md has the steps.
 name: aldaemon
 
 x-aldaemon: &aldaemon
@@ -43,7 +43,7 @@ services:
       - ../redis/aldaemon.conf:/etc/redis/aldaemon.conf:ro
       - ./secrets/aldaemon.acl:/etc/redis/aldaemon.acl:ro
     healthcheck:
-      # Being asked for a password is an answer too.
+      # A server that asks for a password is running.
       test: [CMD-SHELL, "redis-cli -p 6380 ping | grep -q NOAUTH"]
       interval: 5s
 

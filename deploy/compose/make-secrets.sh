@@ -9,9 +9,9 @@ here=$(dirname "$(dirname "$(realpath "$0")")")
 
 [ $# = 1 ] || fail "usage: make-secrets.sh EMAIL"
 folder=$here/compose/secrets
-[ ! -e "$folder" ] || fail "$folder exists already"
+[ ! -e "$folder" ] || fail "$folder already exists"
 
-# The folder keeps them private. The files are mounted one by one, for the containers' own users.
+# The folder is private. The files must be readable, since the containers run as other users.
 umask 022
 mkdir -m 700 "$folder"
 cd "$folder"

@@ -65,7 +65,7 @@ groups:
         annotations:
           summary: "No annotation has reached {{ $labels.project }} for three days."
 
-      # No fault, but the one that saves money: send it to whoever pays for the labels.
+      # This is not a fault, but it saves money. Send it to whoever pays for the labels.
       - alert: AldaemonStopped
         expr: aldaemon_stopped == 1
         labels: { severity: info }

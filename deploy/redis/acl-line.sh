@@ -1,9 +1,9 @@
 #!/bin/sh
-# Print one line of a Redis ACL file. The password comes on standard input, and leaves as a hash.
+# Print one line of a Redis ACL file. The password is read from standard input and hashed.
 #
 #   acl-line.sh service USER        the daemon and its local workers
-#   acl-line.sh worker USER         workers elsewhere: jobs and reports, but no stream
-#   acl-line.sh tool USER PROJECT   an annotation tool: the project's streams
+#   acl-line.sh worker USER         workers on other hosts, which may not use the streams
+#   acl-line.sh tool USER PROJECT   an annotation tool, which may use only the project's streams
 set -eu
 
 usage() {

@@ -95,7 +95,7 @@ def test_mistakes_get_a_message_and_leave_nothing_behind(project, tmp_path):
         ((*new, "--pool", pool), "Message"),
         ((*new, "--pool", empty), "empty"),
         (new, "--pool"),
-        (("init", project, "--pool", pool, "--task", "spans"), "exists already"),
+        (("init", project, "--pool", pool, "--task", "spans"), "already exists"),
         (("add", project, pool), "Body"),
         (("status", tmp_path), "has no aldaemon.toml"),
         (("export", project, "-o", tmp_path / "no" / "such.csv"), "no folder"),
@@ -160,5 +160,5 @@ def test_the_demo_stops_on_a_fall_in_confidence():
     result = command("demo")
 
     assert "Stop: confidence_fell." in result.stdout
-    assert "Labels saved:" in result.stdout
-    assert "had the whole pool been labelled" in result.stdout
+    assert "were left unlabelled" in result.stdout
+    assert "With all the other items labelled" in result.stdout

@@ -45,7 +45,7 @@ def test_a_sound_project_passes_and_is_left_as_it_was(make_service, tmp_path):
 
     before = files()
     assert (examine(fresh), examine(used)) == ("", "")
-    assert "0 faults, 0 warnings" in command("doctor", fresh.folder).stdout
+    assert "0 faults and 0 warnings" in command("doctor", fresh.folder).stdout
     assert files() == before
 
 
@@ -73,7 +73,7 @@ def test_bad_records_and_a_small_pool_are_warned_of(make_service):
 
     found = examine(service)
 
-    assert "pool warning: pool.jsonl: 2 records cannot be used; first, line 6" in found
+    assert "pool warning: pool.jsonl: 2 records cannot be used. The first is on line 6" in found
     assert "too small to set a confidence set aside" in found
 
 
@@ -131,7 +131,7 @@ def test_it_checks_the_folders_and_the_disk(make_service, free_space, monkeypatc
     for words in ("batches should be a folder", "cannot write to", "such as closed.csv"):
         assert re.search(f"permissions fault: .*{words}", found)
     assert "chmod o-rwx" in found
-    assert "disk fault: only 1 MiB free" in found
+    assert "disk fault: only 1 MiB is free" in found
 
 
 @pytest.mark.parametrize("offset", [0, 100, 4096 * 4])
@@ -153,9 +153,9 @@ def test_a_running_daemons_problems_are_faults(tmp_path):
         found = examine(made)
 
     assert "daemon fault: job train: keeps failing: memory" in found
-    assert "workers fault: no worker is reporting" in found
-    assert "ledger warning: rejected and not mended: 1 record" in found
-    assert re.search("pool warning: .*The ledger has its earlier items", found)
+    assert "workers fault: no worker is running" in found
+    assert "ledger warning: there are rejected records that have not been corrected (1)" in found
+    assert re.search("pool warning: .*The ledger still has its items", found)
 
 
 def test_it_asks_the_tool_and_changes_nothing_there(make_service, mock_desk, monkeypatch):  # noqa: F811

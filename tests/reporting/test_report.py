@@ -42,9 +42,9 @@ def test_a_stopped_project_shows_its_curve_its_saving_and_its_reason(tmp_path):
 
     for words in (
         "Labelling can stop at 41 labels",
-        "fallen in 3 rounds running",
+        "fallen 3 rounds in a row",
         "for this pool, model and features only",
-        "Labels saved 258 86% of a pool of 300; 199 set aside",
+        "Labels saved 258 86% of a pool of 300; 199 in the confidence set",
         "Round 3: the pool grew",
         "bug 30 73% billing 11 27% unused 0 0%",
         "ana 40 0 50% bo 2 1 50% no name given 1 0 –",
@@ -66,7 +66,7 @@ def test_a_stopped_project_shows_its_curve_its_saving_and_its_reason(tmp_path):
     [
         ("budget", "The budget ran out"),
         ("pool_exhausted", "The pool ran out"),
-        (None, "Labelling should go on"),
+        (None, "Labelling should continue"),
     ],
 )
 def test_no_saving_is_claimed_unless_a_rule_stopped_the_project(tmp_path, reason, words):
@@ -97,7 +97,7 @@ def test_every_curve_stays_inside_its_chart(tmp_path, curve):
     paths = [path["d"] for path in page.shapes("path", "main")]
     assert len(paths) == (3 if curve else 0)
     assert all(0 <= float(n) <= 100 for path in paths for n in re.findall(r"-?[\d.]+", path))
-    assert ("no points yet" in page.text) == (not curve)
+    assert ("No round has counted" in page.text) == (not curve)
     assert len(page.html) < 300_000
 
 

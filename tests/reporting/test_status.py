@@ -39,10 +39,10 @@ def test_a_project_that_has_never_run_waits_for_its_daemon(make_service):
 @pytest.mark.parametrize(
     ("activity", "live", "what", "words"),
     [
-        ("waiting", {}, "answers", "answers to 2 items, the oldest sent 3 hours ago"),
+        ("waiting", {}, "answers", "answers to 2 items; the oldest was sent 3 hours ago"),
         ("waiting", {"featurised": (5, 10)}, "answers", "embeddings: 5 of 10 items (50%)"),
         ("featurising", {"featurised": (999, 1000)}, "features", "999 of 1,000 items (99%)"),
-        ("training", {}, "training", "round 1 to be worked out"),
+        ("training", {}, "training", "round 1 to finish"),
         ("training", {"workers": []}, "workers", "aldaemon worker"),
         ("importing", {"items_read": 12_000}, "import", "12,000 items so far"),
         ("starting", {}, "start", "finish starting"),
@@ -82,36 +82,37 @@ def test_it_says_how_to_reach_a_daemon_and_notices_one_that_is_frozen(tmp_path):
     assert (fields(made)["problems"], fields(made)["daemon"]) == ({}, None)
 
 
-def test_it_shows_how_close_the_stop_is_until_the_count_is_cleared(tmp_path):
+def test_it_shows_how_close_the_stop_is_until_the_curve_restarts(tmp_path):
     made = Made(tmp_path, stopping={"budget": 500}).answer([(0, "", "bug")])
     made.restart("the confidence set changed")
     made.rounds([1, 2, 1.9, 3, 2.9, 2.8], kappa={"recent": GUARD_KAPPA - 1e-5})
     made.change(audit=Estimate(0.9, 0.85, 0.93, 200, "accuracy"))
 
     shown = text(made)
-    assert "2 in a row; 3 call for a stop" in shown
-    assert f"holds back a stop: kappa {GUARD_KAPPA - 0.001:.3f}" in shown
-    assert "1 of 500 labels used" in shown
+    assert "fallen 2 rounds in a row. A stop needs 3 falls" in shown
+    assert "not yet stable enough" in shown
+    assert f"80% of the labels is {GUARD_KAPPA - 0.001:.3f}" in shown
+    assert "1 of 500 labels have been used" in shown
     assert "accuracy 90.0% (95% interval 85.0% to 93.0%)" in shown
-    assert "cleared" not in shown
+    assert "restarted" not in shown
     axis = next(line for line in shown.splitlines() if "└" in line)
     assert [sign for sign in axis if sign in "▲▼"] == ["▲", "▼", "▼"]
     assert [point["fell"] for point in fields(made)["history"]] == [0, 0, 1, 0, 1, 1]
 
     made.restart("the pool grew")
-    assert "cleared: the pool grew" in text(made)
+    assert "restarted: the pool grew" in text(made)
     assert "no earlier model" in text(made)
     made.rounds([2.7, 2.75])
-    assert "cleared: the pool grew" in text(made)
+    assert "restarted: the pool grew" in text(made)
     assert [p["restart"] for p in fields(made)["history"][-3:]] == [None, "the pool grew", None]
     assert not fields(made)["history"][-2]["fell"]
 
 
-def test_new_parameters_restart_the_count_too(tmp_path):
+def test_new_parameters_restart_the_curve_too(tmp_path):
     made = Made(tmp_path).rounds([3, 2], tuning={"c": 1}).rounds([1], tuning={"c": 10})
 
     assert [point["fell"] for point in fields(made)["history"]] == [False, True, False]
-    assert "cleared: cross-validation" in text(made)
+    assert "restarted: cross-validation" in text(made)
 
 
 @pytest.mark.parametrize("curve", [[1], [1, 1], [0, 0, 0], [n % 97 for n in range(5000)]])

@@ -1,1 +1,1 @@
-"""The report's templates and style sheet. A package, so that they are installed."""
+"""The report's templates and style sheet. This is a package so that they are installed."""

@@ -234,10 +234,10 @@ def test_a_real_daemon_serves_it_and_passes_the_doctors_checks(make_service):
     with client(port) as http:
         assert http.get("/health").status_code == 200
         assert values(http.get("/metrics"))["labelled_items",] == 10
-        assert "Labelling should go on" in http.get("/").text
+        assert "Labelling should continue" in http.get("/").text
     loaded = Path(f"/proc/{service.process.pid}/maps")
     assert not loaded.exists() or not re.search(r"/(scipy|numba|matplotlib)/", loaded.read_text())
     service.until(lambda status: status["waiting_for"] == "answers")
     checked = command("doctor", service.folder)
     assert checked.exit_code == 0, checked.stdout
-    assert "1 worker reporting" in checked.stdout
+    assert "the daemon has 1 worker" in checked.stdout
