@@ -45,7 +45,7 @@ def test_a_restored_project_goes_on_exactly_as_the_original_did(make_service, tm
 
     result = back_up(service.folder, tmp_path / "copy")
 
-    assert result.stdout == f"Wrote {tmp_path / 'copy'}: round 4, 30 labels.\n"
+    assert result.stdout == f"Wrote {tmp_path / 'copy'}, which has 30 labels and is at round 4.\n"
     assert (tmp_path / "copy").stat().st_mode & 0o077 == 0
     assert load_model(tmp_path / "copy").round == 4
     assert all(name.endswith("-model") for name in names_in(Project(tmp_path / "copy").artifacts))

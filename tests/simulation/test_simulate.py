@@ -236,7 +236,7 @@ def test_a_terminal_shows_progress_beside_clean_json(files):
         (("--max-labels", 1), "no model was trained"),
         (("--plot", "curves.gif"), ".png, .svg or .pdf"),
         (("--record", "absent/run.json"), "there is no folder"),
-        (("--replay", "run.json"), "takes no corpus"),
+        (("--replay", "run.json"), "cannot be used with a corpus"),
     ],
 )
 def test_mistakes_are_explained(files, more, complaint):

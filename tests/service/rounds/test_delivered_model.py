@@ -177,7 +177,7 @@ def test_corrections_after_a_stop_reach_the_model_and_send_nothing(start, stop_b
     after = run.status()
     assert run.events() == events
     assert all(after[key] == before[key] for key in ("round", "history", "falls", "stop"))
-    assert any("judges the stop afresh" in note for note in after["notes"]) == (
+    assert any("have the stop decided again" in note for note in after["notes"]) == (
         reason == "confidence_fell"
     )
 
