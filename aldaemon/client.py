@@ -169,7 +169,7 @@ class Client:
                 yield read_event(msgspec.json.decode(fields[b"json"]))
 
     def _check_owner(self) -> None:
-        """Where this user can tell, refuse the streams of another project with the same name."""
+        """Refuse the streams of another project with the same name, where this user can tell."""
         if (project := self._unchecked) is None:
             return
         mark = None

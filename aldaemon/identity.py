@@ -31,7 +31,7 @@ def normal_form(text: str) -> str:
 
 
 def letters(text: str) -> bytes:
-    """What is left of a text however it is spaced or cut into tokens."""
+    """The text without its spaces, which is the same however it is cut into tokens."""
     return (text if text.isascii() else normal_form(text)).encode().translate(None, _ASCII_SPACES)
 
 
@@ -59,7 +59,7 @@ def looks_the_same(one: Item | Annotation, other: Item | Annotation) -> bool:
 
 
 def is_exactly_the_same(one: Item | Annotation, other: Item | Annotation) -> bool:
-    """Whether offsets into one content hold in the other."""
+    """Whether the contents are so alike that offsets into one are valid in the other."""
     return (one.text, one.tokens, one.vector) == (other.text, other.tokens, other.vector)
 
 
@@ -72,7 +72,7 @@ def has_the_same_words(one: Item | Annotation, other: Item | Annotation) -> bool
 
 
 def check_shape(item: Item, like: Item) -> None:
-    """Refuse an item that the pool's features could not describe."""
+    """Reject an item whose content is of another kind or length than the pool's."""
     if (item.vector is None) != (like.vector is None):
         raise BadRecord(f"this item has {item.content_kind}, but the pool has {like.content_kind}")
     if item.vector is not None and len(item.vector) != len(like.vector or ()):

@@ -10,7 +10,7 @@ TaskName: TypeAlias = Literal["single-label", "multi-label", "spans"]
 
 
 class Span(Struct, frozen=True, omit_defaults=True, gc=False):
-    """End excluded: code points for an item with text, token indices for one with tokens."""
+    """`end` is excluded. Offsets count code points in a text, or tokens in a list of tokens."""
 
     start: int
     end: int
@@ -106,4 +106,4 @@ class Rejection(Struct):
     line: int
     cause: str
     record: str = ""
-    arrived: float | None = None  # a record that passes later counts from this time
+    arrived: float | None = None  # a record that is accepted later counts from this time

@@ -1,4 +1,4 @@
-"""The ledger: the one durable truth about a project. Only the daemon writes it."""
+"""The SQLite database that holds everything durable about a project. Only the daemon writes it."""
 
 import sqlite3
 from contextlib import closing
@@ -26,7 +26,7 @@ class Ledger:
         if not writable and not path.exists():
             raise AldaemonError("this project has not run yet: start it with `aldaemon run`")
         if not path.exists():
-            # Made aside, so that a reader never meets a ledger without its tables.
+            # It is made under another name, so that a reader never finds it without its tables.
             with replacing(path) as draft:
                 Database(draft, writable=True).close()
         self._db = Database(path, writable=writable)

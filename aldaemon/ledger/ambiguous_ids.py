@@ -1,18 +1,15 @@
-"""Ids that have named two contents, as all do once a pool file is numbered anew."""
+"""Ids that have named two different texts, as happens when a pool file is renumbered."""
 
 from collections.abc import Callable, Iterable
 
 from aldaemon.identity import stable_id
-from aldaemon.ledger.database import Database
+from aldaemon.ledger.database import Tables
 from aldaemon.records import Item
 
-_RENUMBERED = ""  # in place of a source: mending the file does not undo what people have seen
+_RENUMBERED = ""  # stands for a source, since correcting the file does not undo what people saw
 
 
-class AmbiguousIds:
-    def __init__(self, database: Database) -> None:
-        self._db = database
-
+class AmbiguousIds(Tables):
     def among(self, ids: Iterable[str]) -> set[str]:
         if not self._db.value("SELECT 1 FROM ambiguous_ids"):
             return set()

@@ -39,7 +39,7 @@ def back_up(project: Project, destination: Path) -> Backup:
         raise AldaemonError(f"{destination} is inside the project; name a folder outside it")
     with TemporaryDirectory(".tmp", f".{destination.name}.", destination.parent) as draft:
         backup = _Copying(project, Project(Path(draft).resolve())).run()
-        # Side by side, thousands of small files share their waits for the disk.
+        # Syncing thousands of small files in parallel lets them share the wait for the disk.
         with ThreadPoolExecutor(_SYNCS_AT_ONCE) as threads:
             list(threads.map(sync, [Path(draft), *Path(draft).rglob("*")]))
         Path(draft).rename(destination)
@@ -53,10 +53,11 @@ class _Copying:
         self._backup = Backup()
 
     def run(self) -> Backup:
-        """The order matters, since the daemon goes on meanwhile.
+        """The order matters, because the daemon keeps running during the copy.
 
-        Requests come before the ledger's moment, for the daemon deletes them once they are in it.
-        Annotation files come after, for an older version of one would undo its corrections.
+        Requests are copied before the ledger is read, since the daemon deletes those that it has
+        carried out. Annotation files are copied after, since an older version would undo
+        corrections.
         """
         self._copy.make_folders()
         self._copy_folder(self._project.requests)
@@ -64,16 +65,16 @@ class _Copying:
             ledger = None
             if self._project.ledger.exists():
                 ledger = stack.enter_context(Ledger(self._project.ledger))
-            loop = ledger.progress.state() if ledger else ProjectState()
-            self._copy_models(loop)
-            self._copy_batches(loop)
+            state = ledger.progress.state() if ledger else ProjectState()
+            self._copy_models(state)
+            self._copy_batches(state)
             self._copy_folder(self._project.labelled)
             self._copy_tool_answers()
             self._copy_named_files(ledger)
             if ledger:
                 self._drop_done_requests(ledger)
                 ledger.copy_to(self._copy.ledger)
-                self._backup.round, self._backup.labelled = loop.round, ledger.labels.count()
+                self._backup.round, self._backup.labelled = state.round, ledger.labels.count()
         return self._backup
 
     def _drop_done_requests(self, ledger: Ledger) -> None:
@@ -82,27 +83,27 @@ class _Copying:
             if path.name <= last_done and not (self._project.requests / path.name).exists():
                 path.unlink()
 
-    def _copy_models(self, loop: ProjectState) -> None:
+    def _copy_models(self, state: ProjectState) -> None:
         """The models that the ledger names. Unlike other artifacts, they are not made again."""
         with ExitStack() as stack:
             # All are opened first: the next round removes them.
             opened = {}
-            for name in set(loop.models.values()):
+            for name in set(state.models.values()):
                 with suppress(FileNotFoundError):
                     opened[name] = stack.enter_context((self._project.artifacts / name).open("rb"))
             for name, file in opened.items():
                 _write_copy(file, self._copy.artifacts / name)
-        for which, name in loop.models.items():
+        for which, name in state.models.items():
             if (published := self._project.model(which)).exists():
                 source = self._copy.artifacts / name if name in opened else published
                 _copy_file(source, self._copy.model(which))
 
-    def _copy_batches(self, loop: ProjectState) -> None:
+    def _copy_batches(self, state: ProjectState) -> None:
         self._copy_folder(self._project.batches)
         for path in list(self._copy.batches.iterdir()):
             batch = _BATCH_FILE.fullmatch(path.name)
-            is_later = int(batch[1]) > loop.round if batch else False
-            if is_later or (path.name == "stop.json" and not loop.stop):
+            is_later = int(batch[1]) > state.round if batch else False
+            if is_later or (path.name == "stop.json" and not state.stop):
                 path.unlink()
 
     def _copy_tool_answers(self) -> None:
@@ -170,7 +171,7 @@ def _copy_file(source: Path, target: Path) -> None:
 
 
 def _write_copy(file: BinaryIO, target: Path) -> None:
-    """Times are kept: they order annotation files, and spare the pool a second import."""
+    """File times are kept, since they order annotation files and show the pool unchanged."""
     status = os.fstat(file.fileno())
     target.parent.mkdir(parents=True, exist_ok=True)
     target.touch(0o600)

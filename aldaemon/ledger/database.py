@@ -62,7 +62,7 @@ class Database:
             self._migrate(version)
             return
         self.execute("PRAGMA query_only = ON")
-        self.execute("BEGIN")  # a reader sees one moment of the ledger until it closes
+        self.execute("BEGIN")  # a reader sees one snapshot of the ledger until it closes
         if version < len(MIGRATIONS):
             # Only the daemon changes the file, so a reader migrates a temporary copy.
             self.connection, self.can_write = sqlite3.connect("", isolation_level=None), True
@@ -85,7 +85,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Commit on leaving, durably, or roll back. An inner one joins the outer."""
+        """Commit durably on leaving, or roll back. A nested transaction joins the outer one."""
         if self.connection.in_transaction:
             yield
             return
@@ -100,7 +100,7 @@ class Database:
             action()
 
     def after_commit(self, action: Callable[[], None]) -> None:
-        """Run this only if the open transaction commits: for logs and in-memory state."""
+        """Run this only if the open transaction commits. Use it for logs and state in memory."""
         self._after_commit.append(action)
 
     def execute(self, sql: str, *parameters: Any) -> sqlite3.Cursor:
@@ -110,7 +110,7 @@ class Database:
         self.connection.executemany(sql, rows)
 
     def insert(self, table: str, rows: Sequence[Sequence[Any]]) -> None:
-        """Many rows to a statement, which takes half the time of a statement each."""
+        """Insert many rows with each statement, which halves the time."""
         if not rows:
             return
         one = f"({'?,' * (len(rows[0]) - 1)}?)"
@@ -149,11 +149,18 @@ class Database:
         return None if stored is None else msgspec.json.decode(stored, type=shape)
 
     def set_fact(self, name: str, value: object) -> None:
-        """None deletes it."""
+        """A value of None deletes the fact."""
         if value is None:
             self.execute("DELETE FROM facts WHERE name = ?", name)
         else:
             self.execute("REPLACE INTO facts VALUES (?, ?)", name, msgspec.json.encode(value))
+
+
+class Tables:
+    """The queries on one part of the ledger."""
+
+    def __init__(self, database: Database) -> None:
+        self._db = database
 
 
 def _reading_mode(path: Path) -> str:

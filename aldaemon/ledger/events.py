@@ -5,11 +5,11 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import msgspec
 
 from aldaemon.events import Event
-from aldaemon.ledger.database import Database
+from aldaemon.ledger.database import Tables
 
 Channel: TypeAlias = Literal["stream", "files"]
 
-# What a reader must still act on: batches with items outstanding, and a stop that holds.
+# Open events are those that a reader must still act on: unanswered batches and the current stop.
 _IS_OPEN = """CASE type
     WHEN 'batch' THEN json_extract(CAST(body AS TEXT), '$.round') IN (SELECT round FROM outstanding)
     WHEN 'stop' THEN seq = (SELECT max(seq) FROM events WHERE type IN ('stop', 'resumed'))
@@ -36,10 +36,7 @@ class StoredEvent(NamedTuple):
         return self._replace(previous=None).record(held.get("project", "")).items() <= held.items()
 
 
-class Events:
-    def __init__(self, database: Database) -> None:
-        self._db = database
-
+class Events(Tables):
     def emit(self, event: Event) -> None:
         if not (last := self.last_seq()):
             self._db.set_fact("events_pruned", 0)

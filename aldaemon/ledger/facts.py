@@ -4,7 +4,7 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
-from aldaemon.ledger.database import Database
+from aldaemon.ledger.database import Tables
 
 Value = TypeVar("Value")
 
@@ -41,7 +41,7 @@ class _Fact(Generic[Value]):
         facts._db.set_fact(self._name, value)
 
 
-class Facts:
+class Facts(Tables):
     identity = _Fact("identity", str)  # random, and shared by the project's backups
     name = _Fact("name", str)
     task = _Fact("task", str)
@@ -64,6 +64,3 @@ class Facts:
 
     last_arrival = _Fact("last_arrival", float)  # when an annotation was last stored
     last_request = _Fact("last_request", str)  # the file of the last command that was carried out
-
-    def __init__(self, database: Database) -> None:
-        self._db = database

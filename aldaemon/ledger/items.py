@@ -15,7 +15,7 @@ from aldaemon.identity import (
     stable_id,
 )
 from aldaemon.ledger.ambiguous_ids import AmbiguousIds
-from aldaemon.ledger.database import Database
+from aldaemon.ledger.database import Tables
 from aldaemon.records import Annotation, Item
 
 Role: TypeAlias = Literal["confidence", "audit"]
@@ -23,7 +23,7 @@ Role: TypeAlias = Literal["confidence", "audit"]
 decode_item = msgspec.json.Decoder(Item).decode
 _encode = msgspec.json.Encoder().encode
 _STORED = "items.item, items.row, body"
-_MOST_TWINS = 50  # to compare an answer with, since one short text may fill much of a pool
+_MOST_COMPARED = 50  # one short text may fill much of a pool, so few of its items are compared
 
 
 class Stored(NamedTuple):
@@ -42,10 +42,7 @@ class Added(Struct):
     numbers: list[int]  # for each position, the item that has its id
 
 
-class Items:
-    def __init__(self, database: Database) -> None:
-        self._db = database
-
+class Items(Tables):
     def row_count(self) -> int:
         return int(self._db.value("SELECT coalesce(max(row) + 1, 0) FROM contents"))
 
@@ -59,7 +56,7 @@ class Items:
 
     def add(self, items: Sequence[Item], *, in_pool: bool) -> Added:
         """Store the items whose id is new. Adding the same items again changes nothing."""
-        # Items that share a row share their label, and the offsets of spans must hold in each.
+        # Items that share a row share their label, so span offsets must be valid in each.
         same = is_exactly_the_same if self._db.fact("task", str) == "spans" else looks_the_same
         named: dict[str, tuple[int, int, bytes]] = {**self.by_id([item.id for item in items])}
         digests = [content_digest(item) or 0 for item in items]
@@ -110,7 +107,7 @@ class Items:
         sql = """SELECT digest, digests.row, body FROM digests JOIN contents USING (row)
                  JOIN items USING (item) WHERE digest IN"""
         holders: dict[int, list[tuple[int, Item]]] = {}
-        # In order, so that each page of a large index is visited once.
+        # Sorting means that each page of a large index is read only once.
         for digest, row, body in self._db.among(sql, sorted(set(digests))):
             holders.setdefault(digest, []).append((row, decode_item(body)))
         return holders
@@ -165,7 +162,7 @@ class Items:
         """The first items of a row, of which those that have been answered come first."""
         sql = f"""SELECT {_STORED} FROM items LEFT JOIN resolved USING (item) WHERE item IN (
                       SELECT item FROM contents WHERE row = ?1 UNION ALL
-                      SELECT * FROM (SELECT item FROM twins WHERE row = ?1 LIMIT {_MOST_TWINS}))
+                      SELECT * FROM (SELECT item FROM twins WHERE row = ?1 LIMIT {_MOST_COMPARED}))
                   ORDER BY resolved.item IS NULL, item"""
         return [Stored(*one) for one in self._db.execute(sql, row)]
 
@@ -180,14 +177,14 @@ class Items:
         return [body for (body,) in self._db.execute(sql, start, stop)]
 
     def unlabelled(self) -> Iterator[Item]:
-        """Every pool item without a label of its own, twins and the confidence set included."""
+        """Every pool item without a label of its own, with duplicates and the confidence set."""
         sql = """SELECT row, body FROM items WHERE row NOT IN outside
                  AND item NOT IN (SELECT item FROM resolved WHERE label IS NOT NULL)"""
         renamed = AmbiguousIds(self._db).as_in_pool_file()
         return (renamed(row, decode_item(body)) for row, body in self._db.execute(sql))
 
     def reserve(self, rows: Sequence[int], role: Role) -> None:
-        """The order is kept: audit items go out in it."""
+        """The order is kept, because audit items are sent in it."""
         first = len(self.reserved(role))
         ranked = ((row, role, rank) for rank, row in enumerate(rows, first))
         self._db.execute_many("INSERT OR IGNORE INTO reserved VALUES (?, ?, ?)", ranked)
@@ -209,7 +206,7 @@ class Items:
         )
 
     def withheld(self) -> list[int]:
-        """Rows that selection may not pick, the confidence set aside. Some may come twice."""
+        """The rows that may not be picked, apart from the confidence set. Some may come twice."""
         return self._db.numbers(
             """SELECT row AS n FROM resolved WHERE label IS NOT NULL OR skipped
                UNION ALL SELECT row FROM outstanding UNION ALL SELECT row FROM outside

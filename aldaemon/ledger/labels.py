@@ -10,12 +10,12 @@ from msgspec import Struct
 
 from aldaemon.learning.round_types import Labelled
 from aldaemon.ledger.ambiguous_ids import AmbiguousIds
-from aldaemon.ledger.database import Database
+from aldaemon.ledger.database import Tables
 from aldaemon.ledger.items import decode_item
 from aldaemon.ledger.voting import (
     CurrentLabels,
-    Given,
     Kind,
+    StoredAnnotation,
     Vote,
     current_labels,
     decode_label,
@@ -46,7 +46,7 @@ class Answer(Struct, gc=False):
     received: float = math.inf  # when that reached the project, where it may have waited
 
     def is_ahead(self, now: float) -> bool:
-        """Whether it states a time that had not yet come, which only a wrong clock does."""
+        """Whether it states a time in the future, which means that the sender's clock is wrong."""
         return self.at is not None and self.at > min(now, self.received)
 
     def time(self, now: float) -> float:
@@ -55,7 +55,7 @@ class Answer(Struct, gc=False):
             return self.at
         return now if self.arrived is None else self.arrived
 
-    def repeats(self, given: Given) -> bool:
+    def repeats(self, given: StoredAnnotation) -> bool:
         """Whether it says what this earlier annotation said, and claims no other time."""
         said = (given.annotator, given.kind, given.label) == (self.annotator, self.kind, self.label)
         return said and self.at in (None, given.stated, given.at)
@@ -70,12 +70,9 @@ class Amount(NamedTuple):
         return self.size if selection.batch_words else self.items
 
 
-class Labels:
-    def __init__(self, database: Database) -> None:
-        self._db = database
-
+class Labels(Tables):
     def record(self, answers: Sequence[Answer], source: str, now: float, vote: Vote) -> None:
-        """Append the answers, resolve their items afresh, and close what they answer."""
+        """Store the answers, resolve their items' labels again, and mark them as answered."""
         self._db.set_fact("last_arrival", now)
         self._db.execute_many(
             "INSERT INTO annotations VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
@@ -126,8 +123,8 @@ class Labels:
 
     def _votes(
         self, current: Mapping[int, CurrentLabels], rows: Mapping[int, int]
-    ) -> Iterator[tuple[list[int], list[Given]]]:
-        """The items that vote together, and the answers that stand for them."""
+    ) -> Iterator[tuple[list[int], list[StoredAnnotation]]]:
+        """The groups of items that share a vote, each with its current answers."""
         by_row: dict[int, list[int]] = defaultdict(list)
         for item in current:
             by_row[rows[item]].append(item)
@@ -141,16 +138,16 @@ class Labels:
             for group in groups:
                 yield group, [one for item in group for one in current[item].answers.values()]
 
-    def histories(self, items: Iterable[int]) -> dict[int, list[Given]]:
+    def histories(self, items: Iterable[int]) -> dict[int, list[StoredAnnotation]]:
         """Each item's annotations, in the order in which people gave them."""
-        histories: dict[int, list[Given]] = {}
+        histories: dict[int, list[StoredAnnotation]] = {}
         sql = f"SELECT {_GIVEN} FROM annotations WHERE item IN"
-        for given in map(Given._make, sorted(self._db.among(sql, items))):
+        for given in map(StoredAnnotation._make, sorted(self._db.among(sql, items))):
             histories.setdefault(given.item, []).append(given)
         return histories
 
     def stated_ahead(self, items: Iterable[int]) -> set[tuple[int, str, Kind, str | None, float]]:
-        """The item, annotator, kind, label and stated time of answers from a fast clock."""
+        """The item, annotator, kind, label and stated time of each answer that was dated ahead."""
         sql = """SELECT item, annotator, kind, label, stated FROM annotations
                  WHERE stated > at AND item IN"""
         return set(self._db.among(sql, items))
@@ -166,7 +163,7 @@ class Labels:
             given = Annotation(skip=kind == "skip", retract=kind == "retract", annotator=who, at=at)
             yield decode_item(body), given, label and decode_label(label)
 
-    def spelt_out(self, answer: Answer) -> str:
+    def as_record(self, answer: Answer) -> str:
         """The answer as a record to show in a rejection."""
         item_id = self._db.value("SELECT id FROM items WHERE item = ?", answer.item)
         said = {answer.kind: msgspec.Raw(answer.label or "true")}

@@ -4,20 +4,17 @@ from collections.abc import Sequence
 
 import msgspec
 
-from aldaemon.ledger.database import Database
+from aldaemon.ledger.database import Tables
 from aldaemon.ledger.items import Stored, decode_item
 from aldaemon.ledger.labels import Amount
 from aldaemon.records import Label, Offer
 
 _decode_suggestion = msgspec.json.Decoder(Label | None).decode
-# A second look at a labelled item neither fills a batch nor holds up a round or a stop.
+# An item that is out for review neither fills a batch nor holds up a round or a stop.
 _AWAITED = "purpose != 'review'"
 
 
-class Outstanding:
-    def __init__(self, database: Database) -> None:
-        self._db = database
-
+class Outstanding(Tables):
     def send(self, batch: Sequence[tuple[Stored, Offer, int]], now: float) -> None:
         """Each entry is an item, its offer and its size."""
         self._db.execute_many(
@@ -39,7 +36,7 @@ class Outstanding:
         return Amount(*map(int, self._db.execute(sql, since_round).fetchone()))
 
     def offers(self, since_round: int = 0) -> list[Offer]:
-        """Oldest batch first, and best first within it."""
+        """The oldest batch comes first, and within a batch the most useful item."""
         sql = """SELECT body, round, suggestion, confidence, purpose FROM outstanding
                  JOIN items USING (item) WHERE round >= ? ORDER BY round, rank"""
         return [

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from aldaemon.ledger.database import Database
+from aldaemon.ledger.database import Tables
 
 
 class Uncounted(NamedTuple):
@@ -12,10 +12,7 @@ class Uncounted(NamedTuple):
     pool: str
 
 
-class PoolAnswers:
-    def __init__(self, database: Database) -> None:
-        self._db = database
-
+class PoolAnswers(Tables):
     def clear(self) -> None:
         self._db.execute("DELETE FROM pool_answers")
         self._db.set_fact("pool_answers", None)

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from aldaemon.learning.round_types import Estimate
 from aldaemon.learning.stopping.curve import Curve, Point
-from aldaemon.ledger.database import Database
+from aldaemon.ledger.database import Tables
 
 # Once this share of the labels is corrected or retracted, the curve so far cannot be trusted.
 MANY_LABELS = 0.1
@@ -54,10 +54,8 @@ class ProjectState(Struct, frozen=True):
         return self.era_causes.get(self.era)
 
 
-class Progress:
-    def __init__(self, database: Database) -> None:
-        self._db = database
-        self._points: list[Point] | None = None
+class Progress(Tables):
+    _points: list[Point] | None = None
 
     def state(self) -> ProjectState:
         return self._db.fact("loop", ProjectState) or ProjectState()

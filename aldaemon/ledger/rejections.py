@@ -1,14 +1,14 @@
-"""Records that were refused and have not been mended."""
+"""Records that were rejected and have not been corrected."""
 
 from collections.abc import Collection, Iterator
 from hashlib import blake2b
 from typing import NamedTuple
 
-from aldaemon.ledger.database import Database
+from aldaemon.ledger.database import Tables
 from aldaemon.records import Rejection
 
 KEPT_REJECTIONS = 200_000
-# A record counts once more for each of these, so that those kept have a bounded size too.
+# A long record counts as several, which bounds the total size of those that are kept.
 _CHARACTERS_FOR_EACH = 1000
 
 
@@ -25,12 +25,9 @@ def rejection_digest(rejection: Rejection) -> bytes:
     return blake2b(text.encode(), digest_size=8).digest()
 
 
-class Rejections:
-    def __init__(self, database: Database) -> None:
-        self._db = database
-
+class Rejections(Tables):
     def add(self, source: str, rejection: Rejection, now: float) -> bool:
-        """Whether it is new."""
+        """Store a rejection, and tell whether it is new."""
         added = self._db.execute(
             """INSERT OR IGNORE INTO rejections VALUES (
                (SELECT coalesce(max(number), 0) FROM rejections) + ?, ?, ?, ?, ?, ?, ?)""",
@@ -44,7 +41,7 @@ class Rejections:
         return bool(added.rowcount)
 
     def times(self, source: str) -> dict[int, dict[int, float]]:
-        """When each record was refused, by its line and then by the `hash()` of its text."""
+        """When each record was rejected, by its line and then by the `hash()` of its text."""
         times: dict[int, dict[int, float]] = {}
         sql = "SELECT line, record, at FROM rejections WHERE source = ?"
         for line, record, at in self._db.execute(sql, source):
@@ -55,8 +52,8 @@ class Rejections:
         """Forget a source's rejections past a line, and those of the source as a whole."""
         sql = "SELECT number, digest FROM rejections WHERE source = ? AND (line > ? OR line = 0)"
         found = self._db.execute(sql, source, after_line).fetchall()
-        mended = ((number,) for number, digest in found if digest not in keep)
-        self._db.execute_many("DELETE FROM rejections WHERE number = ?", mended)
+        corrected = ((number,) for number, digest in found if digest not in keep)
+        self._db.execute_many("DELETE FROM rejections WHERE number = ?", corrected)
 
     def move(self, source: str, renamed: str) -> None:
         self._db.execute(
@@ -74,7 +71,7 @@ class Rejections:
         return [source for (source,) in self._db.execute(sql, prefix)]
 
     def of(self, source: str) -> Iterator[tuple[int, RejectedRecord]]:
-        """In order of arrival. They may be removed on the way."""
+        """They come in order of arrival, and may be removed during the iteration."""
         sql = "SELECT source, line, cause, record, at FROM rejections WHERE number = ?"
         numbers = self._db.numbers("SELECT number AS n FROM rejections WHERE source = ?", source)
         return ((n, RejectedRecord(*self._db.execute(sql, n).fetchone())) for n in sorted(numbers))

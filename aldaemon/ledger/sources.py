@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 import msgspec
 from msgspec import Struct
 
-from aldaemon.ledger.database import Database
+from aldaemon.ledger.database import Tables
 
 AnnotationKey: TypeAlias = tuple[int, str]  # an item and an annotator
 
@@ -43,10 +43,7 @@ class ToolSources(NamedTuple):
     has_moved: bool  # it was last reached at another address
 
 
-class Sources:
-    def __init__(self, database: Database) -> None:
-        self._db = database
-
+class Sources(Tables):
     def bookmarks(self) -> dict[str, Bookmark]:
         stored = self._db.execute("SELECT source, bookmark FROM files")
         return {source: msgspec.json.decode(mark, type=Bookmark) for source, mark in stored}
@@ -128,9 +125,9 @@ class Sources:
         return ToolSources(prefix, before not in (None, address))
 
     def _adopt_sources(self, noted: Iterable[str]) -> None:
-        """An older ledger has one set of sources for all its tools, which goes to the first connection.
+        """Give the single set of tool sources in a format 1 ledger to the first connection.
 
-        What another tool said is not this one's to take back. Its labels stay.
+        It must not retract what another tool said, so the others are forgotten. Their labels stay.
         """
         sql = "SELECT DISTINCT source FROM seen WHERE source >= ?1 AND source < ?1 || x'ff'"
         sources = {source for (source,) in self._db.execute(sql, _FIRST_TOOL_PREFIX)}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from aldaemon.ledger.database import Database
+from aldaemon.ledger.database import Tables
 from aldaemon.ledger.labels import Amount
 
 _UNRESERVED = "row NOT IN (SELECT row FROM reserved)"
@@ -25,10 +25,7 @@ class PoolCounts(NamedTuple):
     set_aside_unanswered: int
 
 
-class Statistics:
-    def __init__(self, database: Database) -> None:
-        self._db = database
-
+class Statistics(Tables):
     def label_counts(self) -> dict[str, int]:
         """How often each name is used in the resolved labels: by items, or for spans by spans."""
         sql = """SELECT iif(type = 'object', json_extract(value, '$.label'), value), sum(n)
@@ -47,7 +44,7 @@ class Statistics:
         return [Work(*row) for row in self._db.execute(sql)]
 
     def shared_items(self, limit: int) -> list[int]:
-        """The items most lately labelled by more than one annotator."""
+        """The items that were most recently labelled by more than one annotator."""
         sql = """SELECT item AS n FROM annotations WHERE kind = 'label' GROUP BY item
                  HAVING min(annotator) != max(annotator) ORDER BY max(seq) DESC LIMIT ?"""
         return self._db.numbers(sql, limit)
@@ -72,7 +69,7 @@ class Statistics:
         return bool(self._db.value(sql))
 
     def has_more_to_learn(self, seq: int) -> bool:
-        """Whether a label outside the audit was given, changed or retracted after this annotation."""
+        """Whether a label outside the audit was given, changed or removed after this annotation."""
         sql = """SELECT 1 FROM resolved WHERE changed > ? AND labelled IS NOT NULL
                  AND row NOT IN (SELECT row FROM reserved WHERE role = 'audit') LIMIT 1"""
         return bool(self._db.value(sql, seq))
@@ -86,23 +83,23 @@ class Statistics:
         )
 
     def revised(self, after: int, labelled_by: int) -> Amount:
-        """Of the labels that rounds had by one annotation, those changed or retracted after another."""
+        """The training labels given up to `labelled_by` that have changed since `after`."""
         sql = f"""SELECT count(*), total(size) FROM resolved
                   WHERE changed > ? AND changed > labelled AND labelled <= ? AND {_UNRESERVED}"""
         return Amount(*map(int, self._db.execute(sql, after, labelled_by).fetchone()))
 
     def retracted(self, seq: int) -> int:
-        """How many of the items that rounds had labels for by this annotation have none now."""
+        """How many of the training labels given up to this annotation have been retracted since."""
         sql = f"""SELECT count(*) FROM resolved
                   WHERE changed > ?1 AND labelled <= ?1 AND label IS NULL AND {_UNRESERVED}"""
         return int(self._db.value(sql, seq))
 
     def answers_given(self, item_id: str) -> list[str]:
-        """Every label that this item has been given, as JSON, and "skip" or "retract" for the rest."""
+        """Each answer to this item: a label as JSON, or "skip" or "retract"."""
         sql = "SELECT coalesce(label, kind) FROM annotations JOIN items USING (item) WHERE id = ?"
         return [said for (said,) in self._db.execute(sql, item_id)]
 
     def latest_batch_events(self) -> Iterator[bytes]:
-        """Newest first."""
+        """The bodies of the batch events, with the newest first."""
         sql = "SELECT body FROM events WHERE type = 'batch' ORDER BY seq DESC"
         return (body for (body,) in self._db.execute(sql))

@@ -15,7 +15,7 @@ Vote: TypeAlias = Callable[[Sequence[Label]], Label]
 decode_label: Callable[[str], Label] = msgspec.json.Decoder(Label).decode
 
 
-class Given(NamedTuple):
+class StoredAnnotation(NamedTuple):
     """A stored annotation. They sort in the order in which people gave them."""
 
     at: float
@@ -29,9 +29,9 @@ class Given(NamedTuple):
 
 
 class CurrentLabels(NamedTuple):
-    """Each annotator's present word on one item. Labels are oldest first."""
+    """Each annotator's current answer for one item, with the oldest first."""
 
-    answers: dict[str, Given]
+    answers: dict[str, StoredAnnotation]
     skipped: bool
 
     @property
@@ -39,8 +39,8 @@ class CurrentLabels(NamedTuple):
         return {annotator: given.label or "" for annotator, given in self.answers.items()}
 
 
-def current_labels(history: Iterable[Given]) -> CurrentLabels:
-    labels: dict[str, Given] = {}
+def current_labels(history: Iterable[StoredAnnotation]) -> CurrentLabels:
+    labels: dict[str, StoredAnnotation] = {}
     skippers = set()
     for given in history:
         if given.kind == "skip":
@@ -53,7 +53,7 @@ def current_labels(history: Iterable[Given]) -> CurrentLabels:
     return CurrentLabels(labels, bool(skippers) and not labels)
 
 
-def outcome(answers: Sequence[Given], vote: Vote) -> tuple[str | None, bool]:
+def outcome(answers: Sequence[StoredAnnotation], vote: Vote) -> tuple[str | None, bool]:
     """The label that the answers to one text give, and whether they disagree."""
     if len({given.label for given in answers}) < 2:
         return answers[0].label if answers else None, False
@@ -78,7 +78,7 @@ def voting_groups(
 
     for group in _grouped(twins, prose):
         said = {answer for number in group for answer in current[number].labels.items()}
-        # One person who tells them apart has seen some other field, however short it is.
+        # Someone who answers them differently has seen another field, however short it is.
         is_told_apart = len(said) > len({annotator for annotator, _ in said})
         yield from _grouped(group, every_field) if is_told_apart else [group]
 

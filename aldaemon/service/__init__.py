@@ -1,1 +1,1 @@
-"""The daemon: intake, rounds, outbox and supervision."""
+"""The daemon. `serving.py` starts it, and `daemon.py` is its main loop."""

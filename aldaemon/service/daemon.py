@@ -1,4 +1,4 @@
-"""The main loop. Other threads only listen; every write to the ledger happens here."""
+"""The main loop. It does every write to the ledger, while other threads only listen."""
 
 import os
 import time
@@ -134,7 +134,7 @@ class Daemon:
 
     def _attempt(self, part: str, step: Callable[[], None], *, needs_redis: bool = False) -> None:
         problems = self._problems
-        if not (problems.is_resting(part) or (needs_redis and "redis" in problems.causes)):
+        if not (problems.is_paused(part) or (needs_redis and "redis" in problems.causes)):
             with problems.surviving(part):
                 step()
         self._keep_alive()
@@ -145,7 +145,7 @@ class Daemon:
         self._problems.set("inbound stream", self._stream.fault)
 
     def _deliver(self) -> None:
-        # Models first and the stream last: whoever sees an event finds the files that it names.
+        # The stream comes last, so that whoever sees an event finds the files that it names.
         self._attempt("models", self._housekeeping.link_models)
         self._attempt("batches/", self._to_folder.step)
         self._attempt("outbound stream", self._to_stream.step, needs_redis=True)
@@ -156,7 +156,7 @@ class Daemon:
     def _take_answers(self) -> None:
         # `add --import-labels` leaves its answers just after its items, whose ids they use.
         if not (self._pool.may_change_ids() or self._commands.has_items_waiting):
-            self._attempt("rejections", self._tend_rejections)
+            self._attempt("rejections", self._retry_rejections)
             for name, inbox in self._inboxes.items():
                 self._attempt(name, inbox.step)
 
@@ -166,7 +166,7 @@ class Daemon:
         if finished or self._pool.has_backlog:
             self._wake()
 
-    def _tend_rejections(self) -> None:
+    def _retry_rejections(self) -> None:
         if self._must_retry:
             with self._ledger.transaction():
                 for inbox in self._inboxes.values():
@@ -227,13 +227,13 @@ class Daemon:
                 log.info("featurising", done=status.featurised[0], count=features.rows)
         path = self._project.live
         if status == self._status and path.exists():
-            os.utime(path)  # its age tells `status` of a frozen daemon
+            os.utime(path)  # `status` recognises a frozen daemon by the file's age
             return
         self._status = None
         try:
             write_file(path, msgspec.json.encode(status), durable=False)
         except OSError:
-            # On a full disk, which is when people look, the space that it has is all there is.
+            # On a full disk the file can only be overwritten in place.
             with suppress(OSError), path.open("r+b") as file:
                 file.write(msgspec.json.encode(status))
                 file.truncate()

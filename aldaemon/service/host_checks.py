@@ -1,4 +1,4 @@
-"""What the daemon and `doctor` both ask of the machine that a project lies on."""
+"""Checks of the host machine that the daemon and `doctor` share."""
 
 import os
 import stat

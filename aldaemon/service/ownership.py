@@ -20,7 +20,7 @@ _EVENTS_COMPARED = 100
 
 
 class Ownership:
-    """A mark beside the streams holds the identity of the ledger that they belong to."""
+    """A key beside the streams holds the identity of the ledger that they belong to."""
 
     def __init__(
         self, redis: Redis, project: Project, settings: Settings, ledger: Ledger | None
@@ -44,7 +44,7 @@ class Ownership:
 
     def claim(self) -> None:
         self.check()
-        # A full server takes no write until the daemon has read its answers. `keep` tries again.
+        # A full server accepts no write until the daemon has read its stream. `keep` tries again.
         with suppress(ResponseError):
             self.keep()
             self._redis.set(self._keys.owner, msgspec.json.encode(self._ours))  # it may have moved
@@ -78,7 +78,7 @@ class Ownership:
         return False
 
     def _holds_foreign_events(self) -> bool:
-        """With no mark, as an earlier release leaves the streams, only their events can tell."""
+        """Streams that an earlier release left have no owner key, so their events are compared."""
         if self._redis.type(self._keys.events) != b"stream":
             return False
         entries = self._redis.xrevrange(self._keys.events, count=_EVENTS_COMPARED)

@@ -1,4 +1,4 @@
-"""What the settings leave open, held in the ledger so that an upgrade changes no result unsaid."""
+"""Recording the defaults in the ledger, so that an upgrade cannot silently change results."""
 
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from aldaemon.ledger.facts import PinnedEncoder
 
 ENCODER_IN_BASIS = "the embedding model"
 
-# What held for ledgers that do not record these. Never change them.
+# The values for ledgers that did not record them. They must never change.
 _FIRST_MODEL_DEFAULTS: dict[str, dict[str, Any]] = {
     "linear-svm": {"c": 1.0, "loss": "hinge"},
     "linear-svm for sentences": {"c": 3.0, "loss": "squared_hinge"},
@@ -77,7 +77,7 @@ def pin_defaults(settings: Settings, ledger: Ledger) -> None:
 
 
 def note_built_in_values(settings: Settings, ledger: Ledger) -> list[str]:
-    """Record the values that no setting reaches, and say which of them this release changed."""
+    """Record the constants that no setting controls, and say which of them this release changed."""
     before = ledger.facts.built_in_values or _FIRST_BUILT_IN_VALUES
     ledger.facts.built_in_values = now = built_in_values(settings)
     return [

@@ -28,23 +28,23 @@ class Problems:
             self.causes[part] = cause
             log.error("problem", part=part, cause=cause)
 
-    def is_resting(self, part: str) -> bool:
-        """Whether a part failed so lately that trying again would only spin."""
+    def is_paused(self, part: str) -> bool:
+        """Whether a part failed so recently that it should not be tried again yet."""
         return time.monotonic() - self._failed_at.get(part, -_PAUSE_SECONDS) < _PAUSE_SECONDS
 
     @contextmanager
     def surviving(self, part: str) -> Iterator[None]:
-        """Outlive a fault of the disk or Redis. The ledger has rolled back, so a retry is safe."""
+        """Survive a fault of the disk or Redis. The ledger has rolled back, so a retry is safe."""
         try:
             yield
         except (OSError, sqlite3.OperationalError, DamagedArtifact, ResponseError) as error:
             self._fail(part, error)
-        except RedisError as error:  # not one command refused, but the server out of reach
+        except RedisError as error:  # the server cannot be reached
             self._fail("redis", error)
         else:
             self.set(part, None)
 
     def _fail(self, part: str, error: Exception) -> None:
         self._failed_at[part] = time.monotonic()
-        # The first cause stands: later ones differ in temporary names, and would flood the log.
+        # The first cause is kept, since later ones differ only in names and would flood the log.
         self.set(part, self.causes.get(part, str(error)))

@@ -25,7 +25,7 @@ class RejectionReporter:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._allowance = float(BURST)
-        self._last_refusal = time.monotonic()
+        self._last_rejection = time.monotonic()
         self._summarised, self._summary_seconds = -math.inf, _FIRST_SUMMARY_SECONDS
         self._unannounced: Counter[str] = Counter()
 
@@ -44,12 +44,12 @@ class RejectionReporter:
         return digests
 
     def count(self, source: str, number: int) -> None:
-        """Have the next summary tell of this many more, if the caller's transaction commits."""
+        """Add this many to the next summary, if the caller's transaction commits."""
         if number:
             self._ledger.after_commit(lambda: self._unannounced.update({source: number}))
 
     def summarise(self) -> None:
-        """Ever more rarely while a flood lasts, or it would push batches off the stream."""
+        """Summaries get rarer while a flood lasts, or they would push batches off the stream."""
         now = time.monotonic()
         if not self._unannounced or now - self._summarised < self._summary_seconds:
             return
@@ -66,10 +66,10 @@ class RejectionReporter:
         self._unannounced, self._summarised = Counter(), now
 
     def _may_announce(self) -> bool:
-        """Only pauses earn more, so a flood that goes on gets no more than its first burst."""
+        """The allowance grows only in pauses, so a lasting flood gets just its first burst."""
         now = time.monotonic()
-        earned = (now - self._last_refusal) // SECONDS_FOR_EACH_MORE
-        self._allowance, self._last_refusal = min(self._allowance + earned, BURST), now
+        earned = (now - self._last_rejection) // SECONDS_FOR_EACH_MORE
+        self._allowance, self._last_rejection = min(self._allowance + earned, BURST), now
         if self._allowance < 1:
             return False
         self._allowance -= 1

@@ -42,7 +42,7 @@ _IDLE_SECONDS = 0.1
 
 
 class _Alarm:
-    """Wakes the main loop. A pipe, since a signal handler may take no lock."""
+    """Wakes the main loop through a pipe, since a signal handler may not take a lock."""
 
     def __init__(self) -> None:
         self._reader, self._writer = os.pipe()
@@ -66,7 +66,7 @@ def serve(project: Project) -> None:
     try:
         _serve(project)
     except (sqlite3.OperationalError, RedisError) as error:
-        # Once it runs, the daemon outlives these.
+        # These are fatal only during start-up. A running daemon survives them.
         where = "Redis" if isinstance(error, RedisError) else project.ledger
         raise AldaemonError(f"cannot use {where}: {error}") from None
 
@@ -99,7 +99,7 @@ def _serve(project: Project) -> None:
         log.info("daemon_started", pid=os.getpid(), redis=without_secrets(url), task=settings.task)
         notifier.ready()
         while not alarm.ending:
-            if private and not problems.is_resting("private redis"):
+            if private and not problems.is_paused("private redis"):
                 with problems.surviving("private redis"):
                     private.step()
             daemon.turn()

@@ -1,4 +1,4 @@
-"""Settling a project's settings against what its ledger has recorded."""
+"""Checking a project's settings against its ledger, and recording them there."""
 
 import secrets
 import subprocess
@@ -88,8 +88,8 @@ def _check_labels_in_use(project: Project, settings: Settings, ledger: Ledger) -
     if uses:
         name, items = uses.most_common(1)[0]
         raise ConfigError(
-            f"{project.config}: labels leaves out {short_repr(name)}, which {items:,} of the labelled "
-            "items have; keep it in the list until their labels are corrected"
+            f"{project.config}: labels leaves out {short_repr(name)}, which {items:,} of the "
+            "labelled items have; keep it in the list until their labels are corrected"
         )
 
 

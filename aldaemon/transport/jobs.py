@@ -1,4 +1,4 @@
-"""How jobs and workers' reports travel through Redis. Both sides use this and nothing looser."""
+"""The jobs and the workers' reports that travel through Redis."""
 
 from typing import Any, Literal, TypeAlias
 
@@ -23,7 +23,7 @@ HEARTBEAT_SECONDS = 1.0
 
 
 class SealedJob(Job):
-    """An RQ job that can import nothing and call nowhere, whatever Redis says it should."""
+    """An RQ job that cannot import or call anything, whatever is stored for it in Redis."""
 
     @property
     def func(self) -> None:
@@ -48,7 +48,7 @@ class WorkerConfig(Struct):
 
 
 class Report(Struct, omit_defaults=True):
-    """A worker's heartbeat, or its word on how a job ended."""
+    """A worker's heartbeat, or its report of how a job ended."""
 
     worker: str
     state: Literal["idle", "busy", "done", "paused", "failed", "gone"]

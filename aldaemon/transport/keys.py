@@ -1,7 +1,6 @@
-"""A project's names in Redis, and the mark that says whose they are."""
+"""A project's key names in Redis, and the record of which project owns them."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 from urllib.parse import unquote_to_bytes
@@ -25,41 +24,16 @@ class Owner(msgspec.Struct):
         return Path(os.fsdecode(unquote_to_bytes(self.address.removeprefix("file://"))))
 
 
-@dataclass(frozen=True)
 class Keys:
-    project: str
-
-    @property
-    def annotations(self) -> str:
-        return f"aldaemon:{self.project}:annotations"
-
-    @property
-    def events(self) -> str:
-        return f"aldaemon:{self.project}:events"
-
-    @property
-    def open(self) -> str:
-        """The events that have left their stream, and that a reader must still act on."""
-        return f"aldaemon:{self.project}:open"
-
-    @property
-    def owner(self) -> str:
-        return f"aldaemon:{self.project}:owner"
-
-    @property
-    def lasting(self) -> tuple[str, ...]:
-        """All that a project leaves on a server."""
-        return self.owner, self.events, self.open, self.annotations
-
-    @property
-    def workers(self) -> str:
-        """The channel on which workers report. Unlike a key, it costs no write to disk."""
-        return f"aldaemon:{self.project}:workers"
-
-    @property
-    def round_queue(self) -> str:
-        return f"aldaemon.{self.project}.rounds"
-
-    @property
-    def background_queue(self) -> str:
-        return f"aldaemon.{self.project}.background"
+    def __init__(self, project: str) -> None:
+        self.project = project
+        self.annotations = f"aldaemon:{project}:annotations"
+        self.events = f"aldaemon:{project}:events"
+        # The events that have been trimmed from their stream, but that a reader must still act on.
+        self.open = f"aldaemon:{project}:open"
+        self.owner = f"aldaemon:{project}:owner"
+        self.lasting = (self.owner, self.events, self.open, self.annotations)
+        # Workers report on a channel, which unlike a key costs no write to disk.
+        self.workers = f"aldaemon:{project}:workers"
+        self.round_queue = f"aldaemon.{project}.rounds"
+        self.background_queue = f"aldaemon.{project}.background"

@@ -8,7 +8,7 @@ from aldaemon.service.jobs.dispatcher import Dispatcher
 class PretendWorkers(Dispatcher):
     def __init__(self, desk):
         self._desk, self._job = desk, None
-        self.setbacks = 0
+        self.failure_count = 0
 
     def require(self, jobs):
         self._job = None

@@ -85,7 +85,7 @@ def test_a_copy_of_a_file_undoes_nothing(desk):
 
 def test_a_file_too_large_for_memory_reads_as_a_small_one(desk, monkeypatch):
     monkeypatch.setattr("aldaemon.service.intake.file_contents._MOST_IN_MEMORY", 10)
-    monkeypatch.setattr("aldaemon.service.intake.file_changes._MOST_SPEAKERS_IN_MEMORY", 3)
+    monkeypatch.setattr("aldaemon.service.intake.file_changes._MOST_KEYS_IN_MEMORY", 3)
     monkeypatch.setattr("aldaemon.service.intake.storing.MOST_PARTS", 2)
     records = [answer(number, "a") for number in range(20)]
     desk.write("f.jsonl", records)

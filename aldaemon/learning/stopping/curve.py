@@ -10,17 +10,18 @@ from aldaemon.learning.round_types import Evidence, Labelled, RoundRequest
 REFERENCE_AGE = 3
 REFERENCE_SHARES = {"recent": 0.8, "half": 0.5}
 
-# Mean confidence lies within this share of the exact solution's, so a smaller drop is no fall.
+# Mean confidence is this close to the exact solution's, so a smaller drop does not count.
 SOLVER_NOISE = 5e-4
-GUARD_KAPPA = 0.92  # with the recent model: past the early swings
-# The advice: the expected gain in score over the recent model, and kappa from round to round.
+GUARD_KAPPA = 0.92  # the agreement with the recent model that shows the early swings are over
+# Stopping is advised below this expected gain in score and above this kappa between rounds.
 SETTLED_CHANGE = 0.0075
 STEADY_KAPPA = 0.985
-# Without falls: kappa with the half model, or the advice again at this many times the labels.
+# Without falls, a project stops at this kappa with the model trained on half the labels, or once
+# the advice has stood until the labels have grown this many times.
 SETTLED_KAPPA = 0.99
 SETTLED_WAIT = 1.75
-# A few labels move any model little, and either way. So small rounds are judged several at a
-# time: in steps of at least this many units.
+# A few labels move a model only a little, and in either direction. Small rounds are therefore
+# judged together, in steps of at least this many items or words.
 STEP = 25
 
 
@@ -28,7 +29,8 @@ class Point(Struct):
     round: int
     labelled: int  # items
     size: int  # units: tokens for spans, else the same as `labelled`
-    # Points are comparable only within an era: one model, feature space, label set and pool.
+    # Only the points of one segment can be compared. They share a model, features, classes and
+    # pool.
     era: int
     evidence: Evidence
 
@@ -97,7 +99,7 @@ class Curve:
 
 
 def is_point(fresh: int, batch: int) -> bool:
-    """Whether enough new labels came to make a round count, so that small changes add no falls."""
+    """Whether enough new labels came for a round to count towards the stopping rule."""
     return 2 * fresh >= batch
 
 
@@ -109,7 +111,7 @@ def current_era(points: Sequence[Point]) -> Sequence[Point]:
 
 
 def reference_points(earlier: Sequence[Point], size: int) -> dict[str, Point]:
-    """The points of this era that a new model, trained on `size` units, is compared with."""
+    """The points of this segment that a new model, trained on `size` units, is compared with."""
     references = {"previous": earlier[-1]} if earlier else {}
     old_enough = earlier[: max(len(earlier) - REFERENCE_AGE + 1, 0)]
     for name, share in REFERENCE_SHARES.items():
@@ -131,7 +133,7 @@ def count_falls(era: Sequence[Point]) -> int:
 
 
 def in_steps(era: Sequence[Point]) -> list[Point]:
-    """The last point, and back from it those that lie at least STEP apart."""
+    """The points that lie at least STEP apart, counting back from the last."""
     kept: list[Point] = []
     for point in reversed(era):
         if not kept or kept[-1].size - point.size >= STEP:

@@ -1,4 +1,4 @@
-"""Acting on what `add`, `resume` and `review --send` have left."""
+"""Carrying out the requests that `add`, `resume` and `review --send` have left."""
 
 import time
 from pathlib import Path
@@ -53,9 +53,9 @@ class CommandHandler:
             path.unlink()
 
     def _set_aside(self, path: Path) -> None:
-        refusal = Rejection(0, "cannot be understood; run the command that left it again")
+        rejection = Rejection(0, "cannot be understood; run the command that left it again")
         with self._ledger.transaction():
-            self._rejections.add(f"state/requests/{path.name}", [refusal])
+            self._rejections.add(f"state/requests/{path.name}", [rejection])
         path.rename(path.with_suffix(".refused"))
 
     def _add(self, path: Path, request: Add) -> None:

@@ -6,9 +6,9 @@ from aldaemon.ledger.labels import Answer
 from aldaemon.ledger.sources import AnnotationKey, Sources
 from aldaemon.service.intake.storing import answer_digest
 
-_MOST_SPEAKERS_IN_MEMORY = 50_000
+_MOST_KEYS_IN_MEMORY = 50_000
 _SPILLED = "being read"  # a source's name that no file has
-# The first byte of what is noted for a speaker. Its answers' digests follow.
+# The first byte of what is noted for an item and annotator. The answers' digests follow.
 _SAME, _AMENDED, _CHANGED = b"\0", b"\1", b"\2"
 
 
@@ -26,8 +26,8 @@ class FileChanges:
         self._length = 0
         self._has_spilled = False
 
-    def new_among(self, answers: Sequence[Answer], refused: Container[int]) -> list[Answer]:
-        """`refused` holds the `id()` of each answer that was refused when it first came."""
+    def new_among(self, answers: Sequence[Answer], rejected: Container[int]) -> list[Answer]:
+        """`rejected` holds the `id()` of each answer that was rejected when it first came."""
         items = {answer.item for answer in answers}
         earlier = self._sources.seen(self._source, items)
         self._keep_in_memory(items)
@@ -37,21 +37,21 @@ class FileChanges:
             before = earlier.get(key, b"")
             noted = self._now.get(key) or _SAME + (before if self._appended else b"")
             state, now = noted[:1], noted[1:] + digest
-            # Once one is new, the later ones count again: the file's last word stands.
+            # Once one answer is new, the later ones count again, so that the last one wins.
             if (
                 state == _CHANGED
                 or now.count(digest) > before.count(digest)
-                or id(answer) in refused
+                or id(answer) in rejected
             ):
                 new.append(answer)
-                # A refused one counts from when it first came, so it needs none to follow it.
-                state = _AMENDED if state != _CHANGED and id(answer) in refused else _CHANGED
+                # A rejected answer counts from when it first came, so later ones need no repeat.
+                state = _AMENDED if state != _CHANGED and id(answer) in rejected else _CHANGED
             self._now[key] = state + now
             self._length += len(digest)
         return new
 
     def save(self, left_out: Collection[AnnotationKey]) -> bool:
-        """Whether the file holds all that is remembered of it, so its tail alone may be read."""
+        """Remember the file's answers, and tell whether only its tail need be read next time."""
         for key in left_out:
             self._now[key] = _SAME
         if self._has_spilled:
@@ -63,7 +63,7 @@ class FileChanges:
         return is_whole and not left_out
 
     def _keep_in_memory(self, items: set[int]) -> None:
-        if len(self._now) > _MOST_SPEAKERS_IN_MEMORY:
+        if len(self._now) > _MOST_KEYS_IN_MEMORY:
             self._sources.set_seen(_SPILLED, self._now)
             self._now, self._has_spilled = {}, True
         if self._has_spilled:

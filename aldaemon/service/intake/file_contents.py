@@ -1,4 +1,4 @@
-"""A steady copy of a watched file, which its writer may be changing, in flat memory."""
+"""Taking a consistent copy of a watched file that may still be written to, in little memory."""
 
 import io
 import os
@@ -22,7 +22,7 @@ _MOST_IN_MEMORY = 8 * MEBIBYTE
 
 
 class Unreadable(BadRecord):
-    """The system would not give the file's bytes. Another time it may."""
+    """The operating system refused to read the file. A later attempt may succeed."""
 
 
 class Contents(NamedTuple):
@@ -54,10 +54,10 @@ class OpenFile:
     def starts_with(self, prefix: Prefix) -> bool:
         return self._hashed(prefix.length).digest() == prefix.digest
 
-    def copy(self, earlier: Bookmark | None, spool: Path, reading: ReadOptions) -> Contents | None:
+    def copy(self, earlier: Bookmark | None, spool: Path, options: ReadOptions) -> Contents | None:
         """None if the file was changed other than by growing while it was read."""
         start = next(self._blocks(0, self._signature.size), b"")
-        in_parts = can_be_read_in_parts(self._path, start, reading)
+        in_parts = can_be_read_in_parts(self._path, start, options)
         skipped = earlier.read if in_parts and earlier and earlier.resumable else Prefix()
         if (hashed := self._hashed(skipped.length)).digest() != skipped.digest:
             skipped, hashed = Prefix(), xxh3_128()
@@ -82,7 +82,7 @@ class OpenFile:
                 lines = Prefix(length + end, lines.lines + block.count(b"\n"), hashed.digest())
             hashed.update(rest := block[end:])
             length += len(block)
-        # Readers end a line at a lone CR, so what it ends must not be read as a tail again.
+        # Readers end a line at a lone CR, so such a line must not be read again as the tail.
         resumable = b"\r" not in rest
         return Prefix(length, lines.lines, hashed.digest()), lines if resumable else None
 

@@ -1,4 +1,4 @@
-"""Storing what one read of one file in `labelled/` newly says."""
+"""Reading one file in `labelled/` and storing the answers that are new in it."""
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
@@ -14,7 +14,14 @@ from aldaemon.service.intake.file_changes import FileChanges
 from aldaemon.service.intake.file_contents import Contents
 from aldaemon.service.intake.file_repeats import FileRepeats
 from aldaemon.service.intake.matching import Matcher
-from aldaemon.service.intake.storing import Entry, Intake, portions, split, until_hopeless, weight
+from aldaemon.service.intake.storing import (
+    Entry,
+    Intake,
+    portions,
+    split,
+    until_too_many_errors,
+    weight,
+)
 from aldaemon.tools.reading import read_annotation_file
 
 _KEPT_REJECTIONS_OF_A_FILE = KEPT_REJECTIONS // 2
@@ -43,27 +50,27 @@ class FileIntake:
         signature = bookmark.signature
         self._arrival = intake.arrival(_written_by(signature), signature.changed_ns / _SECOND_NS)
         self._came_with_a_date = signature.changed_ns - signature.modified_ns > 5 * _SECOND_NS
-        self._first_refused = {} if appended else self._ledger.rejections.times(source)
-        self._refused: set[bytes] = set()
+        self._first_rejected = {} if appended else self._ledger.rejections.times(source)
+        self._rejected: set[bytes] = set()
         self._stored = self._unlisted = 0
 
     def take(self, path: Path) -> None:
         contents, bookmark, source = self._contents, self._bookmark, self._source
         options = self._intake.options
         entries = read_annotation_file(path, contents.data, options, settled=bookmark.settled)
-        for portion in portions(until_hopeless(entries), weight):
+        for portion in portions(until_too_many_errors(entries), weight):
             self._take_portion(portion)
-        refused = {record for records in self._first_refused.values() for record in records}
-        new, doubtful, outdated = self._repeats.verdicts(self._intake.now(), refused)
+        rejected = {record for records in self._first_rejected.values() for record in records}
+        new, doubtful, outdated = self._repeats.verdicts(self._intake.now(), rejected)
         for answers in portions(new, lambda answer: len(answer.label or "")):
             self._store(answers)
-        # What is doubtful in half a file may be clear in the whole.
-        self._refuse(
-            one for one in doubtful.values() if bookmark.settled or hash(one.record) in refused
+        # A row that is ambiguous in half a file may be clear once the file is complete.
+        self._reject(
+            one for one in doubtful.values() if bookmark.settled or hash(one.record) in rejected
         )
         self._intake.announce(source, self._stored)
         self._intake.rejections.count(source, self._unlisted)
-        self._ledger.rejections.clear(source, self._refused, after_line=contents.skipped.lines)
+        self._ledger.rejections.clear(source, self._rejected, after_line=contents.skipped.lines)
         bookmark.read, lines = contents.whole, contents.lines
         is_whole = self._changes.save(
             left_out=outdated if bookmark.settled else {*outdated, *doubtful}
@@ -77,28 +84,28 @@ class FileIntake:
         for entry, result in zip(portion, results, strict=True):
             self._arrival.date(result)
             # Its first arrival counts, so that it undoes no later correction.
-            if isinstance(entry, Rejection) or entry[0] not in self._first_refused:
+            if isinstance(entry, Rejection) or entry[0] not in self._first_rejected:
                 continue
-            refused = self._first_refused[entry[0]]
-            if first := refused.get(hash(entry[1].as_json())):
+            rejected = self._first_rejected[entry[0]]
+            if first := rejected.get(hash(entry[1].as_json())):
                 result.arrived = first
                 retried.add(id(result))
-            elif isinstance(result, Answer) and hash(labels.spelt_out(result)) in refused:
+            elif isinstance(result, Answer) and hash(labels.as_record(result)) in rejected:
                 retried.add(id(result))
         answers, rejections = split(results)
         self._store(self._repeats.fresh_among(answers, self._changes.new_among(answers, retried)))
-        # A row that was too old is no longer new, but its rejection, which has no record, stays.
-        refusals = self._first_refused
-        self._refuse_outdated([one for one in answers if hash("") in refusals.get(one.line, ())])
-        self._refuse(rejections)
+        # A row that was outdated is not new any more, but its rejection (without a record) stays.
+        earlier = self._first_rejected
+        self._reject_outdated([one for one in answers if hash("") in earlier.get(one.line, ())])
+        self._reject(rejections)
 
     def _store(self, answers: Sequence[Answer]) -> None:
-        self._refuse_outdated(answers)
+        self._reject_outdated(answers)
         self._intake.record(self._source, answers)
         self._stored += len(answers)
 
-    def _refuse_outdated(self, answers: Sequence[Answer]) -> None:
-        """A file that came with its date may have a wrong one, so what that date costs is said."""
+    def _reject_outdated(self, answers: Sequence[Answer]) -> None:
+        """A copied file's date may be wrong, so report each answer that loses because of it."""
         if not self._came_with_a_date:
             return
         undated = [answer for answer in answers if answer.at is None]
@@ -113,14 +120,14 @@ class FileIntake:
                     f"item in {short_repr(own[-1].source)}, which therefore stands; if this one is "
                     "newer, give its time in `at`"
                 )
-                self._refuse([Rejection(answer.line, cause)])
+                self._reject([Rejection(answer.line, cause)])
 
-    def _refuse(self, rejections: Iterable[Rejection]) -> None:
+    def _reject(self, rejections: Iterable[Rejection]) -> None:
         rejections = list(rejections)
         for rejection in rejections:
             rejection.line += self._contents.skipped.lines if rejection.line else 0
-        if len(self._refused) < _KEPT_REJECTIONS_OF_A_FILE:
-            self._refused |= self._intake.rejections.add(self._source, rejections)
+        if len(self._rejected) < _KEPT_REJECTIONS_OF_A_FILE:
+            self._rejected |= self._intake.rejections.add(self._source, rejections)
         else:
             self._unlisted += len(rejections)
 

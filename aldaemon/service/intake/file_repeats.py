@@ -17,7 +17,7 @@ from aldaemon.errors import short_repr
 from aldaemon.ledger import Ledger
 from aldaemon.ledger.labels import Answer
 from aldaemon.ledger.sources import AnnotationKey
-from aldaemon.ledger.voting import Given
+from aldaemon.ledger.voting import StoredAnnotation
 from aldaemon.records import Rejection
 
 log = structlog.get_logger()
@@ -31,7 +31,7 @@ class Verdicts(NamedTuple):
     new: list[Answer]
     # Rows that would undo a correction, and may or may not be meant to.
     doubtful: dict[AnnotationKey, Rejection]
-    # Rows of an older version. The newer one, if it comes back, says nothing new either.
+    # Rows of an older version of the file. If the newer one comes back, it is not new either.
     outdated: set[AnnotationKey]
 
 
@@ -47,7 +47,7 @@ class FileRepeats:
         self._repeated = array("q")
         self._fresh = self._version = 0
         self._has_unchanged_rows = False
-        # The files of which this one repeats an answer that still stands. Nobody corrects those.
+        # The files from which this one repeats a current answer, which suggests that it is a copy.
         self._echoed: set[str] = set()
         self._items_of = cache(lambda source: ledger.sources.items(source))
         self._descends_from = cache(self._find_descent)
@@ -56,7 +56,7 @@ class FileRepeats:
     def fresh_among(self, read: Sequence[Answer], changed: Sequence[Answer]) -> list[Answer]:
         """Those of the file's changed rows that can be stored at once. The others wait."""
         self._read.extend(answer.item for answer in read)
-        self._version += sum(map(_fingerprint, read))  # a sum, since rows may be sorted anew
+        self._version += sum(map(_fingerprint, read))  # a sum, since the rows may be reordered
         self._has_unchanged_rows |= len(read) > len(changed)
         histories = self._ledger.labels.histories({answer.item for answer in changed})
         fresh, begun = [], set[AnnotationKey]()
@@ -72,7 +72,7 @@ class FileRepeats:
         self._fresh += len(fresh)
         return fresh
 
-    def _holds_back(self, answer: Answer, history: list[Given]) -> bool:
+    def _holds_back(self, answer: Answer, history: list[StoredAnnotation]) -> bool:
         own = [given for given in history if given.annotator == answer.annotator]
         earlier = _in_files(answer, own)
         if not earlier or any(given.seq > self._start for given in own):
@@ -85,10 +85,10 @@ class FileRepeats:
         self._held[answer.item, answer.annotator] = [answer]
         return True
 
-    def verdicts(self, now: float, refused: Container[int]) -> Verdicts:
-        """Call once the whole file has been read, and before its answers are noted as seen.
+    def verdicts(self, now: float, rejected: Container[int]) -> Verdicts:
+        """Call this once the whole file has been read, and before its answers are noted as seen.
 
-        `refused` holds the `hash()` of each record that an earlier read refused.
+        `rejected` holds the `hash()` of each record that an earlier read rejected.
         """
         verdicts, must_wait, ignored = Verdicts([], {}, set()), False, 0
         for key, answers, own in self._held_with_histories():
@@ -98,20 +98,20 @@ class FileRepeats:
             if last.repeats(own[-1]) or last.time(now) < own[-1].at:  # it would undo nothing
                 verdicts.new.extend(() if original else answers)
                 continue
-            record = self._ledger.labels.spelt_out(last)
+            record = self._ledger.labels.as_record(last)
             # The rows that showed the file to be a copy are no longer new to it.
-            if hash(record) in refused and (earlier := _in_files(last, own)):
-                verdicts.doubtful[key] = _refusal(last, record, earlier[-1], own[-1])
+            if hash(record) in rejected and (earlier := _in_files(last, own)):
+                verdicts.doubtful[key] = _rejection(last, record, earlier[-1], own[-1])
             elif original and self._holds_all_of(original.source):
                 ignored += 1
             elif original:
-                verdicts.doubtful[key] = _refusal(last, record, original, own[-1])
+                verdicts.doubtful[key] = _rejection(last, record, original, own[-1])
             elif self._may_yet_be_a_copy(last, own):
                 verdicts.doubtful[key] = Rejection(last.line, "the file is being written")
                 must_wait = True
             else:
                 verdicts.new.extend(answers)
-        # Noted too soon, the file would pass for a copy of itself once it has settled.
+        # If it were noted too soon, the finished file would look like a copy of itself.
         if len(self._read) > 1 and not (self._appended or must_wait):
             self._ledger.sources.note_version(self._version)
         if ignored:
@@ -121,7 +121,9 @@ class FileRepeats:
         verdicts.new.sort(key=lambda answer: answer.line)
         return verdicts
 
-    def _held_with_histories(self) -> Iterator[tuple[AnnotationKey, list[Answer], list[Given]]]:
+    def _held_with_histories(
+        self,
+    ) -> Iterator[tuple[AnnotationKey, list[Answer], list[StoredAnnotation]]]:
         held = iter(self._held.items())
         while part := list(islice(held, _AT_ONCE)):
             histories = self._ledger.labels.histories({item for (item, _), _ in part})
@@ -129,8 +131,10 @@ class FileRepeats:
                 own = [given for given in histories[item] if given.annotator == annotator]
                 yield (item, annotator), answers, own
 
-    def _original(self, answers: list[Answer], own: list[Given]) -> Given | None:
-        """The earlier answer that the file's last word only repeats, if it does."""
+    def _original(
+        self, answers: list[Answer], own: list[StoredAnnotation]
+    ) -> StoredAnnotation | None:
+        """The earlier answer that the file's last answer merely repeats, if there is one."""
         last = answers[-1]
         earlier = [given for given in _in_files(last, own) if self._descends_from(given.source)]
         times = sum((one.kind, one.label) == (last.kind, last.label) for one in answers)
@@ -170,7 +174,7 @@ class FileRepeats:
         has_grown = self._items != self._items_of(first)
         return has_grown and self._ledger.sources.share_an_answer(first, second)
 
-    def _is_an_older_version(self, original: Given) -> bool:
+    def _is_an_older_version(self, original: StoredAnnotation) -> bool:
         """A file that is edited keeps its rows. An older version lacks those that came since."""
         is_another_file = self._fresh and not self._has_unchanged_rows
         return not is_another_file and self._newest_lost > original.seq
@@ -178,7 +182,7 @@ class FileRepeats:
     def _holds_all_of(self, source: str) -> bool:
         return source != self._source and self._items_of(source) <= self._repeated_items
 
-    def _may_yet_be_a_copy(self, answer: Answer, own: list[Given]) -> bool:
+    def _may_yet_be_a_copy(self, answer: Answer, own: list[StoredAnnotation]) -> bool:
         others = {one.source for one in _in_files(answer, own)} - {self._source}
         return not self._settled and any(self._items_of(one) - self._items for one in others)
 
@@ -212,15 +216,17 @@ def _fingerprint(answer: Answer) -> int:
     return xxh3_64_intdigest(said.encode())
 
 
-def _in_files(answer: Answer, history: list[Given]) -> list[Given]:
+def _in_files(answer: Answer, history: list[StoredAnnotation]) -> list[StoredAnnotation]:
     return [given for given in history if given.source.startswith(FOLDER) and answer.repeats(given)]
 
 
-def _refusal(answer: Answer, record: str, original: Given, correction: Given) -> Rejection:
+def _rejection(
+    answer: Answer, record: str, original: StoredAnnotation, correction: StoredAnnotation
+) -> Rejection:
     return Rejection(
         answer.line,
-        f"this answer was read before, in {short_repr(original.source)}, and has been changed since, in "
-        f"{short_repr(correction.source)}. The file looks like an older version or a copy, so the "
-        "change stands; to go back to this answer, put it in a file of its own",
+        f"this answer was read before, in {short_repr(original.source)}, and has been changed "
+        f"since, in {short_repr(correction.source)}. The file looks like an older version or a "
+        "copy, so the change stands; to go back to this answer, put it in a file of its own",
         record,
     )

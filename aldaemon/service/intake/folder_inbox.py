@@ -20,7 +20,7 @@ from aldaemon.service.intake.file_repeats import FOLDER
 from aldaemon.service.intake.folder_watch import FolderWatch, signature_of
 from aldaemon.service.intake.storing import Intake
 
-# A file that has been still for this long is finished, so its last line needs no newline.
+# A file that is unchanged for this long is finished, so its last line needs no newline.
 SETTLE_SECONDS = 3.0
 _SECONDS_AT_ONCE = 0.5
 
@@ -48,7 +48,7 @@ class FolderInbox:
         self._watch.close()
 
     def retry_rejected(self) -> None:
-        """Read files with refused records again, for their item or label may be known by now."""
+        """Read files with rejected records again, since their item or label may be known by now."""
         for source in self._ledger.rejections.sources(FOLDER):
             self._read_again(source)
 
@@ -114,7 +114,7 @@ class FolderInbox:
             self._forget_vanished(everything)
 
     def _note_brat_text(self, path: str, signature: Signature) -> None:
-        """A brat document's text may come, or be mended, after its annotations."""
+        """A brat document's text may arrive, or be corrected, after its annotations."""
         source = self._source(path)
         if source.lower().endswith(".txt") and self._brat_texts.get(source) != signature:
             self._brat_texts[source] = signature
@@ -126,7 +126,7 @@ class FolderInbox:
         return self._known_inodes.get(signature.inode) not in (None, self._source(path))
 
     def _forget_vanished(self, present: Iterable[str]) -> None:
-        """A deleted file's labels stay. Only the complaints about it go."""
+        """Clear the rejections of deleted files. Their labels stay."""
         faulty = set(self._ledger.rejections.sources(FOLDER))
         root = self._project.root
         counting = {source for source in faulty if not is_ignored_quietly(root / source)}
@@ -158,9 +158,9 @@ class FolderInbox:
             return None
         except BadRecord as error:
             if bookmark.settled:
-                refusal = Rejection(0, f"cannot be read: {error}")
+                rejection = Rejection(0, f"cannot be read: {error}")
                 self._ledger.rejections.clear(
-                    source, self._intake.rejections.add(source, [refusal])
+                    source, self._intake.rejections.add(source, [rejection])
                 )
             return None if isinstance(error, Unreadable) else bookmark
         finally:

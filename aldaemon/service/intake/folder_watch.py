@@ -1,4 +1,4 @@
-"""Which files in the watched folder may have changed. Events only hurry what scans would find."""
+"""Finding changed files in the watched folder. Scans find them all, and events find them sooner."""
 
 import os
 import time
@@ -95,14 +95,14 @@ class FolderWatch(events.FileSystemEventHandler):
                     yield folder, signature_of(os.lstat(folder))
 
     def _keep_watching(self) -> None:
-        # A folder that is deleted and made again silences its watch without a word.
+        # A watch ends silently if its folder is deleted and made again.
         inode = self._folder.stat().st_ino
         emitters = self._observer.emitters if self._observer else ()
         if inode == self._watched_inode and any(emitter.is_alive() for emitter in emitters):
             return
         if self._refused_at and time.monotonic() - self._refused_at < _RETRY_SECONDS:
             return
-        # One for all tries: watchdog leaks the descriptors of one that is stopped at once.
+        # One observer serves every attempt, since watchdog leaks those that are stopped at once.
         if self._observer is None:
             self._observer = Observer()
             self._observer.start()

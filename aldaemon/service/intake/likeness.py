@@ -20,7 +20,7 @@ _FLOAT32_ERROR = 1e-7
 
 
 def is_copy_of(annotation: Annotation, item: Item) -> bool:
-    """Spacing, escaping, cutting and rounding are forgiven. Any other difference is a clash."""
+    """Spacing, escaping, truncation and rounding may differ, but nothing else."""
     if annotation.vector is not None:
         ours = item.vector or ()
         return len(annotation.vector) == len(ours) and all(

@@ -108,8 +108,8 @@ class Matcher:
         if annotation.vector is None and wording(annotation) is None:
             if is_ambiguous:
                 raise BadRecord(
-                    f"the id {short_repr(item_id)} has named two texts in the pool's files, so it does "
-                    "not say which was labelled; give the item's text beside the id"
+                    f"the id {short_repr(item_id)} has named two texts in the pool's files, so it "
+                    "does not say which was labelled; give the item's text beside the id"
                 )
             return named
         if named and looks_the_same(annotation, named.item):
@@ -139,8 +139,8 @@ class Matcher:
     def _brought_by(self, annotation: Annotation) -> Item:
         if annotation.vector is None and wording(annotation) is None:
             raise BadRecord(
-                f"no item has the id {short_repr(annotation.id)}; to label an item from outside the "
-                "pool, give its text too"
+                f"no item has the id {short_repr(annotation.id)}; to label an item from outside "
+                "the pool, give its text too"
             )
         content = (annotation.text, annotation.tokens, annotation.pos, annotation.vector)
         item = Item(annotation.id or stable_id(annotation), *content)
@@ -158,15 +158,15 @@ class Matcher:
 
 
 def _only(holders: list[Stored], annotation: Annotation) -> Stored:
-    """The item for an answer that names none by its id. Of those that are alike, the nearest."""
+    """Of the items with an answer's text, the one that has the most fields in common with it."""
     first = holders[0]
     if len(holders) == 1:
         return first
     for other in holders[1:]:
         if not looks_the_same(first.item, other.item):
             raise BadRecord(
-                f"its text fits both {short_repr(first.item.id)} and {short_repr(other.item.id)}, which "
-                "differ in their spacing; give the item's id"
+                f"its text fits both {short_repr(first.item.id)} and {short_repr(other.item.id)}, "
+                "which differ in their spacing; give the item's id"
             )
         for name in prose_fields(first.item).keys() | prose_fields(other.item).keys():
             if name in annotation.extra and first.item.extra.get(name) != other.item.extra.get(
@@ -174,9 +174,9 @@ def _only(holders: list[Stored], annotation: Annotation) -> Stored:
             ):
                 raise BadRecord(
                     f"several items share this text, such as {short_repr(first.item.id)} and "
-                    f"{short_repr(other.item.id)}, and differ in {short_repr(name)}; give the item's id, "
-                    "or, if both fields are judged together, start a project that names both "
-                    "in columns.text"
+                    f"{short_repr(other.item.id)}, and differ in {short_repr(name)}; give the "
+                    "item's id, or, if both fields are judged together, start a project that "
+                    "names both in columns.text"
                 )
     return max(holders, key=lambda one: _fields_in_common(one.item, annotation))
 

@@ -1,4 +1,4 @@
-"""The one way in for annotations, whatever their source."""
+"""Dating and storing answers in portions, whichever inbox they came from."""
 
 import math
 import time
@@ -43,7 +43,7 @@ class Arrival:
         self.written, self.at, self._received = written, at, received + _CLOCKS_MAY_DIFFER
 
     def date(self, result: Answer | Rejection) -> None:
-        # Some records are stored later than their neighbours, so only its time keeps each in place.
+        # Some records are stored later than their neighbours, so each needs a time of its own.
         result.arrived = self.at = self.at + _TICK
         if isinstance(result, Answer):
             result.received = self._received
@@ -77,16 +77,11 @@ class Intake:
         self._arrival = Arrival(written, at, received)
         return self._arrival
 
-    def accept(self, source: str, answers: Sequence[Answer]) -> None:
-        """Record answers inside the caller's transaction, and log them once it commits."""
-        self.record(source, answers)
-        self.announce(source, len(answers))
-
     def record(self, source: str, answers: Sequence[Answer]) -> None:
         now = self.now()
         if not source.startswith("tool"):  # a tool's inbox passes on only changes
             answers = self._without_repeats(answers)
-        answers = _despite_a_fast_clock(answers, now)
+        answers = _in_stated_order(answers, now)
         if answers:
             self._ledger.labels.record(answers, source, now, self._task.vote)
             self.last_arrival = time.monotonic()
@@ -99,15 +94,15 @@ class Intake:
             )
 
     def _without_repeats(self, answers: Sequence[Answer]) -> Sequence[Answer]:
-        """An answer from a fast clock is known by its time, also once that time has come."""
+        """Drop repeats of answers that were dated ahead. Their stated time identifies them."""
         dated = {answer.item for answer in answers if answer.at is not None}
         if not (known := self._ledger.labels.stated_ahead(dated)):
             return answers
         return [a for a in answers if (a.item, a.annotator, a.kind, a.label, a.at) not in known]
 
 
-def _despite_a_fast_clock(answers: Sequence[Answer], now: float) -> Sequence[Answer]:
-    """Times in the future count as arrival, but still order each other."""
+def _in_stated_order(answers: Sequence[Answer], now: float) -> Sequence[Answer]:
+    """Answers that are dated ahead count from their arrival, but keep their stated order."""
     places = [at for at, answer in enumerate(answers) if answer.at and answer.is_ahead(now)]
     ahead, ordered = [answers[at] for at in places], list(answers)
     for at, answer in zip(places, sorted(ahead, key=lambda one: one.at or 0), strict=True):
@@ -121,7 +116,7 @@ def split(results: Sequence[Answer | Rejection]) -> tuple[list[Answer], list[Rej
 
 
 def answer_digest(answer: Answer) -> bytes:
-    """What an answer says, however its file spelt it."""
+    """A digest of what an answer says, however its file spelt it."""
     said = f"{answer.kind}\0{answer.label}\0{answer.at}"
     return blake2b(said.encode(), digest_size=8).digest()
 
@@ -149,7 +144,7 @@ def weight(entry: Entry) -> int:
     return size + len(msgspec.json.encode(one.extra)) if one.extra else size
 
 
-def until_hopeless(entries: Iterable[Entry]) -> Iterator[Entry]:
+def until_too_many_errors(entries: Iterable[Entry]) -> Iterator[Entry]:
     """Give up on a file or stream entry that is plainly not annotations."""
     unreadable = 0
     for entry in entries:

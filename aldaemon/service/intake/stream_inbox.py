@@ -21,7 +21,7 @@ from aldaemon.service.intake.storing import (
     Intake,
     portions,
     split,
-    until_hopeless,
+    until_too_many_errors,
     weight,
 )
 from aldaemon.tools.reading import read_stream_entry
@@ -105,29 +105,30 @@ class StreamIntake:
         return self._intake.arrival(taken, taken)
 
     def retry_rejected(self) -> None:
-        """Try refused annotations again, for their item or label may be known by now."""
+        """Try rejected annotations again, since their item or label may be known by now."""
         matcher = self._intake.matcher()
         for portion in portions(self._ledger.rejections.of(SOURCE), lambda one: len(one[1].record)):
             numbers, entries = [], []
-            for number, refused in portion:
-                if not refused.record.startswith("{"):
+            for number, rejected in portion:
+                if not rejected.record.startswith("{"):
                     continue
-                parsed = list(read_stream_entry(refused.record.encode(), self._intake.options))
+                parsed = list(read_stream_entry(rejected.record.encode(), self._intake.options))
                 if len(parsed) == 1 and not isinstance(entry := parsed[0], Rejection):
                     # Its first arrival counts, so that it undoes no later correction.
-                    entry[1].at = min(entry[1].at or refused.at, refused.at)
+                    entry[1].at = min(entry[1].at or rejected.at, rejected.at)
                     numbers.append(number)
                     entries.append(entry)
             results = matcher.match(entries)
             for number, result in zip(numbers, results, strict=True):
                 if not isinstance(result, Rejection):
                     self._ledger.rejections.remove(number)
-            self._intake.accept(SOURCE, split(results)[0])
+            self._intake.record(SOURCE, answers := split(results)[0])
+            self._intake.announce(SOURCE, len(answers))
 
     def _records(self, payload: bytes | Rejection) -> Iterable[Entry]:
         if isinstance(payload, Rejection):
             return [replace(payload)]  # a copy, since `store` may have to start again
-        return until_hopeless(read_stream_entry(payload, self._intake.options))
+        return until_too_many_errors(read_stream_entry(payload, self._intake.options))
 
 
 def _digest(entry_id: bytes, payload: bytes | Rejection) -> bytes:
@@ -141,7 +142,7 @@ class StreamInbox:
 
     def __init__(self, stream: StreamIntake, url: str, key: str, wake: Callable[[], None]) -> None:
         self._stream, self._redis = stream, connect(url, _FETCH_SECONDS)
-        self._doorbell: Any = self._redis.connection_pool.make_connection()
+        self._blocking_reader: Any = self._redis.connection_pool.make_connection()
         self._key, self._wake = key, wake
         self._handed: Entries | None = None
         self._more_waiting = False
@@ -158,7 +159,7 @@ class StreamInbox:
 
     def step(self) -> None:
         if self._handed is not None:
-            # Redis may have another clock, so it counts only if the daemon was down or held up.
+            # Redis may have another clock, so its times are used only if the daemon was held up.
             is_late = time.time() - self._waiting_since > 1.5 * _BLOCK_SECONDS
             self._stream.store(self._handed, waiting_since=self._waiting_since if is_late else None)
             self.has_backlog, self._handed = self._more_waiting, None
@@ -173,21 +174,23 @@ class StreamInbox:
                 self._pass_on(self._fetch() if self.has_backlog else self._wait_and_fetch())
                 self.fault = None
             except RedisError as error:
-                self._doorbell.disconnect()
+                self._blocking_reader.disconnect()
                 self.fault = self.fault or str(error)
                 self._closing.wait(0.25)
 
     def _wait_and_fetch(self) -> Entries:
         """A blocking read sends its entry whatever the size, so its reply serves only to wake."""
         block = _BLOCK_SECONDS * 1000
-        self._doorbell.send_command("XREAD", "COUNT", 1, "BLOCK", block, "STREAMS", self._key, 0)
-        if not self._doorbell.can_read(_BLOCK_SECONDS + _ANSWER_SECONDS):
+        self._blocking_reader.send_command(
+            "XREAD", "COUNT", 1, "BLOCK", block, "STREAMS", self._key, 0
+        )
+        if not self._blocking_reader.can_read(_BLOCK_SECONDS + _ANSWER_SECONDS):
             raise redis.exceptions.TimeoutError("Redis does not answer")
         entries = self._fetch()
         if entries and (isinstance(first := entries[0][1], Rejection) or len(first) > MEBIBYTE):
-            self._doorbell.disconnect()
+            self._blocking_reader.disconnect()
         else:
-            self._doorbell.read_response()
+            self._blocking_reader.read_response()
         return entries
 
     def _fetch(self) -> Entries:
@@ -198,7 +201,7 @@ class StreamInbox:
         if not self._more_waiting:
             self._drained = asked
         return [
-            (entry_id, _refusal(fault, payload) if fault else payload)
+            (entry_id, _rejection(fault, payload) if fault else payload)
             for entry_id, fault, payload in zip(reply[1::3], reply[2::3], reply[3::3], strict=True)
         ]
 
@@ -215,7 +218,7 @@ class StreamInbox:
         self._redis.xdel(self._key, *(entry_id for entry_id, _ in entries))
 
 
-def _refusal(fault: bytes, start: bytes) -> Rejection:
+def _rejection(fault: bytes, start: bytes) -> Rejection:
     record = start.decode(errors="replace")
     if fault == b"large":
         limit = in_mebibytes(MAX_STREAM_ENTRY_BYTES)

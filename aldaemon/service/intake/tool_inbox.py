@@ -1,4 +1,4 @@
-"""The ledger's side of a live annotation tool."""
+"""Annotations from a connected tool, and batches for it."""
 
 from functools import partial
 from itertools import groupby
@@ -22,7 +22,7 @@ class ToolInbox:
     def __init__(self, sync: ToolSync, ledger: Ledger, intake: Intake, problems: Problems) -> None:
         self.sync, self._ledger, self._intake, self._problems = sync, ledger, intake, problems
         self._unstored: list[Snapshot] = []
-        self._refused: dict[str, Snapshot] = {}
+        self._rejected: dict[str, Snapshot] = {}
         self._told: object = None
         self._left: set[str] = set()  # annotators who have been reported as gone
         self.has_backlog = True
@@ -32,7 +32,7 @@ class ToolInbox:
         self.sync.close()
 
     def retry_rejected(self) -> None:
-        self._unstored[:0] = self._refused.values()
+        self._unstored[:0] = self._rejected.values()
 
     def step(self) -> None:
         health = self.sync.health
@@ -66,9 +66,9 @@ class ToolInbox:
         answers = list({(answer.item, answer.annotator): answer for answer in answers}.values())
         rejections += [Rejection(0, problem) for problem in snapshot.problems]
         self._ledger.rejections.clear(source, self._intake.rejections.add(source, rejections))
-        self._refused.pop(source, None)
+        self._rejected.pop(source, None)
         if rejections:
-            self._refused[source] = snapshot
+            self._rejected[source] = snapshot
         changes = self._changes(source, answers)
         present = {(answer.item, answer.annotator) for answer in answers}
         gone = [one for one in self._ledger.sources.keys(source) if one not in present]
@@ -90,7 +90,7 @@ class ToolInbox:
                 continue
             self._ledger.sources.set_seen(source, {key: digest})
             if key in seen:
-                # The tool's present answer replaces its last one, whatever times they bear.
+                # The tool's current answer replaces its previous one, whatever their times are.
                 latest = self._ledger.labels.latest_time(*key, source) or 0
                 answer.at = answer.at and max(answer.at, latest)
                 if answer.kind == "skip":
@@ -108,7 +108,8 @@ class ToolInbox:
             if snapshot.members is not None and annotator not in snapshot.members:
                 self._ledger.after_commit(partial(self._report_leaving, annotator))
             elif item in found:
-                # Timed as the answer that it takes back, so that it undoes nothing said since.
+                # It is dated like the answer that it retracts, so that it undoes nothing said
+                # since.
                 at = self._ledger.labels.latest_time(item, annotator, source)
                 retractions.append(_retraction(found[item], annotator, at))
         return retractions

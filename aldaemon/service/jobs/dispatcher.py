@@ -1,4 +1,4 @@
-"""Seeing that wanted artifacts get made. A job is done when its artifact exists, and not before."""
+"""Queueing jobs and retrying them. A job is done only when its artifact exists."""
 
 import secrets
 import time
@@ -69,16 +69,16 @@ class Dispatcher:
         self._checked = 0.0
         self._has_cleared_queues = False
         self.progress: dict[str, int] = {}  # rows embedded so far, by target
-        self.setbacks = 0  # grows whenever an artifact may have been found damaged
+        self.failure_count = 0  # after any failure, an artifact may be missing
 
     def require(self, jobs: Iterable[Job]) -> None:
-        """Have exactly these under way."""
+        """Queue those of these jobs that are not done or under way, and withdraw all others."""
         if not self._has_cleared_queues:
             for queue in self._queues.values():
                 queue.empty()  # type: ignore[no-untyped-call]
             self._has_cleared_queues = True
         wanted = {job.target: job for job in jobs}
-        self._forgive_all_but({job.name for job in wanted.values()})
+        self._clear_failures_except({job.name for job in wanted.values()})
         for attempt in list(self._attempts.values()):
             if attempt.job.target in self._store:
                 self._succeed(attempt)
@@ -104,7 +104,7 @@ class Dispatcher:
 
     def listen(self) -> None:
         for report in self._monitor.reports():
-            self._hear(report)
+            self._take_report(report)
         if time.monotonic() - self._checked > _CHECK_SECONDS and self._attempts:
             self._checked = time.monotonic()
             self._look_for_losses()
@@ -124,7 +124,7 @@ class Dispatcher:
             pipeline.execute()
         self._attempts[attempt.id] = attempt
 
-    def _hear(self, report: Report) -> None:
+    def _take_report(self, report: Report) -> None:
         if (attempt := self._attempts.get(report.job or "")) is None:
             return
         attempt.last_seen = time.monotonic()
@@ -139,10 +139,10 @@ class Dispatcher:
             del self._attempts[attempt.id]
 
     def _look_for_losses(self) -> None:
-        """One test covers a killed, frozen or cut-off worker, and a flushed or restarted Redis."""
+        """Fail the jobs lost with a dead or frozen worker, or a flushed or restarted Redis."""
         queued = {job_id for queue in self._queues.values() for job_id in queue.get_job_ids()}
         for report in self._monitor.reports():
-            self._hear(report)
+            self._take_report(report)
         now = time.monotonic()
         for attempt in list(self._attempts.values()):
             if attempt.id in queued:
@@ -151,10 +151,11 @@ class Dispatcher:
                 continue
             elif attempt.worker and self._monitor.is_lost(attempt.worker):
                 self._fail(
-                    attempt, f"its worker, {attempt.worker}, {self._monitor.fate(attempt.worker)}"
+                    attempt,
+                    f"its worker, {attempt.worker}, {self._monitor.cause_of_loss(attempt.worker)}",
                 )
             elif attempt.worker and now - attempt.started > self._job_timeout:
-                self._monitor.give_up_on(attempt.worker, "ran past workers.job_timeout_seconds")
+                self._monitor.mark_lost(attempt.worker, "ran past workers.job_timeout_seconds")
             elif now - attempt.last_seen > _UNCLAIMED_SECONDS and not self._monitor.is_busy_with(
                 attempt.id
             ):
@@ -163,20 +164,20 @@ class Dispatcher:
     def _succeed(self, attempt: _Attempt) -> None:
         del self._attempts[attempt.id]
         self.progress.pop(attempt.job.target, None)
-        self._forgive(attempt.job.name)
+        self._clear_failures(attempt.job.name)
 
-    def _forgive(self, name: str) -> None:
+    def _clear_failures(self, name: str) -> None:
         if self._failures.pop(name, 0):
             self._problems.set(f"job {name}", None)
 
-    def _forgive_all_but(self, wanted: Collection[str]) -> None:
+    def _clear_failures_except(self, wanted: Collection[str]) -> None:
         for name in list(self._failures):
             if name not in wanted and time.monotonic() > self._not_before[name] + _UNWANTED_SECONDS:
-                self._forgive(name)
+                self._clear_failures(name)
 
     def _fail(self, attempt: _Attempt, cause: str, found_damage: bool = False) -> None:
-        self.setbacks += 1
-        # Jobs that were under way together and are lost together make one failure.
+        self.failure_count += 1
+        # Jobs that are lost together count as one failure.
         if self._failures[attempt.job.name] <= attempt.failures_before:
             self._count_failure(attempt.job, cause, found_damage)
         self._withdraw(attempt)
@@ -184,13 +185,13 @@ class Dispatcher:
     def _count_failure(self, job: Job, cause: str, found_damage: bool) -> None:
         self._failures[job.name] += 1
         failures, problems = self._failures[job.name], self._problems
-        # Damaged shards come to light one at a time, so growing pauses would add up.
+        # Damaged shards are found one at a time, so growing pauses would add up.
         doublings = 1 if found_damage and failures < _MOST_QUICK_RETRIES else min(failures, 10)
         pause = min(0.05 * 2**doublings, _LONGEST_PAUSE_SECONDS)
         self._not_before[job.name] = time.monotonic() + pause
         if not job.background:
             self._round_not_before = self._not_before[job.name]
-        if failures.bit_count() == 1:  # ever more rarely
+        if failures.bit_count() == 1:  # log only at powers of two
             log.warning(
                 "job_failed", job=job.name, target=job.target, failures=failures, cause=cause
             )

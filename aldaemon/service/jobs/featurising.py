@@ -1,4 +1,4 @@
-"""Getting the pool featurised, once, and knowing when it is."""
+"""Having the pool featurised once, and tracking how far that has got."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -29,7 +29,7 @@ _SECONDS_AT_ONCE = 0.1
 
 
 def space_settings(recipe: Recipe) -> dict[str, object]:
-    """The feature settings that bear on the features; descriptions only steer a cold start."""
+    """The settings that affect the features. Descriptions only steer the first batches."""
     unused = set() if recipe.features.uses_embeddings else {"encoder", "prefix", "max_tokens"}
     return recipe.features.model_dump(exclude_none=True, exclude={"descriptions", *unused})
 
@@ -49,12 +49,12 @@ class Featurising:
         """`encoder` is the digest of the embedding model's files."""
         self._ledger, self._store, self._wake = ledger, store, wake
         self.rows = ledger.items.row_count()
-        space = self._settled_space(settings, encoder, state)
+        space = self._feature_space(settings, encoder, state)
         self._largest_shard = space.largest_shard
         identity = ledger.facts.identity
 
         def key(start: int, stop: int) -> str:
-            # Rows are numbered anew after a restore from backup, so their numbers name nothing.
+            # Rows may be renumbered after a restore, so the key includes an item's content.
             return fingerprint(identity, start, ledger.items.bodies(stop - 1, stop))
 
         self.setup = Setup(
@@ -76,7 +76,7 @@ class Featurising:
         return not self._missing and self._has_space
 
     def look_again(self) -> None:
-        """Take stock afresh: a worker may have found a file damaged, and removed it."""
+        """Check which artifacts exist, since a worker may have removed a damaged one."""
         self._missing = {
             number: shard
             for number, shard in enumerate(self.setup.shards)
@@ -134,7 +134,7 @@ class Featurising:
         if not self._has_space:
             yield Job("fit_space", self.setup.space, self.name, background=True)
 
-    def _settled_space(self, recipe: Recipe, encoder: str | None, state: StateStore) -> FittedSpace:
+    def _feature_space(self, recipe: Recipe, encoder: str | None, state: StateStore) -> FittedSpace:
         ledger = self._ledger
         settings = fingerprint(recipe.task, recipe.seed, space_settings(recipe), encoder)
         space = ledger.facts.feature_space

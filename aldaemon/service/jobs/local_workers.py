@@ -20,7 +20,7 @@ from aldaemon.transport.jobs import HEARTBEAT_SECONDS, WorkerConfig
 
 log = structlog.get_logger()
 
-# So that a worker that cannot start does not spin.
+# The pauses keep a worker that cannot start from being restarted in a tight loop.
 _SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 5.0
 _EXITS_BEFORE_A_PROBLEM = 3
 _STEADY_SECONDS = 15.0
@@ -46,12 +46,12 @@ class LocalWorkers:
     def step(self) -> None:
         for name, process in list(self._processes.items()):
             if (status := process.poll()) is not None:
-                self._monitor.give_up_on(name, _ending(status))
+                self._monitor.mark_lost(name, _ending(status))
                 self._exits += status > 0
             else:
-                self._look_in_if_silent(name, process.pid)
+                self._check_if_silent(name, process.pid)
             if self._monitor.is_lost(name):
-                self._bury(name, self._monitor.fate(name))
+                self._replace_lost(name, self._monitor.cause_of_loss(name))
         since_start = time.monotonic() - self._last_start
         pause = min(_SHORTEST_PAUSE_SECONDS * max(self._exits, 1), _LONGEST_PAUSE_SECONDS)
         if (missing := self._settings.count - len(self._processes)) and since_start > pause:
@@ -63,7 +63,7 @@ class LocalWorkers:
             self._problems.set("local workers", None)
 
     def close(self) -> None:
-        """Jobs are idempotent, so there is nothing to wait for but a worker's goodbye."""
+        """Jobs can be run again, so workers get only a moment to exit."""
         for process in self._processes.values():
             process.terminate()
         for process in self._processes.values():
@@ -71,8 +71,8 @@ class LocalWorkers:
                 process.wait(2)
             _end(process)
 
-    def _look_in_if_silent(self, name: str, pid: int) -> None:
-        """A slow start, or compiled code that holds Python's lock, silences a sound worker."""
+    def _check_if_silent(self, name: str, pid: int) -> None:
+        """A healthy worker is silent while it starts, or if compiled code holds Python's lock."""
         silence = self._monitor.silence(name)
         longest = max(self._settings.job_timeout_seconds, _LONGEST_START_SECONDS)
         if not 2 * HEARTBEAT_SECONDS < silence < longest:
@@ -83,19 +83,19 @@ class LocalWorkers:
             status, used = process.status(), sum(process.cpu_times()[:2])
             worked = used - self._cpu_seconds.setdefault(name, used) > _CPU_SECONDS_THAT_SHOW_WORK
             if status == psutil.STATUS_STOPPED:
-                self._monitor.give_up_on(name, "was frozen by a signal")
+                self._monitor.mark_lost(name, "was frozen by a signal")
             elif worked or status in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP):
                 self._cpu_seconds[name] = used
-                self._monitor.vouch_for(name)
+                self._monitor.mark_working(name)
 
-    def _bury(self, name: str, fate: str) -> None:
+    def _replace_lost(self, name: str, cause_of_loss: str) -> None:
         process = self._processes.pop(name)
         self._cpu_seconds.pop(name, None)
-        self._monitor.give_up_on(name, fate)
+        self._monitor.mark_lost(name, cause_of_loss)
         _end(process)
-        log.warning("worker_lost", worker=name, pid=process.pid, cause=fate)
+        log.warning("worker_lost", worker=name, pid=process.pid, cause=cause_of_loss)
         if self._exits >= _EXITS_BEFORE_A_PROBLEM and process.returncode > 0:
-            self._problems.set("local workers", f"keep ending: the last one {fate}")
+            self._problems.set("local workers", f"keep ending: the last one {cause_of_loss}")
 
     def _start(self) -> None:
         name = f"{socket.gethostname()}-{secrets.token_hex(4)}"

@@ -24,7 +24,7 @@ _START_SECONDS = 60
 _RESTART_SECONDS = 0.5
 _STEADY_SECONDS = 5
 _SAID_AT_EVERY_START = re.compile("WARNING|is starting|just started|loaded$|Server initialized")
-# Becomes the server, and leaves a watcher that ends it when the daemon's end of the pipe closes.
+# The shell becomes the server, and leaves a watcher that ends it when the daemon's pipe closes.
 _TIED_TO_DAEMON = 'exec 3<&0; (read -r word <&3 || kill "$$") >/dev/null 2>&1 & exec "$@" 3<&-'
 
 
@@ -66,17 +66,17 @@ class PrivateRedis:
                 time.sleep(0.01)
         self.close()
         raise AldaemonError(
-            f"{self._server} did not start: {self._last_words()} If its files are damaged, move "
-            f"{self._folder} aside: every acknowledged label is in the ledger."
+            f"{self._server} did not start: {self._last_log_lines()} If its files are damaged, "
+            f"move {self._folder} aside: every acknowledged label is in the ledger."
         )
 
     def step(self) -> None:
         if self._process and self._process.poll() is not None:
             lasted = time.monotonic() - self._started > _STEADY_SECONDS
             self._exits = 1 if lasted else self._exits + 1
-            if self._exits.bit_count() == 1:  # ever more rarely
+            if self._exits.bit_count() == 1:  # log only at powers of two
                 status = self._process.returncode
-                log.warning("redis_exited", status=status, cause=self._last_words())
+                log.warning("redis_exited", status=status, cause=self._last_log_lines())
             self.close()
         if self._process is None and time.monotonic() - self._started > _RESTART_SECONDS:
             self._launch(patience=0)
@@ -124,7 +124,7 @@ class PrivateRedis:
                 process_group=0,
             )
 
-    def _last_words(self) -> str:
+    def _last_log_lines(self) -> str:
         with suppress(OSError):
             lines = (self._folder / "redis.log").read_text(errors="replace").splitlines()
             words = [line for line in lines if not _SAID_AT_EVERY_START.search(line)]

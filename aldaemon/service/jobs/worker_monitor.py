@@ -23,9 +23,10 @@ class WorkerMonitor:
         self._redis, self._channel, self._wake = redis, channel, wake
         self._unread: deque[Report] = deque(maxlen=10_000)
         self._latest: dict[str, tuple[Report, float]] = {}
-        self._fates: dict[str, str] = {}
-        self._vouched: dict[str, float] = {}
-        # Counts only the time in which we could have heard a report, so an outage blames nobody.
+        self._causes_of_loss: dict[str, str] = {}
+        self._seen_working: dict[str, float] = {}
+        # This clock runs only while Redis is reachable, so that an outage makes no worker look
+        # lost.
         self._listened = 0.0
         self._closing = threading.Event()
         self._subscribed = threading.Event()
@@ -43,36 +44,38 @@ class WorkerMonitor:
         for name, (_, heard) in list(self._latest.items()):
             if self._listened - heard > _FORGOTTEN_AFTER_SECONDS and self.is_lost(name):
                 del self._latest[name]
-                self._fates.pop(name, None)
-                self._vouched.pop(name, None)
+                self._causes_of_loss.pop(name, None)
+                self._seen_working.pop(name, None)
         return [
             report for report, _ in list(self._latest.values()) if not self.is_lost(report.worker)
         ]
 
     def expect(self, worker: str) -> None:
-        """A worker has been started."""
+        """Note that a worker has been started."""
         self._latest[worker] = (Report(worker, "idle"), self._listened)
 
     def silence(self, worker: str) -> float:
         return self._listened - self._latest.get(worker, (None, -math.inf))[1]
 
-    def vouch_for(self, worker: str) -> None:
-        """It is silent, but has been seen at work."""
-        self._vouched[worker] = self._listened
+    def mark_working(self, worker: str) -> None:
+        """Note that a silent worker has been seen at work."""
+        self._seen_working[worker] = self._listened
 
     def is_lost(self, worker: str) -> bool:
         report, heard = self._latest.get(worker, (None, -SILENCE_SECONDS))
-        silent = self._listened - max(heard, self._vouched.get(worker, heard)) > SILENCE_SECONDS
-        return silent or report is None or report.state == "gone" or worker in self._fates
+        silent = (
+            self._listened - max(heard, self._seen_working.get(worker, heard)) > SILENCE_SECONDS
+        )
+        return silent or report is None or report.state == "gone" or worker in self._causes_of_loss
 
-    def fate(self, worker: str) -> str:
+    def cause_of_loss(self, worker: str) -> str:
         report, _ = self._latest.get(worker, (None, 0))
-        return self._fates.get(
+        return self._causes_of_loss.get(
             worker, "left" if report and report.state == "gone" else "went silent"
         )
 
-    def give_up_on(self, worker: str, fate: str) -> None:
-        self._fates.setdefault(worker, fate)
+    def mark_lost(self, worker: str, cause_of_loss: str) -> None:
+        self._causes_of_loss.setdefault(worker, cause_of_loss)
 
     def is_busy_with(self, job: str) -> bool:
         return any(report.job == job and report.state == "busy" for report in self.alive())
@@ -94,12 +97,12 @@ class WorkerMonitor:
                 self._listened += min(now - answered, 1.0)
                 answered = now
             if message and message["type"] == "message":
-                self._hear(message["data"])
+                self._take_report(message["data"])
             if now - pinged > 0.5:
                 pinged = now
                 subscription.ping()
 
-    def _hear(self, data: bytes) -> None:
+    def _take_report(self, data: bytes) -> None:
         with suppress(msgspec.DecodeError, UnicodeError):
             report = _decode(data)
             self._latest[report.worker] = (report, self._listened)

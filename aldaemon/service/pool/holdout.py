@@ -41,7 +41,7 @@ def fill_holdouts(settings: Settings, ledger: Ledger, state: StateStore) -> None
 
 
 def _fill_confidence_set(settings: Settings, ledger: Ledger, state: StateStore) -> None:
-    """A large addition to the pool gets its share, or the stop would not speak for it."""
+    """A large addition to the pool gets its share, so that the stopping rule measures it too."""
     held = ledger.items.reserved("confidence")
     rows = range(ledger.facts.rows_drawn_from or 0, ledger.items.row_count())
     taken = {row for row in ledger.items.withheld() if row in rows}

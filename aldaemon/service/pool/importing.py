@@ -1,4 +1,4 @@
-"""Reading files of items into the ledger, a little at a time, so that the daemon stays awake."""
+"""Reading files of items into the ledger in short steps, so that the daemon stays responsive."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -45,7 +45,7 @@ class PoolImport:
         self._ledger, self._rejections, self._options = ledger, rejections, options
         self._path, self._source, self._in_pool = path, source, in_pool
         self._chunks = _light_chunks(self._entries())
-        self._refused: set[bytes] = set()
+        self._rejected: set[bytes] = set()
         self._started = time.monotonic()
         self._like = (
             self._ledger.items.at_rows([0])[0].item if self._ledger.items.row_count() else None
@@ -55,7 +55,7 @@ class PoolImport:
 
     def advance(self, keep_alive: Callable[[], None]) -> bool:
         """Go on inside the caller's transaction, and tell whether the file is finished."""
-        # Each commit rewrites much of the index, so a long import commits ever more rarely.
+        # Each commit rewrites much of the index, so a long import commits less and less often.
         now = time.monotonic()
         deadline = now + min(max((now - self._started) / 2, _FEWEST_SECONDS), _MOST_SECONDS)
         if not self.read:
@@ -66,8 +66,8 @@ class PoolImport:
             if time.monotonic() > deadline:
                 return False
         if self._revision:
-            self._refused |= self._rejections.add(self._source, self._revision.finish())
-        self._ledger.rejections.clear(self._source, keep=self._refused)
+            self._rejected |= self._rejections.add(self._source, self._revision.finish())
+        self._ledger.rejections.clear(self._source, keep=self._rejected)
         seconds = round(time.monotonic() - self._started, 3)
         self._ledger.after_commit(
             lambda: log.info(
@@ -98,7 +98,7 @@ class PoolImport:
             try:
                 check_shape(item, self._like)
             except BadRecord as error:
-                rejections.append(_refusal(line, item, str(error)))
+                rejections.append(_rejection(line, item, str(error)))
             else:
                 lines.append(line)
                 items.append(item)
@@ -113,10 +113,10 @@ class PoolImport:
             self._ledger.ambiguous_ids.note_repeated((item.id for item in clashing), self._source)
             for position, item in zip(added.clashes, clashing, strict=True):
                 cause = (
-                    f"the id {short_repr(item.id)} keeps the text that it first came with; give this "
-                    "one another id, or start a new project"
+                    f"the id {short_repr(item.id)} keeps the text that it first came with; give "
+                    "this one another id, or start a new project"
                 )
-                rejections.append(_refusal(lines[position], item, cause))
+                rejections.append(_rejection(lines[position], item, cause))
         else:
             # Such a file is often numbered from 1, as the pool is.
             for item in clashing:
@@ -125,7 +125,7 @@ class PoolImport:
             self.rows.update(
                 one.row for one in self._ledger.items.by_id(i.id for i in items).values()
             )
-        self._refused |= self._rejections.add(self._source, rejections)
+        self._rejected |= self._rejections.add(self._source, rejections)
 
 
 def _light_chunks(entries: Iterable[_Entry]) -> Iterator[list[_Entry]]:
@@ -146,5 +146,5 @@ def _light_chunks(entries: Iterable[_Entry]) -> Iterator[list[_Entry]]:
     yield chunk
 
 
-def _refusal(line: int, item: Item, cause: str) -> Rejection:
+def _rejection(line: int, item: Item, cause: str) -> Rejection:
     return Rejection(line, cause, msgspec.json.encode(item.record()).decode()[:_SHOWN_CHARACTERS])

@@ -39,7 +39,7 @@ class PoolRevision:
         self._unfinished = self._ledger.facts.unfinished_pool_row
         self._cut: Stored | None = None
         self._last: PoolRow | None = None
-        # With other settings the same file gives other texts, which is no change of its ids.
+        # Other settings give other texts from the same file, which is not a renumbering.
         self._how_read = how_read(settings)
         self._is_read_alike = self._ledger.facts.pool_read_as in (None, self._how_read)
         self._is_met = np.zeros(self._ledger.items.last_number() + 1, bool)  # by item

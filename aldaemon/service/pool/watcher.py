@@ -69,7 +69,7 @@ class PoolWatcher:
             self._unread_since = None
             return False
         self._unread_since = self._unread_since or time.monotonic()
-        # A file that never comes to rest is being added to.
+        # A file that keeps changing is being appended to, so answers need not wait for ever.
         return time.monotonic() - self._unread_since < _LONGEST_WAIT_SECONDS
 
     def add(self, path: Path, source: str, done: Callable[[], None]) -> None:
@@ -83,7 +83,7 @@ class PoolWatcher:
         if not self._queue:
             return False
         pending = self._queue[0]
-        # Taken out while it runs: after a rollback the file must be read from its start.
+        # It is put back only on success, since after a rollback the file must be read again.
         job, self.importing = self.importing, None
         with self._ledger.transaction():
             job = job or self._begin(pending)
@@ -93,7 +93,7 @@ class PoolWatcher:
                 self._note_growth()
             if finished:
                 pending.finish(job)
-                # Answers by their ids would be refused, so they go out again under other ids.
+                # Answers by their ids would be rejected, so they go out again under other ids.
                 if not self._settings.connector and self._ledger.ambiguous_ids.recall_outstanding():
                     self._state.want_round()
         if finished:

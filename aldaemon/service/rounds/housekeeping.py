@@ -47,7 +47,7 @@ class Housekeeping:
                 shutil.copyfile(artifact, draft)
 
     def _copy(self, name: str, model: Path) -> None:
-        """No later round will replace it, so it must outlive a power cut, or damage to one file."""
+        """A final model is copied and synced, because no later round will replace a damaged one."""
         store = self._store
         with suppress(DamagedArtifact):
             store.read(name)

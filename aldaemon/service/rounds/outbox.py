@@ -54,13 +54,13 @@ class StreamOutbox:
             return
         self._position = self._reconcile()
         keep = self._settings.redis.keep_events
-        # No more than the stream keeps, or after a crash we could not tell which of them it got.
+        # Send no more than the stream keeps, or after a crash we could not tell what it got.
         events = self._events.after(self._position, min(keep, _EVENTS_AT_ONCE))
-        # First, so that an open event is always in one stream or the other.
+        # This comes first, so that an open event is always in one stream or the other.
         self._write_open((events[-1].seq if events else self._position) - keep)
         if not events:
             return
-        # All or none, and not into a stream that was flushed just now: a gap cannot be filled.
+        # Write all or none, and not into a stream that was just flushed: a gap cannot be filled.
         pipeline = self._redis.pipeline(transaction=True)
         for event in events:
             pipeline.xadd(
@@ -118,7 +118,7 @@ class StreamOutbox:
         """The stream is ahead: we crashed before noting a delivery, or a backup was restored."""
         with self._ledger.transaction():
             if position > self._events.last_seq() and not self._settings.connector:
-                # What is outstanding here may have been answered to the ledger that was lost.
+                # The outstanding items may have been answered in the ledger that was lost.
                 self._ledger.outstanding.expire(math.inf)
                 self._state.want_round()
             for event in self._events.after(delivered, limit=-1):

@@ -1,6 +1,6 @@
-"""Training the delivered model between rounds, on every label outside the audit.
+"""Training the model that users get between rounds, on every label outside the audit.
 
-A refit adds no point and sends no batch, and no round reads its model.
+A refit does not count towards the stopping rule and sends no batch, and no round reads its model.
 """
 
 import math
@@ -73,10 +73,10 @@ class Refits:
             rest = max(_REST_PER_SECOND_OF_WORK * (now - refit.started), _SHORTEST_REST_SECONDS)
             self.running, self._rests_until = None, now + min(rest, LONGEST_LAG_SECONDS)
 
-    def note_setback(self, *, holds_a_stop: bool) -> None:
-        """A refit that fails may owe it to its labels or a damaged order: plan it afresh.
+    def note_failure(self, *, holds_a_stop: bool) -> None:
+        """Plan a failed refit again if its labels or a damaged order may be the cause.
 
-        So too if a stop waits for it, since the stop counts the tries.
+        It is also planned again if a stop waits for it, since the stop counts the attempts.
         """
         if (refit := self.running) and (
             holds_a_stop
@@ -91,7 +91,7 @@ class Refits:
             delivered is None
             or delivered.era != state.era  # the settings may have changed
             or ("last" in state.models and not checksum)  # its artifact was lost
-            or delivered.checksum != checksum  # or made anew, by a job that ran twice
+            or delivered.checksum != checksum  # or made again, by a job that ran twice
             or self._ledger.statistics.has_more_to_learn(delivered.seq)
         )
 

@@ -23,12 +23,12 @@ from aldaemon.service.state import StateStore
 
 log = structlog.get_logger()
 
-# Past these, a batch is drawn from a sample rather than keep annotators waiting for features.
+# Past these limits a batch is drawn from a sample, so that annotators do not wait for features.
 _PATIENCE_FOR_EMBEDDINGS_SECONDS = 3.0
 _MOST_ROWS_BEFORE_A_FIRST_BATCH = 200_000
 _FEW_ROWS_TO_EMBED = 1024
 _LONGEST_BACKLOG_SECONDS = 30.0
-# Neither labels that never cease to come nor a refit that fails may hold a stop back.
+# A stop must not be held back for ever by labels that keep coming or by a failing refit.
 _MOST_REFITS_FOR_A_STOP = 3
 NEARLY_ANSWERED = 0.8
 # Answers that nobody asked for may be the start of an import, which should make one round.
@@ -53,7 +53,7 @@ def is_round_due(tally: Tally, silence: float, quiet_seconds: float) -> bool:
         return True
     if tally.answered < NEARLY_ANSWERED * min(tally.batch, tally.answered + tally.outstanding):
         return False
-    # Stragglers cost one pause, not one in every round until their lease ends.
+    # Items that are left over from earlier batches do not make every round wait.
     return silence >= quiet_seconds or not tally.outstanding_from_last_batch
 
 
@@ -85,7 +85,7 @@ class Scheduler:
         self._refits_for_stop = 0
         self._due_since: float | None = None
         self._deferred = (-1, 0.0)
-        self._setbacks = 0
+        self._failures_seen = 0
 
     @property
     def is_due(self) -> bool:
@@ -93,10 +93,10 @@ class Scheduler:
 
     def collect(self) -> None:
         """Commit the round that is running, or the refit, if its outcome has come."""
-        if self._setbacks != self._dispatcher.setbacks:
-            self._setbacks = self._dispatcher.setbacks
+        if self._failures_seen != self._dispatcher.failure_count:
+            self._failures_seen = self._dispatcher.failure_count
             self.features.look_again()
-            self.refits.note_setback(holds_a_stop=self._is_stop_held)
+            self.refits.note_failure(holds_a_stop=self._is_stop_held)
         self.refits.collect()
         if self.running is None:
             return
@@ -118,7 +118,7 @@ class Scheduler:
         silence = time.monotonic() - last_arrival
         self._revisions.step(backlog=backlog or importing)
         if self.running is None and not importing:
-            # Not during a round, whose plan would take the returned items for used up.
+            # This is not done during a round, whose plan counts the returned items as used up.
             self._end_leases()
             should_start = self._should_start(silence, backlog)
             if should_start or not self.refits.running:
@@ -136,7 +136,7 @@ class Scheduler:
         return bool(self._refits_for_stop and self.refits.running)
 
     def _commit(self, plan: RoundPlan, outcome: RoundOutcome) -> bool:
-        """False if it is a stop, and must wait until the model that it names has caught up."""
+        """Returns False if the round is a stop that must wait for the model to be refitted."""
         if (
             self._refits_for_stop < _MOST_REFITS_FOR_A_STOP
             and self._leaves_model_behind(plan)
@@ -168,7 +168,7 @@ class Scheduler:
         )
 
     def _is_failing(self, plan: RoundPlan) -> bool:
-        """A round that fails may owe it to its labels or a damaged order: plan it afresh."""
+        """Whether a failed round should be planned again, for new labels or a damaged order."""
         return plan.order_name not in self._store or (
             self._dispatcher.is_backing_off() and plan.seq != self._ledger.labels.last_seq()
         )
@@ -229,13 +229,13 @@ class Scheduler:
             self.refits.running = None
 
     def _waits_for_features(self) -> bool:
-        """Spares planning the same deferred round on every turn of the loop."""
+        """This avoids planning the same deferred round on every turn of the loop."""
         seq, when = self._deferred
         unchanged = seq == self._ledger.labels.last_seq() and time.monotonic() - when < 1
         return unchanged and not self._are_features_near()
 
     def _are_features_near(self) -> bool:
-        """Whether a round may start now and wait for its features, which it then pins."""
+        """Whether the features will be ready so soon that a round may start and wait for them."""
         features = self.features
         if self._settings.features.uses_embeddings:
             return features.rows - features.rows_done({}) <= _FEW_ROWS_TO_EMBED

@@ -28,7 +28,7 @@ SWAPPED = {"bug": "billing", "billing": "bug"}
 class Run:
     """The daemon's rounds and a worker's real jobs, turned by hand, on a clock that is moved."""
 
-    setbacks = 0
+    failure_count = 0
 
     def __init__(self, desk, truth, clock):
         self.desk, self.truth, self.clock = desk, truth, clock
@@ -324,7 +324,7 @@ def test_a_refit_that_keeps_failing_does_not_hold_a_stop_back(start, monkeypatch
     run = start(1100, stopping={"budget": 30}).answer(1)
 
     def fail(*_):
-        run.setbacks += 1
+        run.failure_count += 1
 
     monkeypatch.setitem(JOBS, "refit", fail)
     run.label(run.set_aside()[:10])
