@@ -1,4 +1,4 @@
-"""A tool that answers batches by stream and by file whatever goes wrong, and keeps accounts."""
+"""A scripted annotator that answers by stream and by file, and checks what is stored and sent."""
 
 import json
 import os
@@ -9,15 +9,16 @@ import threading
 from collections import Counter, defaultdict, deque
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from redis import RedisError
 
-from aldaemon.errors import AldaemonError
-from aldaemon.ledger import Ledger
+from tests.faults.stops import query
 from tests.support.texts import corpus
 
 LABELS = ["bug", "billing"]
 PACE_SECONDS = 0.04
+_COLUMNS = ["id", "text", "label", "at"]
 _ROUTES = ["stream", "stream", "stream", "jsonl", "csv", "rename"]
 
 
@@ -30,9 +31,10 @@ class Sending:
 
 class Annotator:
     def __init__(self, service, redis, truth, seed):
-        self._service, self.redis, self._truth = service, redis, truth
+        items, outside_truth = corpus(20_000, seed=seed + 1, prefix="outside")
+        self._service, self.redis, self._truth = service, redis, truth | outside_truth
         self._random = random.Random(seed)
-        self._outside = iter(corpus(20_000, seed=seed + 1, prefix="outside")[0])
+        self._outside = iter(items)
         self._lock = threading.Lock()
         self._ending = threading.Event()
         self._unsent, self._unconfirmed, self._correctable = deque(), [], []
@@ -42,7 +44,9 @@ class Annotator:
         self.repeats = Counter()  # sendings that may or may not have arrived, and were made again
         self.stored = defaultdict(list)
         self.confirmed = Counter()  # by "stream" and "file"
-        self.chatters = True  # corrects, and labels unasked, while it has no batch
+        self.stop = None  # the stop event, until a `resumed` event follows it
+        self.volunteers = True  # corrects, and labels new texts, while it has no batch
+        self.hurries = False  # sends all its answers at once
         self.failure = None
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
@@ -52,13 +56,21 @@ class Annotator:
         self._thread.join()
 
     @property
-    def is_done(self):
+    def pending(self):
         with self._lock:
-            return not (self._unsent or self._unconfirmed)
+            return [*self._unsent, *self._unconfirmed]
 
     def events_of(self, type_):
         with self._lock:
             return [event for event in self.events.values() if event["type"] == type_]
+
+    def correct_mistakes(self):
+        """Undo the corrections that made a label wrong, which would hold a stop off for long."""
+        with self._lock:
+            for item in list(self._correctable):
+                if self.said[item][-1] != self._truth[item]:
+                    self._correctable.remove(item)
+                    self._say({"id": item, "label": self._truth[item]})
 
     def flush_redis(self):
         """What the flush takes from the inbound stream was never acknowledged, so it goes again."""
@@ -86,7 +98,7 @@ class Annotator:
         """Tick off what the ledger holds. An entry that has left the stream must be there."""
         if self.failure:
             raise self.failure
-        with self._lock, suppress(RedisError, AldaemonError, sqlite3.OperationalError):
+        with self._lock, suppress(RedisError, sqlite3.OperationalError):
             waiting = {entry for entry, _ in self.redis.xrange(self._service.keys.annotations)}
             self._read_ledger()
             self._unconfirmed = [
@@ -95,10 +107,9 @@ class Annotator:
 
     def _read_ledger(self):
         sql = "SELECT seq, id, label FROM annotations JOIN items USING (item) WHERE seq > ?"
-        with Ledger(self._service.project.ledger) as ledger:
-            for seq, item, label in sorted(ledger._db.execute(sql, self._stored_seq)):
-                self._stored_seq = seq
-                self.stored[item].append(json.loads(label))
+        for seq, item, label in sorted(query(self._service.project, sql, self._stored_seq)):
+            self._stored_seq = seq
+            self.stored[item].append(json.loads(label))
 
     def _confirm(self, sending, waiting):
         item = sending.record["id"]
@@ -124,9 +135,9 @@ class Annotator:
                 with self._lock:
                     with suppress(RedisError):
                         self._read_events()
-                    if not self._unsent and self.chatters and self._random.random() < 0.3:
-                        self._chatter()
-                    if self._unsent:
+                    if not self._unsent and self.volunteers and self._random.random() < 0.3:
+                        self._volunteer()
+                    for _ in range(len(self._unsent) if self.hurries else bool(self._unsent)):
                         self._send(self._unsent.popleft())
         except Exception as error:
             self.failure = error
@@ -140,17 +151,27 @@ class Annotator:
                 continue
             assert seq == len(self.events) + 1, f"the events before {seq} never came"
             self.events[seq] = event
+            self._follow_stops(event)
             for item in event.get("items", []):
                 assert item["id"] not in self.said, f"{item['id']} was sent out twice"
                 self._say({"id": item["id"], "label": self._truth[item["id"]]})
 
-    def _chatter(self):
+    def _follow_stops(self, event):
+        if event["type"] == "resumed":
+            assert self.stop, f"{event} follows no stop"
+            self.stop = None
+        elif event["type"] in ("batch", "stop"):
+            assert not self.stop, f"a {event['type']} event followed the stop {self.stop}"
+            self.stop = event if event["type"] == "stop" else None
+
+    def _volunteer(self):
         if self._correctable and self._random.random() < 0.8:
             # A recent one, so that some items go A, B, A.
             item = self._correctable.pop(-self._random.randint(1, min(len(self._correctable), 20)))
             self._say({"id": item, "label": LABELS[1 - LABELS.index(self.said[item][-1])]})
         else:
-            self._say({**next(self._outside), "label": self._random.choice(LABELS)})
+            item = next(self._outside)
+            self._say({**item, "label": self._truth[item["id"]]})
 
     def _say(self, record):
         self._unsent.append(Sending(record, len(self.said[record["id"]])))
@@ -158,6 +179,10 @@ class Annotator:
 
     def _send(self, sending):
         route, record = self._random.choice(_ROUTES), sending.record
+        said_before = self.said[record["id"]][: sending.position]
+        if route in ("csv", "jsonl") and record["label"] in said_before:
+            # Without a time, rows that go back to another file's answers may pass for a copy of it.
+            record = {**record, "at": datetime.now(UTC).isoformat()}
         try:
             if route == "stream":
                 fields = {"json": json.dumps(record)}
@@ -165,8 +190,8 @@ class Annotator:
             elif route == "rename":
                 self._drop(json.dumps([record]))
             elif route == "csv":
-                row = f"{record['id']},{record.get('text', '')},{record['label']}\n"
-                self._append("csv", "id,text,label\n", row)
+                row = ",".join(record.get(column, "") for column in _COLUMNS)
+                self._append("csv", ",".join(_COLUMNS) + "\n", row + "\n")
             else:
                 self._append("jsonl", "", json.dumps(record) + "\n")
         except (RedisError, OSError):

@@ -62,6 +62,7 @@ def kill_daemon_on_a_full_disk(trial):
 
 def damage_artifact(trial):
     kind = trial.random.choice(["features", "features", "space", "setup", "items", "round"])
+    trial.may_have_lost_the_peak |= kind == "round"
     harm = trial.random.choice(["flip", "cut", "delete"])
     for path in trial.service.project.artifacts.glob(f"{kind}-*"):
         with suppress(FileNotFoundError), path.open("r+b") as file:

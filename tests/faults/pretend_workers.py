@@ -27,7 +27,8 @@ class PretendWorkers(Dispatcher):
     def is_backing_off(self):
         return False
 
-    def finish_round(self, confidence):
+    def finish_round(self, confidence, kappa=0.0):
+        """`kappa` is the new model's agreement with every earlier one."""
         if self._job is None:
             return
         store, (job, self._job) = self._desk.store, (self._job, None)
@@ -36,7 +37,8 @@ class PretendWorkers(Dispatcher):
         if order.sample is None:
             rows = self._desk.ledger.items.row_count()
             outcome.classes = sorted(set(request.training.labels))
-            outcome.evidence, outcome.decisions = Evidence(confidence), b"decisions"
+            outcome.evidence = Evidence(confidence, dict.fromkeys(request.references, kappa))
+            outcome.decisions = b"decisions"
             store.write(model_of(job.manifest), job.manifest)
         else:
             rows = len(order.sample["offsets"]) - 1

@@ -11,6 +11,12 @@ def is_alive(process):
     return False
 
 
+def is_frozen(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_STOPPED
+    return False
+
+
 def family(service):
     with suppress(psutil.NoSuchProcess):
         return psutil.Process(service.process.pid).children(recursive=True)

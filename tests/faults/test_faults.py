@@ -9,6 +9,7 @@ import pytest
 
 from tests.faults import faults
 from tests.faults.faults import FAULTS
+from tests.faults.stops import BY_THE_RULE
 from tests.faults.trial import Trial, report
 
 SEED = int(os.environ.get("FAULT_SEED", 0))
@@ -33,12 +34,15 @@ if "run" in sys.orig_argv:
 """
 
 
-def run_side_by_side(plans):
-    """Each plan is a trial and its groups of faults."""
+def run_side_by_side(plans, at_a_stop=()):
+    """Each plan is a trial and its groups of faults. The groups numbered in `at_a_stop` strike
+    a project that has just stopped."""
 
     def run(trial, groups):
         trial.start()
-        for group in groups:
+        for number, group in enumerate(groups):
+            if number in at_a_stop:
+                assert trial.label_to_a_stop()["reason"] in BY_THE_RULE
             trial.strike(*group)
         trial.finish()
 
@@ -61,11 +65,13 @@ def random_groups(count, seed):
 
 def test_every_kind_of_fault_once(tmp_path):
     private = Trial(tmp_path / "private", SEED, private_redis=True, tmpfs=True)
-    shared = Trial(tmp_path / "configured", SEED + 1, private_redis=False, tmpfs=False)
+    shared = Trial(tmp_path / "configured", SEED + 1, private_redis=False, tmpfs=False, budget=True)
     on_private = [faults.kill_redis, faults.fill_disk, faults.kill_daemon, faults.damage_artifact]
     on_shared = [faults.kill_redis, *(fault for fault in FAULTS if fault not in on_private)]
 
     run_side_by_side([(private, zip(on_private)), (shared, zip(on_shared))])
+
+    assert private.annotator.stop["reason"] in BY_THE_RULE
 
 
 def test_the_suite_catches_an_acknowledgement_before_the_commit(tmp_path):
@@ -91,7 +97,8 @@ def test_a_long_run_of_faults(tmp_path):
     plans = []
     for number, kind in enumerate(kinds):
         count, seed = len(range(number, LONG_RUN, len(kinds))), len(kinds) * SEED + number
-        trial = Trial(tmp_path / str(number), seed, pool=2000 + 60 * count, **kind)
+        trial = Trial(tmp_path / str(number), seed, pool=6000 + 80 * count, **kind)
         plans.append((trial, random_groups(count, seed)))
 
-    run_side_by_side(plans)
+    # Early on, since each stop takes up to twice the labels that came before it.
+    run_side_by_side(plans, at_a_stop=(2, 8))

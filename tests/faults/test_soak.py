@@ -8,8 +8,9 @@ import time
 import psutil
 import pytest
 
+from tests.faults import stops
 from tests.faults.processes import workers
-from tests.support.service import write_jsonl
+from tests.support.service import command, write_jsonl
 from tests.support.texts import corpus
 
 ROUNDS = int(os.environ.get("SOAK_ROUNDS", 5000))
@@ -57,28 +58,31 @@ def cpu_seconds(process):
 
 @pytest.mark.slow
 @pytest.mark.timeout(3600)
-def test_nothing_grows_but_the_record(make_service):
+def test_nothing_grows_but_the_ledger_and_every_stop_is_due(make_service):
     items, truth = corpus(ROUNDS + 1500, noise=0.1)
     service = make_service(
         items,
         confidence_set="held.jsonl",
         redis={"keep_events": ROUNDS // STAGES},
         selection={"batch_size": 1},
-        stopping={"falls": 1000, "guard": False},
     )
     write_jsonl(service.folder / "held.jsonl", corpus(500, seed=1, prefix="held")[0])
     batch = service.start().next_event()
     daemon, (worker,) = psutil.Process(service.process.pid), workers(service)
 
-    stages = []
+    stages, stop_events = [], []
     for _ in range(STAGES):
         before, waits = [cpu_seconds(daemon), cpu_seconds(worker)], []
         for _ in range(ROUNDS // STAGES):
             answers = [{"id": item["id"], "label": truth[item["id"]]} for item in batch["items"]]
             sent = time.monotonic()
             service.redis.xadd(service.keys.annotations, {"json": json.dumps(answers)})
-            batch = next_batch(service, batch["seq"])
+            batch = next_event(service, batch["seq"])
             waits.append(time.monotonic() - sent)
+            if batch["type"] == "stop":
+                stop_events.append(batch)
+                batch = check_and_resume(service, stop_events)
+            assert batch["type"] == "batch"
         speeds = {
             "daemon CPU ms a round": 1000 * (cpu_seconds(daemon) - before[0]) / len(waits),
             "worker CPU ms a round": 1000 * (cpu_seconds(worker) - before[1]) / len(waits),
@@ -89,17 +93,42 @@ def test_nothing_grows_but_the_record(make_service):
     print()
     for name in stages[0]:
         print(f"{name:28}", *(f"{stage[name]:8.1f}" for stage in stages))
-    assert batch["round"] == ROUNDS + 1
+    print(
+        "stops:", *(f"{stop['reason']} at {stop['labelled']:,}" for stop in stop_events), sep="\n"
+    )
+    assert stop_events, "the run never met a stop"
+    stops.check_against_the_curve(service.project, stop_events)
+    assert len(service.logs("stop")) == len(stop_events)
+    assert batch["round"] == ROUNDS + 1 + len(stop_events)  # each resume takes a round
     assert {entry["level"] for entry in service.logs()} == {"info"}
     assert max(stage["Redis files MB"] for stage in stages) < 40
     growth = {name: stages[-1][name] - stages[1][name] for name in ALLOWED_GROWTH}
     assert {name: more for name, more in growth.items() if more > ALLOWED_GROWTH[name]} == {}
 
 
-def next_batch(service, seq):
+def check_and_resume(service, stop_events):
+    """Check the latest of these stops, and return the first event after it has been lifted."""
+    stop = stop_events[-1]
+    assert stop["reason"] in stops.BY_THE_RULE
+    stops.check_against_the_curve(service.project, stop_events)
+    stops.check_the_status(service, stop)
+    assert stops.stop_file(service.project) == stop
+    assert stops.round_of_model(stop["model"]) == stop["round"]
+    assert stops.round_of_model(stop["peak_model"]) == stop["peak_round"]
+    assert service.events(after=stop["seq"]) == []
+
+    assert command("resume", service.folder).exit_code == 0
+    resumed = next_event(service, stop["seq"])
+    assert resumed["type"] == "resumed"
+    assert stops.stop_file(service.project) is None
+    return next_event(service, resumed["seq"])
+
+
+def next_event(service, seq):
+    """The event after this one, passing over the `settled` advice."""
     for _ in range(60):
         if service.redis.xread({service.keys.events: f"{seq}-0"}, count=1, block=2000):
-            (event,) = service.events(after=seq)
-            assert event["type"] == "batch"
-            return event
-    raise AssertionError(f"no batch came\n{service.status()}")
+            event = service.events(after=seq)[0]
+            assert event["seq"] == seq + 1
+            return next_event(service, seq + 1) if event["type"] == "settled" else event
+    raise AssertionError(f"no event came\n{service.status()}")

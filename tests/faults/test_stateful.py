@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 import tempfile
+from collections import Counter
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,21 +22,33 @@ from hypothesis.stateful import (
 )
 
 from aldaemon.service.commands import requests
-from tests.faults.model import BATCH, FALLS, Model
+from tests.faults import stops
+from tests.faults.model import Model
 from tests.faults.pretend_workers import PretendWorkers
 from tests.support.desk import Desk, set_state
 from tests.support.service import write_jsonl
 
 POOL = [
-    {"id": "twin", "text": "text 0"},
-    *({"id": f"i{n}", "text": f"text {n}"} for n in range(15)),
+    {"id": "same-text", "text": "text 0"},
+    *({"id": f"i{n}", "text": f"text {n}"} for n in range(250)),
 ]
+HELD = [{"text": f"held {n}"} for n in range(200)]  # the fewest that a rule will judge
 LATER = [{"id": f"later{n}", "text": f"later {n}"} for n in range(3)]
 
 ids = st.sampled_from([item["id"] for item in POOL[:5] + LATER[:2]])
 annotators = st.sampled_from(["", "ann", "bo"])
 words = st.sampled_from(["a", "b", "a", "b", "c", "skip", "retract"])
 routes = st.sampled_from(["stream", "appended", "new file"])
+confidence_changes = st.sampled_from([-1, -1, 1])
+# Enough for the guard, enough to have settled, and too little for either.
+kappas = st.sampled_from([0.95, 1.0, 0.5])
+# Pool size, batch size and budget. Only the large projects have labels enough for the rule to stop.
+shapes = st.sampled_from(
+    [
+        *((len(POOL), 25, budget) for budget in (None, None, 160)),
+        *((size, 3, budget) for size in (16, 6) for budget in (None, 4, 10)),
+    ]
+)
 
 
 def record(item, annotator, word):
@@ -43,22 +56,32 @@ def record(item, annotator, word):
     return {"id": item, "annotator": annotator, **answer}
 
 
+def dated(record):
+    """Without a time, a file of answers that were given before may pass for a copy."""
+    return {**record, "at": datetime.now(UTC).isoformat()}
+
+
+stops_seen = Counter()  # by reason, over all examples
+
+
 class Project(RuleBasedStateMachine):
     desk = None
 
-    @initialize(budget=st.sampled_from([None, 4, 10]), size=st.sampled_from([16, 6]))
-    def start(self, budget, size):
+    @initialize(shape=shapes)
+    def start(self, shape):
+        size, self.batch, budget = shape
         self.folder = Path(tempfile.mkdtemp())
-        write_jsonl(self.folder / "held.jsonl", [{"text": f"held {n}"} for n in range(3)])
-        stopping = {"budget": budget, "guard": False, "falls": FALLS}
+        write_jsonl(self.folder / "held.jsonl", HELD)
         self.desk = Desk(
             self.folder,
             POOL[:size],
             confidence_set="held.jsonl",
-            selection={"batch_size": BATCH},
-            stopping=stopping,
+            selection={"batch_size": self.batch},
+            stopping={"budget": budget},
         )
-        self.model, self.entries, self.sheet = Model(POOL[:size], budget), [], {}
+        self.model = Model(POOL[:size], self.batch, budget)
+        self.entries, self.sheet, self.stop_events = [], {}, []
+        self.logged = set()  # the answers that have come in files other than the sheet
         self.seq = self.files = self.points = 0
         self.counted, self.confidence = set(), 100.0
         self.ever_labelled, self.planned_with = set(), set()
@@ -78,7 +101,7 @@ class Project(RuleBasedStateMachine):
     @precondition(lambda self: self.model.outstanding)
     @rule(data=st.data(), route=routes)
     def answer_some(self, data, route):
-        offers = self.desk.ledger.outstanding.offers()[: data.draw(st.integers(1, BATCH))]
+        offers = self.desk.ledger.outstanding.offers()[: data.draw(st.integers(1, self.batch))]
         self._say([(offer.item.id, "", data.draw(words)) for offer in offers], route)
 
     @precondition(lambda self: self.model.outstanding)
@@ -87,20 +110,26 @@ class Project(RuleBasedStateMachine):
         item = self.desk.ledger.outstanding.offers()[0].item.id
         self._say([(item, "ann", first), (item, "bo", second)], route)
 
-    @rule(changes=st.lists(st.sampled_from([-1, -1, 1]), min_size=1, max_size=3), route=routes)
-    def work_through_batches(self, changes, route):
+    @rule(changes=st.lists(confidence_changes, min_size=1, max_size=3), kappa=kappas, route=routes)
+    def work_through_batches(self, changes, kappa, route):
         for change in changes:
             offers = enumerate(self.desk.ledger.outstanding.offers())
             self._say([(offer.item.id, "", "ab"[number % 2]) for number, offer in offers], route)
             self._turn()
-            self.finish_round(change)
+            self.finish_round(change, kappa)
+
+    @precondition(lambda self: self.batch == 25 and not self.model.stop)
+    @rule(change=confidence_changes, kappa=kappas, route=routes)
+    def work_long_enough_for_a_stop(self, change, kappa, route):
+        self.work_through_batches([change] * 6, kappa, route)
 
     @rule(item=st.sampled_from(["i0", "i1"]), word=words)
     def edit_a_sheet(self, item, word):
-        if self.sheet.get(item) != word:
+        if self.sheet.get(item, [None])[0] != word:
             self.model.hear(item, "", word)
-        self.sheet[item] = word
-        self.desk.write("sheet.jsonl", [record(one, "", said) for one, said in self.sheet.items()])
+            row = record(item, "", word)
+            self.sheet[item] = word, dated(row) if (item, "", word) in self.logged else row
+        self.desk.write("sheet.jsonl", [row for _, row in self.sheet.values()])
         self._note_answers({item})
 
     @precondition(lambda self: self.entries)
@@ -124,10 +153,10 @@ class Project(RuleBasedStateMachine):
     def turn(self, long_pause):
         self._turn(silence=100 if long_pause else 1)
 
-    @rule(change=st.sampled_from([-1, -1, 1]), full_disk=st.booleans())
-    def finish_round(self, change, full_disk=False):
+    @rule(change=confidence_changes, kappa=kappas, full_disk=st.booleans())
+    def finish_round(self, change, kappa=0.95, full_disk=False):
         self.confidence += change
-        self.workers.finish_round(self.confidence)
+        self.workers.finish_round(self.confidence, kappa)
         if full_disk:
             with self._full_disk():
                 self.rounds.collect()
@@ -162,8 +191,7 @@ class Project(RuleBasedStateMachine):
             self.desk.stream.retry_rejected()
             self.desk.folder.retry_rejected()
         self.desk.look()
-        self.model.text_of |= Model(LATER, None).text_of
-        self.model.curve = []
+        self.model.add(LATER)
         self._note_answers(set())
 
     @rule()
@@ -172,7 +200,7 @@ class Project(RuleBasedStateMachine):
         self.desk.commands().step()
         self.model.curve = []
         self._follow_events()
-        assert not self.model.stopped
+        assert not self.model.stop
 
     @rule()
     def restart(self):
@@ -187,7 +215,7 @@ class Project(RuleBasedStateMachine):
             self.finish_round(0)
         self._turn()
         assert self.rounds.running is None, "it spins"
-        assert self.model.stopped or self.model.outstanding, "it stalls"
+        assert self.model.stop or self.model.outstanding, "it stalls"
 
     @invariant()
     def the_ledger_agrees(self):
@@ -195,7 +223,10 @@ class Project(RuleBasedStateMachine):
         assert self.desk.labels() == self.model.labels()
         assert self._outstanding() == self.model.outstanding
         assert not self.model.outstanding & self.model.answered()
-        assert bool(self.desk.ledger.progress.state().stop) == self.model.stopped
+        if self.model.stop:
+            stops.check_the_status(self.desk.files, self.model.stop)
+        else:
+            assert self.desk.files.status()["stop"] is None
 
     def _attach(self):
         self.desk.ledger._db.execute("PRAGMA synchronous = OFF")
@@ -217,10 +248,11 @@ class Project(RuleBasedStateMachine):
         """The first try meets a full disk."""
         records = [record(*one) for one in said]
         if route != "stream" and any(one in self.model.heard for one in said):
-            # Without a time, a file of answers that were given before may pass for a copy.
-            records = [{**one, "at": datetime.now(UTC).isoformat()} for one in records]
+            records = list(map(dated, records))
         if route == "stream":
             self.entries.append((b"%d-0" % len(self.entries), json.dumps(records).encode()))
+        else:
+            self.logged.update(said)
         self.files += route == "new file"
         with self._full_disk():
             if route == "stream":
@@ -230,7 +262,6 @@ class Project(RuleBasedStateMachine):
         self.desk.stream.store(self.entries[-1:]) if route == "stream" else self.desk.look()
         for one in said:
             self.model.hear(*one)
-            self.ever_labelled |= self.model.labels().keys()
         self._note_answers({item for item, *_ in said})
 
     def _note_answers(self, items):
@@ -261,29 +292,36 @@ class Project(RuleBasedStateMachine):
     def _follow_events(self):
         points = self.desk.ledger.progress.points()
         for point in points[self.points :]:
-            assert 2 * len(self.planned_with - self.counted) >= BATCH, "a round counted twice"
+            assert 2 * len(self.planned_with - self.counted) >= self.batch, "a round counted twice"
             self.counted = self.planned_with
             self.model.curve.append(point.confidence)
-        self.points = len(points)
+        has_new_point, self.points = len(points) > self.points, len(points)
         for event in self.desk.ledger.events.after(self.seq, limit=-1):
             assert event.seq == self.seq + 1
             self.seq, fields = event.seq, event.record("test")
             if event.type == "batch":
                 self.model.see_batch([item["text"] for item in fields["items"]])
             elif event.type == "stop":
-                self.model.see_stop(fields["reason"])
+                self.model.see_stop(fields)
+                self.stop_events.append(fields)
+                stops_seen[fields["reason"]] += 1
             elif event.type == "resumed":
-                self.model.stopped = False
+                self.model.stop = None
+        if has_new_point:
+            stops.check_against_the_curve(self.desk.project, self.stop_events)
+
+
+@pytest.fixture(autouse=True)
+def read_files_only_when_told(monkeypatch):
+    intake = "aldaemon.service.intake"
+    monkeypatch.setattr(f"{intake}.folder_inbox.SETTLE_SECONDS", 1000)
+    monkeypatch.setattr(f"{intake}.folder_watch.FolderWatch._keep_watching", lambda _: None)
 
 
 @pytest.mark.parametrize("examples", [40, pytest.param(400, marks=pytest.mark.slow)])
 @pytest.mark.timeout(3600)
-def test_the_ledger_and_rounds_follow_the_model(examples, monkeypatch):
-    monkeypatch.setattr("aldaemon.service.intake.folder_inbox.SETTLE_SECONDS", 1000)
-    monkeypatch.setattr(
-        "aldaemon.service.intake.folder_watch.FolderWatch._keep_watching", lambda _: None
-    )
-    monkeypatch.setattr("aldaemon.service.rounds.commit.FEWEST_CONFIDENCE_ITEMS", 3)
+def test_the_ledger_and_rounds_follow_the_model(examples):
+    stops_seen.clear()
     run_state_machine_as_test(
         Project,
         settings=settings(
@@ -295,3 +333,37 @@ def test_the_ledger_and_rounds_follow_the_model(examples, monkeypatch):
             suppress_health_check=list(HealthCheck),
         ),
     )
+    print(f"\nStops: {dict(stops_seen)}")
+    assert stops_seen, "no example came to a stop"
+    if examples > 40:
+        assert set(stops_seen) == {*stops.BY_THE_RULE, "budget", "pool_exhausted"}
+
+
+@pytest.mark.parametrize(
+    ("change", "kappa", "reason", "labelled"),
+    [
+        (-1, 0.95, "confidence_fell", 100),
+        (1, 1.0, "settled", 150),
+        (-1, 0.5, "pool_exhausted", 250),  # the guard never lets the falls count
+    ],
+)
+def test_the_default_stop_outlasts_a_restart_until_it_is_lifted(change, kappa, reason, labelled):
+    """Random steps need not meet every kind of stop, so these are scripted."""
+    project = Project()
+    try:
+        project.start((len(POOL), 25, None))
+        project.work_through_batches([change] * 11, kappa, "stream")
+        stop = project.model.stop
+        assert (stop["reason"], stop["labelled"]) == (reason, labelled)
+
+        project.restart()
+        project.settle()
+        project.the_ledger_agrees()
+        assert project.stop_events == [stop] == [project.model.stop]
+
+        project.add([])
+        project.settle()
+        project.the_ledger_agrees()
+        assert project.model.outstanding and not project.model.stop
+    finally:
+        project.teardown()
