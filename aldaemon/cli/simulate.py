@@ -72,6 +72,7 @@ def simulate(
     the project would have stopped, and the model's score on --test. No project or Redis is needed.
     """
     from aldaemon.config.loading import parse_assignments
+    from aldaemon.simulation.runs import by_strategy, save_runs
 
     assigned = parse_assignments(assignments)
     # Refuse now what would otherwise fail after a long run.
@@ -97,7 +98,12 @@ def simulate(
     else:
         raise click.UsageError("Give TRAIN and --test TEST, or --replay FILE.")
     _show(runs, rules=rules or bool(replay), as_json=as_json)
-    _save(runs, record, plot)
+    if record:
+        save_runs(record, runs)
+    if plot:
+        from aldaemon.simulation import plots
+
+        plots.plot(by_strategy(runs), plot)
 
 
 def _warn_of_unused(recipes: list["Recipe"], assigned: dict[str, Any], *, every_rule: bool) -> None:
@@ -143,14 +149,3 @@ def _show(runs: list["Run"], *, rules: bool, as_json: bool) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     for part in summary.for_people(runs, rules=rules):
         console.print(part)
-
-
-def _save(runs: list["Run"], record: Path | None, plot: Path | None) -> None:
-    from aldaemon.simulation.runs import by_strategy, save_runs
-
-    if record:
-        save_runs(record, runs)
-    if plot:
-        from aldaemon.simulation import plots
-
-        plots.plot(by_strategy(runs), plot)

@@ -59,8 +59,7 @@ class Project:
         return self.state / "daemon.lock"
 
     @property
-    def live(self) -> Path:
-        """The running daemon's `RuntimeStatus`."""
+    def runtime_status(self) -> Path:
         return self.state / "live.json"
 
     @property

@@ -197,7 +197,8 @@ def _with_daemon(status: Status, project: Project) -> Status:
     if daemon:
         status.redis_url, status.problems = daemon.redis_url or None, dict(daemon.problems)
         with suppress(FileNotFoundError):
-            if (silence := time.time() - project.live.stat().st_mtime) > STALLED_SECONDS:
+            silence = time.time() - project.runtime_status.stat().st_mtime
+            if silence > STALLED_SECONDS:
                 status.problems["daemon"] = (
                     f"it has not reported for {silence:,.0f} s, so it is stalled or cannot write "
                     "to state/; see its log"

@@ -225,7 +225,7 @@ class Daemon:
             if now - self._progress_logged > _PROGRESS_SECONDS:
                 self._progress_logged = now
                 log.info("featurising", done=status.featurised[0], count=features.rows)
-        path = self._project.live
+        path = self._project.runtime_status
         if status == self._status and path.exists():
             os.utime(path)  # `status` recognises a frozen daemon by the file's age
             return

@@ -117,7 +117,7 @@ def _open_ledger(project: Project, closing: ExitStack) -> Ledger:
         holder = f" (process {live.pid})" if live and live.pid else ""
         raise AldaemonError(f"another daemon{holder} is already running in {project.root}")
     closing.enter_context(lock)
-    project.live.unlink(missing_ok=True)
+    project.runtime_status.unlink(missing_ok=True)
     return closing.enter_context(Ledger(project.ledger, writable=True))
 
 

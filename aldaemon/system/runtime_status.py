@@ -28,6 +28,6 @@ def read_runtime_status(project: Project) -> RuntimeStatus | None:
     if not is_locked(project.lock):
         return None
     try:
-        return msgspec.json.decode(project.live.read_bytes(), type=RuntimeStatus)
+        return msgspec.json.decode(project.runtime_status.read_bytes(), type=RuntimeStatus)
     except (FileNotFoundError, msgspec.DecodeError):
         return RuntimeStatus(0, "", "starting")

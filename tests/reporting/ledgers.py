@@ -94,6 +94,6 @@ class Made:
         """Leave what a running daemon leaves: its lock held, and its live file."""
         fields = {"workers": [WorkerState("one", 4243)], **fields}
         live = RuntimeStatus(4242, "unix:///run/tickets/redis.sock", activity, **fields)
-        self.project.live.write_bytes(msgspec.json.encode(live))
+        self.project.runtime_status.write_bytes(msgspec.json.encode(live))
         with try_lock(self.project.lock, patience=1):
             yield

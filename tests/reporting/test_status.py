@@ -71,7 +71,7 @@ def test_it_says_how_to_reach_a_daemon_and_notices_one_that_is_frozen(tmp_path):
 
     with made.running():
         status, shown = fields(made), text(made)
-        os.utime(made.project.live, (0, 0))
+        os.utime(made.project.runtime_status, (0, 0))
         frozen = fields(made)
 
     assert status["redis_url"] == "unix:///run/tickets/redis.sock"
