@@ -48,6 +48,11 @@ def join_ranges(starts: Ints, stops: Ints) -> Ints:
     return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
 
 
+def one_hot(codes: Ints, classes: int) -> Flags:
+    """Return `members[row, class]`. A code of -1 marks no class."""
+    return np.equal(codes[:, None], np.arange(classes))
+
+
 def code_points(texts: Sequence[str]) -> tuple[NDArray[np.uint32], Ints]:
     """Return the characters of all the texts in one array, and each text's offset in it."""
     characters = np.frombuffer("".join(texts).encode("utf-32-le", "replace"), np.uint32)

@@ -41,6 +41,11 @@ class Block(Stored):
         """The number of units in each item."""
         return np.ones(len(self), np.int64) if self.offsets is None else np.diff(self.offsets)
 
+    @property
+    def owners(self) -> Ints:
+        """The item that each unit belongs to."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
     def take(self, items: Ints) -> "Block":
         units, offsets = items, None
         if self.offsets is not None:

@@ -93,7 +93,7 @@ def _score_new_labels(
     """Measure how the previous point's model did on the labels that have arrived since."""
     members = previous.task.encode(block, request.fresh.labels, previous.classes)
     scores = previous.classifier.scores(block.matrix)
-    prediction = previous.task.predict(scores, block, previous.classes)
+    prediction = previous.task.predict(scores, block)
     if previous.task.exclusive:
         wrong = ~members[np.arange(len(members)), prediction.decisions]
     else:

@@ -84,8 +84,7 @@ class Trained:
 
     def predict(self, block: Block) -> Prediction:
         parts = [
-            self.task.predict(self.classifier.scores(part.matrix), part, self.classes)
-            for part in _parts(block)
+            self.task.predict(self.classifier.scores(part.matrix), part) for part in _parts(block)
         ]
         if len(parts) == 1:
             return parts[0]

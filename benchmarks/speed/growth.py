@@ -33,7 +33,7 @@ def _measure(workload: Workload) -> list[object]:
             worker = max(_megabytes(process, "RssAnon") for process in rig.workers())
         started = time.perf_counter()
         with rig.running():
-            rig.await_live(lambda live: live.activity == "waiting" and not live.featurised)
+            rig.await_status(lambda status: status.activity == "waiting" and not status.featurised)
             ready = time.perf_counter() - started
             next_batch = ready + rig.round()
             assert not [entry for entry in rig.logs() if entry["event"] == "features_ready"]

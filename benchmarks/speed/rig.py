@@ -60,14 +60,14 @@ class Rig:
                     self.batch = [item["id"] for item in event["items"]]
                     return
 
-    def await_live(self, condition: Callable[[RuntimeStatus], object]) -> RuntimeStatus:
-        while not ((live := read_runtime_status(self.project)) and condition(live)):
+    def await_status(self, condition: Callable[[RuntimeStatus], object]) -> RuntimeStatus:
+        while not ((status := read_runtime_status(self.project)) and condition(status)):
             time.sleep(0.02)
-        return live
+        return status
 
     def await_features(self) -> None:
         time.sleep(REST_SECONDS)
-        self.await_live(lambda live: live.activity == "waiting" and not live.featurised)
+        self.await_status(lambda status: status.activity == "waiting" and not status.featurised)
 
     def round(self) -> float:
         """Return the seconds from sending a whole batch's annotations to reading the next batch."""
@@ -90,8 +90,8 @@ class Rig:
         return msgspec.json.Decoder().decode_lines((self.project.root / "daemon.log").read_bytes())
 
     def workers(self) -> list[psutil.Process]:
-        live = self.await_live(lambda live: live.workers)
-        return [psutil.Process(worker.pid) for worker in live.workers]
+        status = self.await_status(lambda status: status.workers)
+        return [psutil.Process(worker.pid) for worker in status.workers]
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from benchmarks.speed.rig import Rig, milliseconds, rig_for, timed
 from benchmarks.speed.workloads import Workload, from_corpus, spliced
 
 ROUNDS = 9
+_TIMED = ("ours", "maths", "plain", "hinge", "slicing", "small-text")
 HEADER = (
     *("Pool", "Labels", "aldaemon, ms", "of which maths", "Plain loop", "hinge", "slicing"),
     *("small-text", "Times faster than the best", "Scores: ours / plain / small-text"),
@@ -76,18 +77,11 @@ def _compare(workload: Workload) -> list[object]:
             workload, model, [plain.model, *([small_text.model] if small_text else [])]
         )
     medians = {name: milliseconds(seconds) for name, seconds in times.items()}
-    ours, maths, *peers = medians.values()
+    ours, _, *peers = medians.values()
     return [
         f"{workload.title}, {model.recipe.features.kind}",
         f"{int(pool.sizes[rows].sum()):,}",
-        *(
-            ours,
-            maths,
-            medians["plain"],
-            medians["hinge"],
-            medians["slicing"],
-            medians.get("small-text", "–"),
-        ),
+        *(medians.get(name, "–") for name in _TIMED),
         f"{min(peers) / ours:.1f}",
         " / ".join(f"{score:.3f}" for score in scores),
     ]
@@ -114,6 +108,6 @@ def _scores(workload: Workload, model: Predictor, peers: list[Any]) -> list[floa
         margins = np.outer(margins, [-0.5, 0.5]) if margins.ndim == 1 else margins
         values = np.full((len(margins), len(trained.classes)), -1, np.float32)
         values[:, peer.classes_] = margins
-        prediction = task.predict(Scores(values), test, trained.classes)
+        prediction = task.predict(Scores(values), test)
         scores.append(task.score(truth, task.decode(prediction, test, trained.classes)))
     return scores

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+import msgspec
 import structlog
 from redis import Redis, RedisError
 from rq import SimpleWorker
@@ -25,14 +26,14 @@ from aldaemon.errors import AldaemonError, DamagedArtifact, short_repr
 from aldaemon.system.logs import configure_logs
 from aldaemon.system.notify import Notifier
 from aldaemon.transport.connection import connect, redis_url
-from aldaemon.transport.jobs import Report, SealedJob, WorkerConfig, job_queue
+from aldaemon.transport.jobs import HEARTBEAT_SECONDS, Report, SealedJob, WorkerConfig, job_queue
 from aldaemon.transport.keys import Keys
-from aldaemon_workers.reporter import Reporter
 
 log = structlog.get_logger()
 
 _PR_SET_PDEATHSIG = 1
 _REPEAT_SECONDS = 600
+_GRACE_SECONDS = 5  # lets the daemon end its own workers first, and log why
 
 
 class Worker(SimpleWorker):
@@ -64,6 +65,46 @@ class _RepeatFilter(logging.Filter):
         if record.exc_info and isinstance(error := record.exc_info[1], RedisError):
             record.msg, record.args, record.exc_info = "cannot use Redis: %s", (error,), None
         return True
+
+
+class Reporter:
+    """Sends the daemon heartbeats, and the result of each job."""
+
+    def __init__(
+        self, redis: Redis, channel: str, name: str, job_timeout: float, notifier: Notifier
+    ) -> None:
+        self._redis, self._channel, self._name = redis, channel, name
+        self._job_timeout, self._notifier = job_timeout, notifier
+        self._current = Report(name, "idle")
+        self._started = 0.0
+        threading.Thread(target=self._beat, name="heartbeat", daemon=True).start()
+
+    def begin(self, job: str) -> None:
+        self._started, self._current = time.monotonic(), Report(self._name, "busy", job)
+        self.send(self._current)
+
+    def note_progress(self, rows: int) -> None:
+        self._started, self._current.progress = time.monotonic(), rows
+
+    def end(self, report: Report) -> None:
+        report.job, report.progress = self._current.job, self._current.progress
+        self._current = Report(self._name, "idle")
+        self.send(report)
+
+    def send(self, report: Report) -> None:
+        # A lost report does no harm, because the daemon then looks for the artifact or retries.
+        with suppress(RedisError):
+            self._redis.publish(self._channel, msgspec.json.encode(report))
+
+    def _beat(self) -> None:
+        while True:
+            running_for = time.monotonic() - self._started
+            if self._current.job and running_for > self._job_timeout + _GRACE_SECONDS:
+                log.error("job_timed_out", job=self._current.job, seconds=round(running_for))
+                os._exit(1)  # compiled code cannot be interrupted
+            self._notifier.alive()
+            self.send(self._current)
+            time.sleep(HEARTBEAT_SECONDS)
 
 
 def work(project: Project) -> None:
@@ -110,11 +151,9 @@ def _work(project: Project, name: str, config: WorkerConfig, until_input_ends: b
         # RQ may exit when it loses Redis. Restarting it in this process keeps the caches.
         with suppress(RedisError):
             connection = connect(url)
+            queues = (keys.round_queue, keys.background_queue)
             Worker(
-                [
-                    job_queue(queue, connection)
-                    for queue in (keys.round_queue, keys.background_queue)
-                ],
+                [job_queue(queue, connection) for queue in queues],
                 name=f"{name}-{secrets.token_hex(2)}",
                 connection=connection,
                 job_class=job_class,

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from aldaemon.config.sections import Model
 from aldaemon.config.settings import Recipe
 from aldaemon.errors import ConfigError, short_repr
-from aldaemon.learning.arrays import Flags, Floats, Ints, State
+from aldaemon.learning.arrays import Flags, Floats, Ints, State, one_hot
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.classifier import Classifier, Scores
 
@@ -151,7 +151,7 @@ def check_model(recipe: Recipe) -> None:
             f"model.kind: {settings.kind} cannot take negative values, which the features "
             f'"{recipe.features.kind}" contain; for texts, set features.kind = "words"'
         )
-    members = np.arange(120)[:, None] % 2 == np.arange(2)
+    members = one_hot(np.arange(120) % 2, 2)
     rows = np.random.default_rng(0).random((len(members), 8)) + np.tile(members, 4)
     with warnings.catch_warnings(action="ignore"):
         model = ImportedModel.fit(

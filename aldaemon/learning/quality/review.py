@@ -63,5 +63,5 @@ def _leads(trained: Trained, block: Block, labels: Sequence[Label]) -> Floats:
     else:
         by_unit = np.where(members, -values, values).max(axis=1)
     leads = np.zeros(len(block), np.float32)
-    np.maximum.at(leads, np.repeat(np.arange(len(block)), block.sizes), by_unit)
+    np.maximum.at(leads, block.owners, by_unit)
     return leads

@@ -124,7 +124,7 @@ def _on_spans(scores: Sequence[Scores], weights: Floats, block: Block) -> _Votes
     mention.
     """
     assert block.offsets is not None
-    owners = np.repeat(np.arange(len(block)), block.sizes)
+    owners = block.owners
 
     def counted(mentions: tagging.Mentions, which: Flags | slice) -> Ints:
         cells = (owners[mentions.first] * len(weights) + mentions.kind)[which]

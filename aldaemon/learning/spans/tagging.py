@@ -85,7 +85,7 @@ def mentions_of_spans(
     ]
     item, start, end, kind = np.array(found, np.int64).reshape(-1, 4).T
     # With the item's number in the high bits, one search serves the whole block.
-    owner = np.repeat(np.arange(len(block), dtype=np.int64) << 32, block.sizes)
+    owner = block.owners << 32
     first = np.searchsorted(owner + block.layout[:, 1], (item << 32) + start, side="right")
     last = np.searchsorted(owner + block.layout[:, 0], (item << 32) + end) - 1
     kept = np.flatnonzero(first <= last)

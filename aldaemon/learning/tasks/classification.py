@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aldaemon.errors import BadRecord, short_repr
-from aldaemon.learning.arrays import Flags, Floats
+from aldaemon.learning.arrays import Flags, Floats, one_hot
 from aldaemon.learning.tasks.metrics import kappa, majority_members, micro_f1, plurality
 from aldaemon.learning.tasks.task import Prediction
 from aldaemon.records import Annotation, Item, Label
@@ -59,11 +59,9 @@ class SingleLabel(_Classification):
 
     def encode(self, block: "Block", labels: Sequence[Label], classes: Sequence[str]) -> Flags:
         column: dict[Label, int] = {name: number for number, name in enumerate(classes)}
-        codes = np.array([column.get(label, -1) for label in labels], np.int64)
-        members: Flags = codes[:, None] == np.arange(len(classes))
-        return members
+        return one_hot(np.array([column.get(label, -1) for label in labels], int), len(classes))
 
-    def predict(self, scores: "Scores", block: "Block", classes: Sequence[str]) -> Prediction:
+    def predict(self, scores: "Scores", block: "Block") -> Prediction:
         return Prediction(*scores.best())
 
     def item_confidence(self, prediction: Prediction, block: "Block") -> Floats:
@@ -114,7 +112,7 @@ class MultiLabel(_Classification):
                     members[row, column[name]] = True
         return members
 
-    def predict(self, scores: "Scores", block: "Block", classes: Sequence[str]) -> Prediction:
+    def predict(self, scores: "Scores", block: "Block") -> Prediction:
         return Prediction(*scores.each())
 
     def item_confidence(self, prediction: Prediction, block: "Block") -> Floats:

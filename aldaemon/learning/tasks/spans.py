@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from aldaemon.errors import BadRecord
-from aldaemon.learning.arrays import Flags, Floats
+from aldaemon.learning.arrays import Flags, Floats, one_hot
 from aldaemon.learning.spans import tagging
 from aldaemon.learning.spans.anchoring import anchored
 from aldaemon.learning.spans.iob import spans_of_tags
@@ -65,11 +65,9 @@ class Spans:
     def encode(self, block: "Block", labels: Sequence[Label], classes: Sequence[str]) -> Flags:
         answers = list(map(spans_in, labels))
         mentions = tagging.mentions_of_spans(block, answers, tagging.kinds_of(classes))
-        codes = tagging.classes_of_mentions(mentions, len(block.matrix))
-        members: Flags = codes[:, None] == np.arange(len(classes))
-        return members
+        return one_hot(tagging.classes_of_mentions(mentions, len(block.matrix)), len(classes))
 
-    def predict(self, scores: "Scores", block: "Block", classes: Sequence[str]) -> Prediction:
+    def predict(self, scores: "Scores", block: "Block") -> Prediction:
         from aldaemon.learning.spans.decoding import best_paths  # the daemon never loads Numba
 
         assert block.offsets is not None
@@ -116,8 +114,8 @@ class TokenTags(Spans):
     def encode(self, block: "Block", labels: Sequence[Label], classes: Sequence[str]) -> Flags:
         return _TAGS.encode(block, labels, classes)
 
-    def predict(self, scores: "Scores", block: "Block", classes: Sequence[str]) -> Prediction:
-        return _TAGS.predict(scores, block, classes)
+    def predict(self, scores: "Scores", block: "Block") -> Prediction:
+        return _TAGS.predict(scores, block)
 
     def item_confidence(self, prediction: Prediction, block: "Block") -> Floats:
         return item_means(prediction.confidence, block)
@@ -148,10 +146,8 @@ def token_uncertainties(prediction: Prediction) -> Floats:
 
 def item_means(values: Floats, block: "Block", zeros: int = 0) -> Floats:
     """Average a value over each item's tokens and `zeros` extra zeros. An empty item gives 0."""
-    owners = np.repeat(np.arange(len(block)), block.sizes)
-    return np.asarray(
-        np.bincount(owners, values, len(block)) / np.maximum(block.sizes + zeros, 1), np.float32
-    )
+    totals = np.bincount(block.owners, values, len(block))
+    return np.asarray(totals / np.maximum(block.sizes + zeros, 1), np.float32)
 
 
 def _in_order(spans: Iterable[Span]) -> tuple[Span, ...]:

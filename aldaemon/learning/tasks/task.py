@@ -49,7 +49,7 @@ class Task(Protocol):
     def encode(self, block: "Block", labels: Sequence[Label], classes: Sequence[str]) -> Flags:
         """Return `members[unit, class]`. Names that are not in `classes` are ignored."""
 
-    def predict(self, scores: "Scores", block: "Block", classes: Sequence[str]) -> Prediction: ...
+    def predict(self, scores: "Scores", block: "Block") -> Prediction: ...
 
     def item_confidence(self, prediction: Prediction, block: "Block") -> Floats:
         """Return one number for each item. Uncertainty sampling selects the lowest first."""
