@@ -23,7 +23,7 @@ _ROUTES = ["stream", "stream", "stream", "jsonl", "csv", "rename"]
 
 
 @dataclass
-class Sending:
+class Answer:
     record: dict
     position: int  # among the annotations of its item, from 0
     entry: bytes | None = None  # its id, if it went by stream
@@ -41,7 +41,7 @@ class Annotator:
         self._cursor = self._stored_seq = self._files = self._generation = 0
         self.events = {}  # by seq
         self.said = defaultdict(list)  # each item's labels, in order
-        self.repeats = Counter()  # sendings that may or may not have arrived, and were made again
+        self.repeats = Counter()  # answers that may not have arrived, and so were sent again
         self.stored = defaultdict(list)
         self.confirmed = Counter()  # by "stream" and "file"
         self.stop = None  # the stop event, until a `resumed` event follows it
@@ -73,15 +73,15 @@ class Annotator:
                     self._say({"id": item, "label": self._truth[item]})
 
     def flush_redis(self):
-        """What the flush takes from the inbound stream was never acknowledged, so it goes again."""
+        """Entries that the flush removes were never acknowledged, so they are sent again."""
         with self._lock:
             flushing = self.redis.pipeline().xrange(self._service.keys.annotations).flushall()
             lost = {entry for entry, _ in flushing.execute()[0]}
             self._cursor = 0
-            self._send_again(lambda sending: sending.entry in lost)
+            self._send_again(lambda answer: answer.entry in lost)
 
     def delete_folder(self, *, restore):
-        """Make labelled/ anew, empty or with copies of its files."""
+        """Delete labelled/ and create it again, empty or with copies of its files."""
         with self._lock:
             folder = self._service.labelled
             files = {path.name: path.read_bytes() for path in folder.iterdir()}
@@ -92,10 +92,10 @@ class Annotator:
                     (folder / name).write_bytes(content)
             else:
                 self._generation += 1
-                self._send_again(lambda sending: sending.entry is None)
+                self._send_again(lambda answer: answer.entry is None)
 
-    def audit(self):
-        """Tick off what the ledger holds. An entry that has left the stream must be there."""
+    def check_stored(self):
+        """Confirm the answers that the ledger holds. It must hold all that have left the stream."""
         if self.failure:
             raise self.failure
         with self._lock, suppress(RedisError, sqlite3.OperationalError):
@@ -111,22 +111,22 @@ class Annotator:
             self._stored_seq = seq
             self.stored[item].append(json.loads(label))
 
-    def _confirm(self, sending, waiting):
-        item = sending.record["id"]
-        if sending.record["label"] not in self.stored[item][sending.position :]:
-            assert not sending.entry or sending.entry in waiting, (
-                f"an acknowledged label was lost: {sending}"
+    def _confirm(self, answer, waiting):
+        item = answer.record["id"]
+        if answer.record["label"] not in self.stored[item][answer.position :]:
+            assert not answer.entry or answer.entry in waiting, (
+                f"an acknowledged label was lost: {answer}"
             )
             return False
-        self.confirmed["stream" if sending.entry else "file"] += 1
+        self.confirmed["stream" if answer.entry else "file"] += 1
         if not self.repeats[item]:  # or the repeat might overtake the correction
             self._correctable.append(item)
         return True
 
     def _send_again(self, is_lost):
-        for sending in filter(is_lost, self._unconfirmed):
-            self.repeats[sending.record["id"]] += 1
-            self._unsent.append(Sending(sending.record, sending.position))
+        for answer in filter(is_lost, self._unconfirmed):
+            self.repeats[answer.record["id"]] += 1
+            self._unsent.append(Answer(answer.record, answer.position))
         self._unconfirmed = [one for one in self._unconfirmed if not is_lost(one)]
 
     def _work(self):
@@ -174,19 +174,19 @@ class Annotator:
             self._say({**item, "label": self._truth[item["id"]]})
 
     def _say(self, record):
-        self._unsent.append(Sending(record, len(self.said[record["id"]])))
+        self._unsent.append(Answer(record, len(self.said[record["id"]])))
         self.said[record["id"]].append(record["label"])
 
-    def _send(self, sending):
-        route, record = self._random.choice(_ROUTES), sending.record
-        said_before = self.said[record["id"]][: sending.position]
+    def _send(self, answer):
+        route, record = self._random.choice(_ROUTES), answer.record
+        said_before = self.said[record["id"]][: answer.position]
         if route in ("csv", "jsonl") and record["label"] in said_before:
             # Without a time, rows that go back to another file's answers may pass for a copy of it.
             record = {**record, "at": datetime.now(UTC).isoformat()}
         try:
             if route == "stream":
                 fields = {"json": json.dumps(record)}
-                sending.entry = self.redis.xadd(self._service.keys.annotations, fields)
+                answer.entry = self.redis.xadd(self._service.keys.annotations, fields)
             elif route == "rename":
                 self._drop(json.dumps([record]))
             elif route == "csv":
@@ -196,9 +196,9 @@ class Annotator:
                 self._append("jsonl", "", json.dumps(record) + "\n")
         except (RedisError, OSError):
             self.repeats[record["id"]] += 1
-            self._unsent.append(sending)
+            self._unsent.append(answer)
         else:
-            self._unconfirmed.append(sending)
+            self._unconfirmed.append(answer)
 
     def _drop(self, text):
         self._files += 1

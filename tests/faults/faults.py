@@ -1,4 +1,4 @@
-"""The faults. Each returns once its cause has cleared, or is the daemon's to clear."""
+"""The faults. Each returns once its cause has gone, or when only the daemon can remove it."""
 
 import os
 from contextlib import suppress
@@ -11,7 +11,7 @@ from tests.faults.processes import redis_servers, workers
 
 def kill_daemon(trial):
     trial.kill_daemon()
-    trial.linger(0.5)
+    trial.pause(0.5)
     trial.launch()
 
 
@@ -21,9 +21,9 @@ def kill_worker(trial):
 
 
 def freeze_worker(trial):
-    """It is never thawed."""
+    """The test never lets it continue, so the daemon must replace it."""
     worker = _a_worker(trial)
-    trial.doomed.append(worker)
+    trial.must_end.append(worker)
     with suppress(psutil.NoSuchProcess):
         worker.suspend()
 
@@ -31,7 +31,7 @@ def freeze_worker(trial):
 def kill_redis(trial):
     if trial.server:
         trial.server.kill()
-        trial.linger(1.5)
+        trial.pause(1.5)
         trial.server.start()
     else:
         with suppress(psutil.NoSuchProcess):
@@ -49,13 +49,13 @@ def flush_redis(trial):
 
 def fill_disk(trial):
     with trial.disk.full(trial.daemon):
-        trial.linger(2, least=0.5)
+        trial.pause(2, least=0.5)
 
 
 def kill_daemon_on_a_full_disk(trial):
-    """Whatever the daemon had taken in and could not store goes with it."""
+    """The daemon loses whatever it had read and could not store."""
     with trial.disk.full(trial.daemon):
-        trial.linger(2, least=1.5)
+        trial.pause(2, least=1.5)
         trial.kill_daemon()
     trial.launch()
 

@@ -23,7 +23,7 @@ BUDGET = 12
 
 
 class Story:
-    """People answer, and their answers reach a real ledger by every road."""
+    """People answer, and their answers reach a real ledger by every route."""
 
     def __init__(self, folder, seed):
         self.folder, self.random = folder, random.Random(seed)
@@ -43,15 +43,15 @@ class Story:
         self._attach()
 
     def expected(self):
-        standing = {}
+        current = {}
         for item, person, word in self.said:
-            votes = standing.setdefault(item, {})
+            votes = current.setdefault(item, {})
             votes.pop(person, None)
             if word != "retract":
                 votes[person] = word
         return {
             item: max(reversed(votes.values()), key=Counter(votes.values()).get)
-            for item, votes in standing.items()
+            for item, votes in current.items()
             if votes
         }
 
@@ -84,7 +84,7 @@ class Story:
         (path := self.folder / self._name("jsonl")).write_text(
             json.dumps(record(*self._say(self._new()))) + "\n"
         )
-        # Less what the daemon allows for a file system's coarse clock, which people never beat.
+        # The daemon allows 20 ms for a coarse file system clock. No person answers twice so fast.
         os.utime(path, (time.time() - 0.02,) * 2)
         self.delayed.append(lambda: (shutil.copy2(path, self.desk.labelled), self.desk.look()))
 

@@ -49,7 +49,7 @@ def test_oversized_entries_floods_and_huge_files(make_service, make_redis):
 
     add({"json": b" " * (160 * MEBIBYTE)}, {"payload": json.dumps(label(9))})
     service.send(label(0))
-    service.wait(lambda: service.events("rejected")[1:], "two refusals")
+    service.wait(lambda: service.events("rejected")[1:], "two rejections")
     causes = " ".join(event["cause"] for event in service.events("rejected"))
     assert "larger than the limit of 32 MiB" in causes
     assert "no field named \"json\", but one named 'payload'" in causes
@@ -67,7 +67,9 @@ def test_oversized_entries_floods_and_huge_files(make_service, make_redis):
         file.truncate(2**34)
 
     service.until(lambda status: status["labelled"] == 4)
-    service.wait(lambda: "the limit of 256 MiB" in str(service.status()["rejections"]), "a refusal")
+    service.wait(
+        lambda: "the limit of 256 MiB" in str(service.status()["rejections"]), "a rejection"
+    )
     service.wait(lambda: any("count" in event for event in service.events("rejected")), "a summary")
     check_the_daemon(service)
 

@@ -1,4 +1,4 @@
-"""Narrow moments that random faults seldom hit, staged one by one."""
+"""Faults at exact moments that the random runs seldom hit, each staged in a test of its own."""
 
 import errno
 import json
@@ -38,7 +38,7 @@ def delivered(desk, redis):
     ]
 
 
-def test_a_refused_record_that_is_taken_up_later_keeps_its_place_in_time(desk):
+def test_a_rejected_record_that_is_accepted_later_keeps_its_time(desk):
     desk.write("f.jsonl", [answer(0, "c"), answer(1, "c"), answer(1, "a"), answer(2, "a")])
     desk.write("f.jsonl", [answer(2, "c")], "a")
     desk.send(answer(0, "b"), answer(1, "b"), answer(3, "c"), answer(3, "a"))

@@ -15,7 +15,7 @@ from tests.support.texts import corpus
 
 ROUNDS = int(os.environ.get("SOAK_ROUNDS", 5000))
 STAGES = 5
-# What the last stage may hold beyond the second, which is the first with a full outbound stream.
+# Growth from the second stage, which is the first with a full outbound stream, to the last.
 ALLOWED_GROWTH = {
     "daemon MB": 15,
     "worker MB": 15,
@@ -26,7 +26,7 @@ ALLOWED_GROWTH = {
     "Redis MB": 0.5,
     "artifact files": 6,
     "artifacts MB": 1,
-    # It keeps every label and point, and their write-ahead log.
+    # It keeps every label and the whole confidence curve, and has a write-ahead log.
     "ledger MB": 4,
 }
 
@@ -58,7 +58,7 @@ def cpu_seconds(process):
 
 @pytest.mark.slow
 @pytest.mark.timeout(3600)
-def test_nothing_grows_but_the_ledger_and_every_stop_is_due(make_service):
+def test_only_the_ledger_grows_and_every_stop_follows_the_curve(make_service):
     items, truth = corpus(ROUNDS + 1500, noise=0.1)
     service = make_service(
         items,

@@ -40,7 +40,7 @@ annotators = st.sampled_from(["", "ann", "bo"])
 words = st.sampled_from(["a", "b", "a", "b", "c", "skip", "retract"])
 routes = st.sampled_from(["stream", "appended", "new file"])
 confidence_changes = st.sampled_from([-1, -1, 1])
-# Enough for the guard, enough to have settled, and too little for either.
+# The first passes the guard, the second also stops as `settled`, and the third does neither.
 kappas = st.sampled_from([0.95, 1.0, 0.5])
 # Pool size, batch size and budget. Only the large projects have labels enough for the rule to stop.
 shapes = st.sampled_from(
@@ -214,8 +214,8 @@ class Project(RuleBasedStateMachine):
             self._turn()
             self.finish_round(0)
         self._turn()
-        assert self.rounds.running is None, "it spins"
-        assert self.model.stop or self.model.outstanding, "it stalls"
+        assert self.rounds.running is None, "rounds keep starting"
+        assert self.model.stop or self.model.outstanding, "it has neither stopped nor sent a batch"
 
     @invariant()
     def the_ledger_agrees(self):

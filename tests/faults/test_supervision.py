@@ -14,14 +14,17 @@ CHECKOUT = str(Path(__file__).parents[2])
 
 
 @pytest.fixture
-def mood(tmp_path):
-    return tmp_path / "mood"
+def behaviour(tmp_path):
+    return tmp_path / "behaviour"
 
 
-def start_moody(make_service, mood):
+def start_misbehaving(make_service, behaviour):
     """A project with a model, whose next job is the round after `answer_last`."""
     items, truth = corpus(200)
-    model = {"kind": "tests.faults.moody.Moody", "params": {"mood": str(mood)}}
+    model = {
+        "kind": "tests.faults.misbehaving.Misbehaving",
+        "params": {"behaviour": str(behaviour)},
+    }
     service = make_service(items, model=model).start(PYTHONPATH=CHECKOUT)
     service.answer({"items": service.next_event()["items"] + items[:40]}, truth)
     assert "suggestion" in service.next_event()["items"][0]
@@ -32,10 +35,10 @@ def answer_last(service, truth):
     service.answer(service.events("batch")[-1], truth)
 
 
-def test_a_failing_job_is_shown_and_a_killed_daemon_leaves_nothing(make_service, mood):
-    service, truth = start_moody(make_service, mood)
+def test_a_failing_job_is_shown_and_a_killed_daemon_leaves_nothing(make_service, behaviour):
+    service, truth = start_misbehaving(make_service, behaviour)
 
-    mood.write_text("fail")
+    behaviour.write_text("fail")
     answer_last(service, truth)
     problems = service.until(lambda status: status["daemon"]["problems"])["daemon"]["problems"]
     assert "the licence server is away" in problems["job whole_round"]
@@ -45,22 +48,22 @@ def test_a_failing_job_is_shown_and_a_killed_daemon_leaves_nothing(make_service,
     assert "the licence server is away" in service.logs("job_failed")[0]["cause"]
     assert len(service.logs("job_crashed")) <= 1
 
-    mood.unlink()
+    behaviour.unlink()
     service.next_event("batch")
     service.until(lambda status: not status["daemon"]["problems"])
     assert service.logs("problem_cleared")[-1]["part"] == "job whole_round"
 
-    mood.write_text("hold the lock")
+    behaviour.write_text("hold the lock")
     answer_last(service, truth)
-    service.wait(lambda: not mood.exists(), "the job to begin")
+    service.wait(lambda: not behaviour.exists(), "the job to begin")
     children = family(service)
     assert workers(service) and redis_servers(service)
     service.kill()
     wait_for(lambda: not any(map(is_alive, children)), "the daemon's children to end")
 
 
-def test_a_hung_job_is_ended_and_retried_whatever_the_config_says_by_then(make_service, mood):
-    service, truth = start_moody(make_service, mood)
+def test_a_hung_job_is_ended_and_retried_whatever_the_config_says_by_then(make_service, behaviour):
+    service, truth = start_misbehaving(make_service, behaviour)
     service.stop()
     # A new worker's first round must fit in the limit, however slow or busy this machine is.
     limit = max(3 * service.logs("round")[-1]["seconds"], 5)
@@ -68,25 +71,25 @@ def test_a_hung_job_is_ended_and_retried_whatever_the_config_says_by_then(make_s
     service.start(PYTHONPATH=CHECKOUT)
     service.project.config.write_text("half an edit")
 
-    mood.write_text("hang")
+    behaviour.write_text("hang")
     answer_last(service, truth)
 
     assert "suggestion" in service.next_event("batch")["items"][0]
-    assert not mood.exists()
+    assert not behaviour.exists()
     lost = service.logs("worker_lost")
     assert {entry["cause"] for entry in lost} == {"ran past workers.job_timeout_seconds"}
     assert not psutil.pid_exists(lost[0]["pid"])
 
 
 @pytest.mark.slow
-def test_a_worker_that_computes_in_silence_is_left_to_finish(make_service, mood):
-    service, truth = start_moody(make_service, mood)
+def test_a_worker_that_computes_in_silence_is_left_to_finish(make_service, behaviour):
+    service, truth = start_misbehaving(make_service, behaviour)
 
-    mood.write_text("compute")
+    behaviour.write_text("compute")
     answer_last(service, truth)
 
     service.next_event("batch")
-    assert not mood.exists()
+    assert not behaviour.exists()
     assert not service.logs("worker_lost")
 
 

@@ -50,7 +50,7 @@ class Trial(ExitStack):
         hooks = {"PYTHONPATH": _HOOKS, "FREEZE_AT_STOP_IF_EXISTS": str(self._trap)}
         self._environment = hooks | dict(environment)
         self._private, self._tmpfs, self._pool, self._workers = private_redis, tmpfs, pool, workers
-        self.doomed = []  # processes that must end without the test's help
+        self.must_end = []  # processes that must end without help from the test
         self.recoveries = defaultdict(list)  # seconds, by the last fault before them
         self.struck = self.crashes_at_a_stop = self._resumes = 0
         self.may_have_lost_the_peak = False  # its model cannot be trained again
@@ -88,10 +88,10 @@ class Trial(ExitStack):
     def kill_daemon(self):
         with suppress(psutil.NoSuchProcess):
             self.daemon.suspend()  # so that it starts no child unseen
-        self.doomed += family(self.service)
+        self.must_end += family(self.service)
         self.service.kill()
 
-    def linger(self, most, least=0):
+    def pause(self, most, least=0):
         time.sleep(self.random.uniform(least, most))
 
     def wait(self, condition, what):
@@ -99,7 +99,7 @@ class Trial(ExitStack):
         service = self.service
 
         def check():
-            self.annotator.audit()
+            self.annotator.check_stored()
             if service.process.poll() == 1 and not service.logs("crashed"):
                 self.launch()
             elif is_frozen(self.daemon):
@@ -154,15 +154,15 @@ class Trial(ExitStack):
         self._check_labels()
         self._check_rounds()
         self._check_events()
-        self.doomed += family(self.service)
+        self.must_end += family(self.service)
         self.service.stop()
-        wait_for(lambda: not any(map(is_alive, self.doomed)), "every process to end")
+        wait_for(lambda: not any(map(is_alive, self.must_end)), "every process to end")
         assert not self.service.logs("crashed")
 
     def _strike_and_recover(self, several):
         annotator = self.annotator
         for fault in several:
-            self.linger(0.3)
+            self.pause(0.3)
             self.struck += 1
             fault(self)
         cleared, confirmed = time.monotonic(), annotator.confirmed.copy()
@@ -172,12 +172,12 @@ class Trial(ExitStack):
         def is_at_work():
             new = annotator.events_of("batch")[-1]["round"] >= wanted or annotator.stop
             stored = annotator.confirmed - confirmed
-            return new and len(stored) == 2 and not any(map(is_alive, self.doomed))
+            return new and len(stored) == 2 and not any(map(is_alive, self.must_end))
 
         self.wait(is_at_work, f"work to resume after {[fault.__name__ for fault in several]}")
         if not annotator.stop:
             self.recoveries[several[-1].__name__].append(time.monotonic() - cleared)
-        self.doomed = []
+        self.must_end = []
 
     def _strike_after_the_stop(self):
         """Labels that come after a stop, a flush and a crash must not deliver it a second time."""
@@ -232,7 +232,7 @@ class Trial(ExitStack):
 
     def _check_labels(self):
         annotator = self.annotator
-        annotator.audit()
+        annotator.check_stored()
         with _ONE_COMMAND_AT_A_TIME:
             exported = self.service.export()
         assert exported == {item: said[-1] for item, said in annotator.said.items()}

@@ -1,4 +1,4 @@
-"""A classifier that misbehaves as the file named by its `mood` says."""
+"""A classifier that fails, hangs or computes at length, as the file named by `behaviour` says."""
 
 import ctypes
 import sys
@@ -10,23 +10,23 @@ from sklearn.naive_bayes import MultinomialNB
 from aldaemon.service.jobs.worker_monitor import SILENCE_SECONDS
 
 
-class Moody(MultinomialNB):
-    def __init__(self, mood=""):
+class Misbehaving(MultinomialNB):
+    def __init__(self, behaviour=""):
         super().__init__()
-        self.mood = mood
+        self.behaviour = behaviour
 
     def fit(self, rows, codes, sample_weight=None):
-        path = Path(self.mood)
-        mood = path.read_text() if path.exists() else ""
-        if mood == "fail":
+        path = Path(self.behaviour)
+        behaviour = path.read_text() if path.exists() else ""
+        if behaviour == "fail":
             raise RuntimeError("the licence server is away")
-        if mood:
+        if behaviour:
             path.unlink()
-        if mood == "hang":
+        if behaviour == "hang":
             time.sleep(3600)
-        if mood == "hold the lock":
+        if behaviour == "hold the lock":
             ctypes.PyDLL(None).sleep(3600)
-        if mood == "compute":
+        if behaviour == "compute":
             sys.setswitchinterval(60)  # no other thread runs, as under some compiled code
             end = time.monotonic() + 2 * SILENCE_SECONDS
             while time.monotonic() < end:
