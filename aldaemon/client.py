@@ -184,12 +184,11 @@ class Client:
 
 
 def _is_another(owner: Owner, project: Project) -> bool:
-    from aldaemon.ledger import Ledger
+    from aldaemon.ledger import identity_of
 
     with suppress(*FAILURES):
         if not project.ledger.exists():
             # It has not run yet, unless this folder only holds its settings for a tool or a worker.
             return project.state.exists() and Project(owner.folder).ledger.exists()
-        with Ledger(project.ledger) as ledger:
-            return ledger.facts.identity != owner.identity
+        return identity_of(project.ledger) != owner.identity
     return False

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import msgspec
 from xxhash import xxh3_64_intdigest
@@ -71,13 +72,19 @@ def has_the_same_words(one: Item | Annotation, other: Item | Annotation) -> bool
     return bool(ours) and normal_form(ours).split() == normal_form(theirs).split()
 
 
-def check_shape(item: Item, like: Item) -> None:
-    """Reject an item whose content is of another kind or length than the pool's."""
-    if (item.vector is None) != (like.vector is None):
-        raise BadRecord(f"this item has {item.content_kind}, but the pool has {like.content_kind}")
-    if item.vector is not None and len(item.vector) != len(like.vector or ()):
-        expected = len(like.vector or ())
-        raise BadRecord(f"the vector has {len(item.vector)} numbers; the pool's have {expected}")
+@dataclass
+class ShapeCheck:
+    """Rejects an item whose content is of another kind or length than the pool's first item."""
+
+    like: Item | None = None
+
+    def __call__(self, item: Item) -> None:
+        like = self.like = self.like or item
+        if (item.vector is None) != (like.vector is None):
+            kinds = f"{item.content_kind}, but the pool has {like.content_kind}"
+            raise BadRecord(f"this item has {kinds}")
+        if item.vector is not None and len(item.vector) != (size := len(like.vector or ())):
+            raise BadRecord(f"the vector has {len(item.vector)} numbers; the pool's have {size}")
 
 
 def prose_fields(item: Item) -> dict[str, str]:

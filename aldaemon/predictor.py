@@ -19,7 +19,7 @@ from aldaemon.learning.corpus import Block
 from aldaemon.learning.features import restore_space
 from aldaemon.learning.features.vectors import VectorSpace
 from aldaemon.learning.trained import Trained
-from aldaemon.ledger import Ledger
+from aldaemon.ledger import ledger_if_any
 from aldaemon.records import Item, Label
 from aldaemon.reporting import model_lag
 
@@ -77,11 +77,9 @@ def load_quietly(path: str | Path, which: str = "last") -> "Predictor":
 
 
 def _why_behind(project: Project, which: str) -> str | None:
-    if not project.ledger.exists():
-        return None
     try:
-        with Ledger(project.ledger) as ledger:
-            return model_lag.why_behind(project, ledger, which)
+        with ledger_if_any(project.ledger) as ledger:
+            return model_lag.why_behind(project, ledger, which) if ledger else None
     except (AldaemonError, sqlite3.Error) as error:
         return f"The model may be behind the labels, which cannot be read: {error}"
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import openpyxl
 import pyarrow
 import pyarrow.parquet
-from aldaemon.tools.reading import read_annotation_file, read_stream_entry
 
 from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import read_pool
+from aldaemon.tools.reading import read_annotation_file, read_stream_entry
 
 RECORDS = 1_000_000
 WORKBOOK_RECORDS = 50_000

@@ -18,7 +18,6 @@ from aldaemon.cli.common import (
     text_output,
 )
 from aldaemon.config.project import Project
-from aldaemon.errors import BadRecord
 from aldaemon.records import Item, Rejection
 
 if TYPE_CHECKING:
@@ -48,7 +47,7 @@ def export(
     suggestions are never included.
     """
     from aldaemon.formats.exports import write_export, write_history
-    from aldaemon.ledger import Ledger
+    from aldaemon.ledger import ledger_if_any
 
     chosen: Any = kind or format_of(output, _EXPORT_FORMATS)
     if not history and output and _is_for_a_restored_copy(project, output):
@@ -57,28 +56,21 @@ def export(
         history = True
     if history and chosen != "jsonl":
         raise click.ClickException("the history can be written only as JSONL; name a .jsonl file")
-    with text_output(output) as out:
-        if not project.ledger.exists():
-            return
-        with Ledger(project.ledger) as ledger:
-            task: Any = ledger.facts.task  # None if the daemon has never managed to start
-            if task and history:
-                write_history(ledger.labels.whole_history(), task, out)
-            elif task:
-                write_export(ledger.labels.resolved(for_export=True), chosen, task, out)
+    with text_output(output) as out, ledger_if_any(project.ledger) as ledger:
+        task: Any = ledger and ledger.facts.task  # None if the daemon has never managed to start
+        if ledger and task and history:
+            write_history(ledger.labels.whole_history(), task, out)
+        elif ledger and task:
+            write_export(ledger.labels.resolved(for_export=True), chosen, task, out)
 
 
 def _is_for_a_restored_copy(project: Project, output: Path) -> bool:
-    from aldaemon.ledger import Ledger
-
-    def identity(one: Project) -> str | None:
-        with Ledger(one.ledger) as ledger:
-            return ledger.facts.identity
+    from aldaemon.ledger import identity_of
 
     for folder in output.resolve().parents:
         other = Project(folder.parent)
         if folder.name == other.labelled.name and other.ledger.exists() and project.ledger.exists():
-            return identity(other) == identity(project)
+            return identity_of(other.ledger) == identity_of(project.ledger)
     return False
 
 
@@ -120,11 +112,8 @@ def predict(
             items = _readable_items(project, file, model, rejected)
         else:
             items = stack.enter_context(Ledger(project.ledger)).items.unlabelled()
-        write = (
-            _write_csv
-            if (kind or format_of(output, _PREDICTION_FORMATS)) == "csv"
-            else _write_jsonl
-        )
+        is_csv = (kind or format_of(output, _PREDICTION_FORMATS)) == "csv"
+        write = _write_csv if is_csv else _write_jsonl
         write(_records(model, items), stack.enter_context(text_output(output)))
     if rejected:
         raise click.ClickException(
@@ -137,21 +126,15 @@ def _readable_items(
 ) -> Iterator[Item]:
     from aldaemon.config.loading import load_settings
     from aldaemon.formats.options import ReadOptions
-    from aldaemon.formats.pools import options_for_file, read_pool
+    from aldaemon.formats.pools import checked, options_for_file, read_pool
 
     options = options_for_file(file, ReadOptions.of(load_settings(project.config)))
-    for entry in read_pool(file, options):
-        if not isinstance(entry, Rejection):
-            line, item = entry
-            try:
-                model.check(item)
-            except BadRecord as error:
-                entry = Rejection(line, str(error))
-            else:
-                yield item
-                continue
-        rejected.append(entry.line)
-        click.echo(f"{file}, line {entry.line}: {entry.cause}", err=True)
+    for entry in checked(read_pool(file, options), model.check):
+        if isinstance(entry, Rejection):
+            rejected.append(entry.line)
+            click.echo(f"{file}, line {entry.line}: {entry.cause}", err=True)
+        else:
+            yield entry[1]
 
 
 def _records(model: "Predictor", items: Iterable[Item]) -> Iterator[dict[str, Any]]:

@@ -1,15 +1,24 @@
 """The paths in a project folder."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from aldaemon.errors import AldaemonError
 
 
-@dataclass(frozen=True)
 class Project:
-    root: Path
+    def __init__(self, root: Path) -> None:
+        self.root, self.config = root, root / "aldaemon.toml"
+        self.labelled, self.batches = root / "labelled", root / "batches"
+        self.state = state = root / "state"
+        self.ledger = state / "ledger.sqlite3"
+        self.artifacts = state / "artifacts"  # the files that the daemon shares with its workers
+        self.models = state / "models"
+        self.requests = state / "requests"
+        self.lock = state / "daemon.lock"
+        self.runtime_status = state / "live.json"
+        # The connector's record of the tool's answered tasks, including deleted ones.
+        self.tool_answers = state / "tool-answers.json"
 
     @classmethod
     def at(cls, folder: Path | str) -> Self:
@@ -20,52 +29,6 @@ class Project:
                 "Create one with `aldaemon init DIR --pool FILE --task TASK`."
             )
         return project
-
-    @property
-    def config(self) -> Path:
-        return self.root / "aldaemon.toml"
-
-    @property
-    def labelled(self) -> Path:
-        return self.root / "labelled"
-
-    @property
-    def batches(self) -> Path:
-        return self.root / "batches"
-
-    @property
-    def state(self) -> Path:
-        return self.root / "state"
-
-    @property
-    def ledger(self) -> Path:
-        return self.state / "ledger.sqlite3"
-
-    @property
-    def artifacts(self) -> Path:
-        """The files that the daemon shares with its workers."""
-        return self.state / "artifacts"
-
-    @property
-    def models(self) -> Path:
-        return self.state / "models"
-
-    @property
-    def requests(self) -> Path:
-        return self.state / "requests"
-
-    @property
-    def lock(self) -> Path:
-        return self.state / "daemon.lock"
-
-    @property
-    def runtime_status(self) -> Path:
-        return self.state / "live.json"
-
-    @property
-    def tool_answers(self) -> Path:
-        """The connector's record of the tool's answered tasks, including deleted ones."""
-        return self.state / "tool-answers.json"
 
     def model(self, which: str) -> Path:
         return self.models / f"{which}.model"

@@ -40,11 +40,7 @@ def _features(recipe: Recipe) -> _Unused:
     features = recipe.features
     if features.kind and not features.uses_embeddings:
         keys = ("encoder", "revision", "files", "prefix", "max_tokens")
-        yield (
-            "features",
-            keys,
-            f'features.kind is "{features.kind}", which uses no sentence encoder',
-        )
+        yield "features", keys, f'features.kind is "{features.kind}", which uses no encoder'
 
 
 def _selection(recipe: Recipe) -> _Unused:

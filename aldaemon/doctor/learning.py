@@ -9,11 +9,11 @@ from aldaemon.config.loading import written_values
 from aldaemon.config.unused import unused_settings
 from aldaemon.doctor.finding import CheckContext, Finding
 from aldaemon.encoders.lookup import locate, needs_download
-from aldaemon.errors import AldaemonError, BadRecord, short_repr
+from aldaemon.errors import AldaemonError, short_repr
 from aldaemon.formats.options import ReadOptions
-from aldaemon.formats.pools import read_pool
-from aldaemon.identity import check_shape, content_digest
-from aldaemon.records import Item, Rejection
+from aldaemon.formats.pools import checked, read_pool
+from aldaemon.identity import ShapeCheck, content_digest
+from aldaemon.records import Rejection
 from aldaemon.reporting.status import NO_STOPPING_RULE
 from aldaemon.reporting.wording import counted
 from aldaemon.service.pool.holdout import CONFIDENCE_SHARE
@@ -26,24 +26,18 @@ class _Survey:
     digests: dict[str, object] = field(default_factory=dict)
     rejected: int = 0
     first_cause: str = "it is empty"
-    like: Item | None = None
+    shape: ShapeCheck = field(default_factory=ShapeCheck)
 
     @property
     def distinct(self) -> int:
         return len(set(self.digests.values()))
 
     def read(self, path: Path, options: ReadOptions) -> None:
-        for entry in read_pool(path, options):
+        for entry in checked(read_pool(path, options), self.shape):
             if isinstance(entry, Rejection):
                 self._reject(entry.line, entry.cause)
                 continue
             line, item = entry
-            self.like = self.like or item
-            try:
-                check_shape(item, self.like)
-            except BadRecord as error:
-                self._reject(line, str(error))
-                continue
             digest = content_digest(item)
             if self.digests.setdefault(item.id, digest) != digest:
                 self._reject(line, f"the id {short_repr(item.id)} is used for two texts")
@@ -67,7 +61,7 @@ def check_pool(context: CheckContext) -> Iterator[Finding]:
     yield from _check_file(context, "pool", settings.pool, pool, is_stored=bool(status.pool))
     if name := settings.confidence_set:
         stored = bool(status.confidence_set)
-        survey = _Survey(like=pool.like)
+        survey = _Survey(shape=pool.shape)
         yield from _check_file(context, "confidence_set", name, survey, is_stored=stored)
         # Once the set is stored, the status notes give this warning.
         if not stored and 0 < survey.distinct < FEWEST_CONFIDENCE_ITEMS:

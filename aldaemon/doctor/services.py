@@ -11,7 +11,7 @@ from redis import Redis, RedisError
 from aldaemon.config.settings import Settings
 from aldaemon.doctor.finding import CheckContext, Finding
 from aldaemon.errors import short_repr
-from aldaemon.ledger import Ledger
+from aldaemon.ledger import ledger_if_any
 from aldaemon.reporting.wording import counted
 from aldaemon.service.http.access import Access
 from aldaemon.service.jobs.private_redis import find_server
@@ -75,9 +75,7 @@ def _check_owner(redis: Redis, context: CheckContext) -> None:
     project = context.project
     with ExitStack() as closing:
         try:
-            ledger = (
-                closing.enter_context(Ledger(project.ledger)) if project.ledger.exists() else None
-            )
+            ledger = closing.enter_context(ledger_if_any(project.ledger))
         except FAILURES:
             return  # the ledger has a check of its own
         Ownership(redis, project, context.settings, ledger).check()

@@ -1,12 +1,14 @@
 """Reads pools of items, and labelled corpora."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import IO, TypeAlias
+
+import msgspec
 
 from aldaemon.config.sections import Columns, Files
 from aldaemon.errors import AldaemonError, BadRecord, short_repr
@@ -35,16 +37,32 @@ _RECORDS_CHECKED = 100
 # This many rows are searched for an `item_id` that several texts share.
 _LOOK_AHEAD = 200_000
 
+Entry: TypeAlias = tuple[int, Item] | Rejection
 Rows: TypeAlias = Iterator[tuple[int, Item, Record] | Rejection]
 
 
-def read_pool(path: Path, options: ReadOptions) -> Iterator[tuple[int, Item] | Rejection]:
+def read_pool(path: Path, options: ReadOptions) -> Iterator[Entry]:
     """Stream the items of a file or folder, each with its line.
 
     Raises AldaemonError for an unusable file.
     """
     for entry in pool_rows(path, options):
         yield entry if isinstance(entry, Rejection) else entry[:2]
+
+
+def checked(entries: Iterable[Entry], check: Callable[[Item], None]) -> Iterator[Entry]:
+    """Reject each item for which `check` raises BadRecord."""
+    for entry in entries:
+        if not isinstance(entry, Rejection):
+            try:
+                check(entry[1])
+            except BadRecord as error:
+                entry = rejected_item(*entry, str(error))
+        yield entry
+
+
+def rejected_item(line: int, item: Item, cause: str) -> Rejection:
+    return Rejection(line, cause, msgspec.json.encode(item.record()).decode()[:2000])
 
 
 def pool_rows(path: Path, options: ReadOptions, look_ahead: int = _LOOK_AHEAD) -> Rows:

@@ -1,7 +1,7 @@
 """The SQLite database that holds everything durable about a project. Only the daemon writes it."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import Self
 
@@ -73,3 +73,13 @@ class Ledger:
             recipe = Recipe.model_validate({"task": self.facts.task})
             self.labels.resolve_again(items, task_for(recipe).vote)
             self._db.set_fact("items_to_resolve", None)
+
+
+def ledger_if_any(path: Path) -> AbstractContextManager[Ledger | None]:
+    """Open a ledger for reading, or give None if the project has not run yet."""
+    return Ledger(path) if path.exists() else nullcontext()
+
+
+def identity_of(path: Path) -> str | None:
+    with ledger_if_any(path) as ledger:
+        return ledger.facts.identity if ledger else None

@@ -14,7 +14,7 @@ from typing import BinaryIO
 from aldaemon.config.loading import load_settings
 from aldaemon.config.project import Project
 from aldaemon.errors import AldaemonError, ConfigError
-from aldaemon.ledger import Ledger
+from aldaemon.ledger import Ledger, ledger_if_any
 from aldaemon.ledger.progress import ProjectState
 from aldaemon.system.disk import sync
 
@@ -61,10 +61,7 @@ class _Copying:
         """
         self._copy.make_folders()
         self._copy_folder(self._project.requests)
-        with ExitStack() as stack:
-            ledger = None
-            if self._project.ledger.exists():
-                ledger = stack.enter_context(Ledger(self._project.ledger))
+        with ledger_if_any(self._project.ledger) as ledger:
             state = ledger.progress.state() if ledger else ProjectState()
             self._copy_models(state)
             self._copy_batches(state)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from aldaemon.learning.round_types import Estimate
 from aldaemon.learning.stopping.curve import Curve, Point
@@ -20,7 +20,7 @@ class Delivered(Struct, frozen=True):
     """The model that users get."""
 
     seq: int  # it has learnt from every label outside the audit, up to this annotation
-    era: int
+    segment: int = field(name="era")
     checksum: bytes  # of its file; empty if the labels were too few to learn from
 
 
@@ -35,8 +35,8 @@ class ProjectState(Struct, frozen=True):
     point_seq: int = 0
     peak_seq: int = 0
     rise_seq: int = 0
-    era: int = 0
-    era_causes: dict[int, str] = {}
+    segment: int = field(default=0, name="era")
+    restart_causes: dict[int, str] = field(default_factory=dict, name="era_causes")
     classes: list[str] = []
     falls: int = 0
     peak_round: int | None = None
@@ -50,8 +50,8 @@ class ProjectState(Struct, frozen=True):
     delivered: Delivered | None = None  # None if it is not known what the last model learnt from
 
     @property
-    def era_cause(self) -> str | None:
-        return self.era_causes.get(self.era)
+    def restart_cause(self) -> str | None:
+        return self.restart_causes.get(self.segment)
 
 
 class Progress(Tables):
@@ -73,7 +73,7 @@ class Progress(Tables):
 
     def curve(self) -> Curve:
         state = self.state()
-        return Curve(self.points(), state.era, state.classes)
+        return Curve(self.points(), state.segment, state.classes)
 
     def add_point(self, point: Point, decisions: bytes, oldest_reference: int) -> None:
         committed = self.points()

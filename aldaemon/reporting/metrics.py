@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version
-from typing import get_args
+from typing import Any, get_args
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import Metric
@@ -52,6 +52,8 @@ def status_figures(status: Status) -> Iterator[Figure]:
     states = {state: state == status.state for state in get_args(State)}
     waits = {what: what == status.waiting_for for what in get_args(Wait)}
     stopped = {status.stop["reason"]: 1} if status.stop else {}
+    budget = status.recipe.get("stopping", {}).get("budget")
+    answered, sent = status.last_annotation_at, status.oldest_outstanding_at
     yield "state", "The project's state", ("state", states)
     yield "waiting_for", "What the project is waiting for", ("what", waits)
     yield "stopped", "Why the project has stopped", ("reason", stopped)
@@ -62,55 +64,24 @@ def status_figures(status: Status) -> Iterator[Figure]:
     yield "outstanding_items", "Items sent and not yet answered", status.outstanding
     yield "skipped_items", "Items that annotators skipped", status.skipped
     yield "pool_items", "Distinct items that may be sent", status.pool
-    yield (
-        "budget_items",
-        "The limit on labelled items",
-        status.recipe.get("stopping", {}).get("budget"),
-    )
+    yield "budget_items", "The limit on labelled items", budget
     yield "rejected_records", "Rejected records that have not been corrected", status.rejected
     yield "undelivered_events", "Events not yet on the outbound stream", status.undelivered_events
-    yield (
-        "last_annotation_timestamp_seconds",
-        "When the latest annotation arrived",
-        status.last_annotation_at,
-    )
-    yield (
-        "oldest_outstanding_timestamp_seconds",
-        "When the oldest unanswered item was sent",
-        status.oldest_outstanding_at,
-    )
-    yield from _learning_figures(status)
-    yield from _daemon_figures(status)
-
-
-def _learning_figures(status: Status) -> Iterator[Figure]:
-    last, audit = status.history[-1] if status.history else None, status.audit
-    scores = {"estimate": audit.score, "low": audit.low, "high": audit.high} if audit else {}
-    yield (
-        "confidence",
-        "The model's mean confidence, which is not its accuracy",
-        last.confidence if last else None,
-    )
+    yield "last_annotation_timestamp_seconds", "When the latest annotation arrived", answered
+    yield "oldest_outstanding_timestamp_seconds", "When the oldest unanswered item was sent", sent
     yield "falls", "Rounds in a row in which confidence has fallen", status.falls
     yield "kappa", "Agreement with an earlier model's predictions", ("reference", status.kappa)
-    yield (
-        "contradiction",
-        "How strongly the latest labels contradicted the model",
-        last.contradiction if last else None,
-    )
+    last, audit = status.history[-1] if status.history else None, status.audit
+    confidence, contradiction = (last.confidence, last.contradiction) if last else (None, None)
+    scores = {"estimate": audit.score, "low": audit.low, "high": audit.high} if audit else {}
+    yield "confidence", "The model's mean confidence, which is not its accuracy", confidence
+    yield "contradiction", "How strongly the latest labels contradicted the model", contradiction
     yield "audit_score", "The score on the audit sample, with its 95% interval", ("value", scores)
-
-
-def _daemon_figures(status: Status) -> Iterator[Figure]:
-    if (daemon := status.daemon) is None:
-        return
-    done = daemon.featurised[0] / max(daemon.featurised[1], 1) if daemon.featurised else None
-    tool = {key: v for key, v in (daemon.connector or {}).items() if isinstance(v, int | float)}
-    yield "workers", "Workers that are running", len(daemon.workers)
-    yield "featurised_ratio", "Share of the items that have features", done
-    yield (
-        "tool_last_contact_timestamp_seconds",
-        "When the tool was last read",
-        tool.get("last_contact"),
-    )
-    yield "tool_unsent_items", "Items waiting to be sent to the tool", tool.get("unsent")
+    if daemon := status.daemon:
+        done = daemon.featurised[0] / max(daemon.featurised[1], 1) if daemon.featurised else None
+        tool: dict[str, Any] = daemon.connector or {}
+        contact = tool.get("last_contact")
+        yield "workers", "Workers that are running", len(daemon.workers)
+        yield "featurised_ratio", "Share of the items that have features", done
+        yield "tool_last_contact_timestamp_seconds", "When the tool was last read", contact
+        yield "tool_unsent_items", "Items waiting to be sent to the tool", tool.get("unsent")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Literal, TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from aldaemon.config.limits import FEWEST_CONFIDENCE_ITEMS
 from aldaemon.config.project import Project
@@ -14,11 +14,11 @@ from aldaemon.learning.round_types import Estimate
 from aldaemon.learning.stopping.curve import (
     Point,
     count_falls,
-    current_era,
+    current_segment,
     since_retuning,
     steadiness,
 )
-from aldaemon.ledger import Ledger
+from aldaemon.ledger import Ledger, ledger_if_any
 from aldaemon.ledger.progress import MANY_LABELS, RAN_OUT, ProjectState
 from aldaemon.reporting.model_lag import why_behind
 from aldaemon.system.runtime_status import RuntimeStatus, read_runtime_status
@@ -41,7 +41,7 @@ class CurvePoint(Struct):
     round: int
     labelled: int
     confidence: float
-    era: int
+    segment: int = field(name="era")
     kappa: dict[str, float | None]
     contradiction: float | None
     fell: bool = False
@@ -88,10 +88,9 @@ class Status(Struct, kw_only=True):
 
 
 def read_status(project: Project, more_notes: NoteSource | None = None) -> Status:
-    if project.ledger.exists():
-        with Ledger(project.ledger) as ledger:
-            if ledger.facts.name:
-                return status_of(project, ledger, more_notes)
+    with ledger_if_any(project.ledger) as ledger:
+        if ledger and ledger.facts.name:
+            return status_of(project, ledger, more_notes)
     return _with_daemon(Status(project=_configured_name(project)), project)
 
 
@@ -121,12 +120,12 @@ def status_of(project: Project, ledger: Ledger, more_notes: NoteSource | None) -
         rejections=[one._asdict() for one in ledger.rejections.newest(_REJECTIONS_SHOWN)],
         recipe=ledger.facts.recipe or {},
     )
-    if history and history[-1].era == state.era:
+    if history and history[-1].segment == state.segment:
         status.kappa, status.expected_gain = points[-1].evidence.kappa, points[-1].evidence.change
-        status.steadiness = steadiness(since_retuning(current_era(points)))
+        status.steadiness = steadiness(since_retuning(current_segment(points)))
         status.curve_restarted = next((p.restart for p in reversed(history) if p.restart), None)
     elif history:
-        status.curve_restarted = state.era_cause
+        status.curve_restarted = state.restart_cause
     status.why_model_behind = why_behind(project, ledger)
     status.model_behind = status.why_model_behind is not None
     status.notes = [*_confidence_set_notes(status), *_stop_notes(ledger, state)]
@@ -176,12 +175,12 @@ def _curve(points: Sequence[Point], state: ProjectState) -> list[CurvePoint]:
             point.round,
             point.labelled,
             point.confidence,
-            point.era,
+            point.segment,
             evidence.kappa,
             evidence.contradiction,
         )
-        if pair[0].era != point.era:
-            shown.restart = state.era_causes.get(point.era, "the cause was not recorded")
+        if pair[0].segment != point.segment:
+            shown.restart = state.restart_causes.get(point.segment, "the cause was not recorded")
         elif len(since_retuning(pair)) < len(pair):
             shown.restart = _RETUNED
         else:

@@ -11,7 +11,7 @@ from aldaemon.config.project import Project
 from aldaemon.events import Resumed, Settled, Stop
 from aldaemon.learning.round_types import Estimate
 from aldaemon.learning.stopping.criteria import EXPLANATIONS
-from aldaemon.learning.stopping.curve import Curve, Point, current_era
+from aldaemon.learning.stopping.curve import Curve, Point, current_segment
 from aldaemon.learning.stopping.rule import Verdict
 from aldaemon.ledger import Ledger
 from aldaemon.ledger.progress import RAN_OUT, Delivered, ProjectState
@@ -42,8 +42,13 @@ class StateStore:
     def restart_curve(self, cause: str) -> None:
         """Start counting falls again, because later confidences cannot be compared with earlier."""
         state = self._current
-        era = state.era + 1
-        self._change(era=era, era_causes=state.era_causes | {era: cause}, falls=0, settled=None)
+        segment = state.segment + 1
+        self._change(
+            segment=segment,
+            restart_causes=state.restart_causes | {segment: cause},
+            falls=0,
+            settled=None,
+        )
         if state.round:
             self._ledger.after_commit(lambda: log.info("curve_restarted", cause=cause))
 
@@ -88,7 +93,7 @@ class StateStore:
         state = self._current
         others = {which: name for which, name in state.models.items() if which != "last"}
         models = others | {"last": model} if model else others
-        self._change(models=models, delivered=Delivered(seq, state.era, checksum), audit=audit)
+        self._change(models=models, delivered=Delivered(seq, state.segment, checksum), audit=audit)
 
     def offer_interim_model(self, model: str, audit: Estimate | None) -> None:
         """A model that lacks some labels serves only until there is one that has them all."""
@@ -142,7 +147,7 @@ class StateStore:
             "round": state.round,
             "labelled": self._ledger.labels.count(),
             "confidence": [point.confidence for point in points],
-            "comparable_from_round": current_era(points)[0].round if points else None,
+            "comparable_from_round": current_segment(points)[0].round if points else None,
             "peak_round": state.peak_round,
             "falls": state.falls,
             "kappa": last.kappa if last else {},

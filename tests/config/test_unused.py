@@ -70,7 +70,7 @@ def test_a_new_project_has_no_unused_setting(tmp_path, task):
 
 def test_the_daemon_and_doctor_report_the_users_settings_and_not_the_pinned_defaults(make_service):
     service = make_service(corpus(100)[0], features={"prefix": "query: "})
-    cause = 'features.kind is "words", which uses no sentence encoder'
+    cause = 'features.kind is "words", which uses no encoder'
 
     service.start().stop()
     service.start().stop()

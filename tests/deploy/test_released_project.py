@@ -62,7 +62,7 @@ def test_the_migration_keeps_everything_and_rereading_changes_nothing(folder):
 
     assert [rows(folder, sql) for sql in kept] == before
     assert desk.labels() == LABELS
-    assert desk.ledger.progress.state().era == 0
+    assert desk.ledger.progress.state().segment == 0
     desk.send({"text": "refund\xa0invoice ticket 58", "label": "billing"})
     assert desk.labels() == LABELS | {"58": "billing"}
     desk.close()

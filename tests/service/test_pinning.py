@@ -1,4 +1,4 @@
-"""An upgrade does not change how a project learns, or else starts a new era and says why."""
+"""An upgrade does not change how a project learns, or else restarts the curve and says why."""
 
 import ast
 import zlib
@@ -50,7 +50,7 @@ def test_the_model_keeps_its_defaults_and_its_era(begin, monkeypatch, settings, 
     desk.restart()
 
     model = desk.settings.recipe().model
-    assert ((model.c, model.loss), desk.ledger.progress.state().era) == (expected, 0)
+    assert ((model.c, model.loss), desk.ledger.progress.state().segment) == (expected, 0)
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_a_changed_built_in_value_starts_one_era(begin, monkeypatch, module, nam
     desk.restart()
 
     loop = desk.ledger.progress.state()
-    assert (loop.era, words in loop.era_cause) == (1, True)
+    assert (loop.segment, words in loop.restart_cause) == (1, True)
 
 
 def test_a_gaussian_svm_restarts_its_curve_once_if_it_ran_on_the_first_solver(begin):
@@ -79,8 +79,8 @@ def test_a_gaussian_svm_restarts_its_curve_once_if_it_ran_on_the_first_solver(be
     desk.restart()
 
     state = desk.ledger.progress.state()
-    assert state.era == (1 if upgraded else 0)
-    assert ("gaussian_svm_method (from 1 to 2)" in (state.era_cause or "")) == upgraded
+    assert state.segment == (1 if upgraded else 0)
+    assert ("gaussian_svm_method (from 1 to 2)" in (state.restart_cause or "")) == upgraded
 
 
 def test_the_constants_of_features_models_and_selection_change_only_with_the_method():

@@ -44,9 +44,9 @@ def simulate(folder, features, pool, held):
     return printed["stop"], [step.point for step in run.steps]
 
 
-def restarts(rounds, eras):
+def restarts(rounds, segments):
     """The first round of each stretch of the curve. The two number their stretches differently."""
-    return [rounds[eras.index(era)] for era in dict.fromkeys(eras)]
+    return [rounds[segments.index(segment)] for segment in dict.fromkeys(segments)]
 
 
 @pytest.fixture
@@ -78,7 +78,7 @@ def compare(make_service, tmp_path):
             assert one["kappa"] == pytest.approx(measured.kappa), point.round
             assert one["contradiction"] == pytest.approx(measured.contradiction), point.round
         rounds = [point.round for point in points]
-        starts = restarts(rounds, [point.era for point in points])
+        starts = restarts(rounds, [point.segment for point in points])
         assert restarts(rounds, [one["era"] for one in curve]) == starts
 
         assert (stop["reason"], stop["labelled"], stop["round"]) == (

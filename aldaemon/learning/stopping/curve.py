@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from aldaemon.learning.round_types import Evidence, Labelled, RoundRequest
 
@@ -31,7 +31,7 @@ class Point(Struct):
     size: int  # units: tokens for spans, else the same as `labelled`
     # Only the points of one segment can be compared. They share a model, features, classes and
     # pool.
-    era: int
+    segment: int = field(name="era")
     evidence: Evidence
 
     @property
@@ -44,7 +44,7 @@ class Curve:
     """The bookkeeping between rounds, which the daemon and the simulator share."""
 
     points: Sequence[Point] = ()
-    era: int = 0  # that of the next point
+    segment: int = 0  # that of the next point
     classes: Sequence[str] = ()  # those of the last model
 
     @property
@@ -62,7 +62,7 @@ class Curve:
 
     def for_classes(self, classes: Sequence[str]) -> "Curve":
         """The curve as it goes on with a model of these classes."""
-        return Curve(self.points, self.era + self.restarts_with(classes), classes)
+        return Curve(self.points, self.segment + self.restarts_with(classes), classes)
 
     def add_comparisons(
         self,
@@ -74,20 +74,20 @@ class Curve:
         """Give a request what it needs to compare its model with those of earlier rounds."""
         if self.points:
             request.fresh, request.previous_confidence = fresh, self.points[-1].confidence
-        earlier = current_era(self.points) if self._is_under_way else []
+        earlier = current_segment(self.points) if self._is_under_way else []
         for name, point in reference_points(earlier, size).items():
             if packed := decisions_of(point.round):
                 request.references[name] = packed
 
     def point(self, round_number: int, labelled: int, size: int, evidence: Evidence) -> Point:
-        return Point(round_number, labelled, size, self.era, evidence)
+        return Point(round_number, labelled, size, self.segment, evidence)
 
     def with_point(self, point: Point) -> "Curve":
-        return Curve([*self.points, point], self.era, self.classes)
+        return Curve([*self.points, point], self.segment, self.classes)
 
     def oldest_reference(self) -> int:
         """The first round whose decisions a later round may still be compared with."""
-        *earlier, last = current_era(self.points)
+        *earlier, last = current_segment(self.points)
         references = reference_points(earlier, last.size)
         if "half" in references:
             return min(point.round for point in references.values())
@@ -95,7 +95,7 @@ class Curve:
 
     @property
     def _is_under_way(self) -> bool:
-        return bool(self.points) and self.points[-1].era == self.era
+        return bool(self.points) and self.points[-1].segment == self.segment
 
 
 def is_point(fresh: int, batch: int) -> bool:
@@ -103,9 +103,9 @@ def is_point(fresh: int, batch: int) -> bool:
     return 2 * fresh >= batch
 
 
-def current_era(points: Sequence[Point]) -> Sequence[Point]:
+def current_segment(points: Sequence[Point]) -> Sequence[Point]:
     start = len(points)
-    while start and points[start - 1].era == points[-1].era:
+    while start and points[start - 1].segment == points[-1].segment:
         start -= 1
     return points[start:]
 
@@ -122,50 +122,50 @@ def reference_points(earlier: Sequence[Point], size: int) -> dict[str, Point]:
     return references
 
 
-def count_falls(era: Sequence[Point]) -> int:
+def count_falls(segment: Sequence[Point]) -> int:
     falls = 0
-    while falls + 1 < len(era):
-        before, after = era[-falls - 2].confidence, era[-falls - 1].confidence
+    while falls + 1 < len(segment):
+        before, after = segment[-falls - 2].confidence, segment[-falls - 1].confidence
         if before - after <= SOLVER_NOISE * before:
             break
         falls += 1
     return falls
 
 
-def in_steps(era: Sequence[Point]) -> list[Point]:
+def in_steps(segment: Sequence[Point]) -> list[Point]:
     """The points that lie at least STEP apart, counting back from the last."""
     kept: list[Point] = []
-    for point in reversed(era):
+    for point in reversed(segment):
         if not kept or kept[-1].size - point.size >= STEP:
             kept.append(point)
     return kept[::-1]
 
 
-def steadiness(era: Sequence[Point]) -> float | None:
+def steadiness(segment: Sequence[Point]) -> float | None:
     """The mean kappa from step to step, over the last three steps.
 
     Where a step takes several rounds, their disagreements are added up.
     """
-    last, lost = len(era) - 1, 0.0
+    last, lost = len(segment) - 1, 0.0
     for number in range(last, 0, -1):
-        kappa = era[number].evidence.kappa.get("previous")
+        kappa = segment[number].evidence.kappa.get("previous")
         if kappa is None:
             return None
         lost += 1 - kappa
-        covered = era[last].size - era[number - 1].size
+        covered = segment[last].size - segment[number - 1].size
         if last - number + 1 >= REFERENCE_AGE and covered >= REFERENCE_AGE * STEP:
             return 1 - lost / REFERENCE_AGE
     return None
 
 
-def since_retuning(era: Sequence[Point]) -> Sequence[Point]:
+def since_retuning(segment: Sequence[Point]) -> Sequence[Point]:
     """The last points that share their cross-validated parameters, and so can be compared."""
-    if not era or not era[-1].evidence.tuning:
-        return era
-    start, latest = len(era), _parameters(era[-1])
-    while start and _parameters(era[start - 1]) == latest:
+    if not segment or not segment[-1].evidence.tuning:
+        return segment
+    start, latest = len(segment), _parameters(segment[-1])
+    while start and _parameters(segment[start - 1]) == latest:
         start -= 1
-    return era[start:]
+    return segment[start:]
 
 
 def _parameters(point: Point) -> dict[str, float]:

@@ -16,7 +16,7 @@ from aldaemon.learning.stopping.curve import (
     STEP,
     Point,
     count_falls,
-    current_era,
+    current_segment,
     in_steps,
     since_retuning,
     steadiness,
@@ -32,7 +32,7 @@ class Verdict(Struct):
 
 def decide(points: Sequence[Point], settings: Stopping) -> Verdict:
     """Decide whether to stop at the curve's last point."""
-    curve = since_retuning(current_era(points))
+    curve = since_retuning(current_segment(points))
     if not curve:
         return Verdict()
     falls = count_falls(curve)

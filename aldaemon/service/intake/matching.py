@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from aldaemon.errors import BadRecord, short_repr
-from aldaemon.identity import check_shape, looks_the_same, prose_fields, stable_id, wording
+from aldaemon.identity import ShapeCheck, looks_the_same, prose_fields, stable_id, wording
 from aldaemon.labels import LabelSpelling
 from aldaemon.learning.tasks import Task
 from aldaemon.ledger import Ledger
@@ -38,7 +38,7 @@ class Matcher:
             on_new=lambda name: ledger.labels.learn_names([name]),
         )
         self._replacement_checks = replacement_checks()
-        self._first_item = self._items.at_rows([0])[0].item
+        self._check_shape = ShapeCheck(self._items.at_rows([0])[0].item)
 
     def match(
         self, entries: Sequence[tuple[int, Annotation] | Rejection]
@@ -146,7 +146,7 @@ class Matcher:
         item = Item(annotation.id or stable_id(annotation), *content)
         if item.text is not None and (item.tokens is not None or item.vector is not None):
             item.extra, item.text = {"text": item.text}, None
-        check_shape(item, self._first_item)
+        self._check_shape(item)
         return item
 
     def _spelt_as_known(self, label: Label) -> Label:

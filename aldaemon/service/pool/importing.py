@@ -3,18 +3,17 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TypeAlias
 
 import msgspec
 import structlog
 
 from aldaemon.config.limits import MEBIBYTE
-from aldaemon.errors import AldaemonError, BadRecord, short_repr
+from aldaemon.errors import AldaemonError, short_repr
 from aldaemon.formats.options import ReadOptions
-from aldaemon.formats.pools import options_for_file, read_pool
-from aldaemon.identity import check_shape, stable_id
+from aldaemon.formats.pools import Entry, checked, options_for_file, read_pool, rejected_item
+from aldaemon.identity import ShapeCheck, stable_id
 from aldaemon.ledger import Ledger
-from aldaemon.records import Item, Rejection
+from aldaemon.records import Rejection
 from aldaemon.service.pool.revision import PoolRevision
 from aldaemon.service.rejections import RejectionReporter
 
@@ -22,9 +21,6 @@ log = structlog.get_logger()
 
 _FEWEST_SECONDS, _MOST_SECONDS = 2.0, 15.0
 _CHUNK_BYTES = 48 * MEBIBYTE
-_SHOWN_CHARACTERS = 2000
-
-_Entry: TypeAlias = tuple[int, Item] | Rejection
 
 
 class PoolImport:
@@ -47,9 +43,6 @@ class PoolImport:
         self._chunks = _light_chunks(self._entries())
         self._rejected: set[bytes] = set()
         self._started = time.monotonic()
-        self._like = (
-            self._ledger.items.at_rows([0])[0].item if self._ledger.items.row_count() else None
-        )
         self.read = self.added = 0
         self.rows: set[int] = set()  # of a file that is not for the pool
 
@@ -76,32 +69,23 @@ class PoolImport:
         )
         return True
 
-    def _entries(self) -> Iterator[_Entry]:
+    def _entries(self) -> Iterator[Entry]:
         try:
             options = self._options
             if self._revision is None:  # only the pool file itself must have the named columns
                 options = options_for_file(self._path, options)
-            yield from read_pool(self._path, options)
+            items = self._ledger.items
+            like = items.at_rows([0])[0].item if items.row_count() else None
+            yield from checked(read_pool(self._path, options), ShapeCheck(like))
         except AldaemonError as error:
             if not (self._in_pool or self._ledger.progress.state().round):
                 raise
             yield Rejection(0, str(error))
 
-    def _store(self, chunk: list[_Entry]) -> None:
-        lines, items, rejections = [], [], []
-        for entry in chunk:
-            if isinstance(entry, Rejection):
-                rejections.append(entry)
-                continue
-            line, item = entry
-            self._like = self._like or item
-            try:
-                check_shape(item, self._like)
-            except BadRecord as error:
-                rejections.append(_rejection(line, item, str(error)))
-            else:
-                lines.append(line)
-                items.append(item)
+    def _store(self, chunk: list[Entry]) -> None:
+        rejections = [entry for entry in chunk if isinstance(entry, Rejection)]
+        lines = [entry[0] for entry in chunk if isinstance(entry, tuple)]
+        items = [entry[1] for entry in chunk if isinstance(entry, tuple)]
         if self._revision:
             self._revision.before_storing(lines, items)
         added = self._ledger.items.add(items, in_pool=self._in_pool)
@@ -116,7 +100,7 @@ class PoolImport:
                     f"the id {short_repr(item.id)} keeps the text that it first came with; give "
                     "this one another id, or start a new project"
                 )
-                rejections.append(_rejection(lines[position], item, cause))
+                rejections.append(rejected_item(lines[position], item, cause))
         else:
             # Such a file is often numbered from 1, as the pool is.
             for item in clashing:
@@ -128,9 +112,9 @@ class PoolImport:
         self._rejected |= self._rejections.add(self._source, rejections)
 
 
-def _light_chunks(entries: Iterable[_Entry]) -> Iterator[list[_Entry]]:
+def _light_chunks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
     """As many at a time as take a fixed amount of memory, whatever the items' size."""
-    chunk: list[_Entry] = []
+    chunk: list[Entry] = []
     weight = 0
     for entry in entries:
         chunk.append(entry)
@@ -144,7 +128,3 @@ def _light_chunks(entries: Iterable[_Entry]) -> Iterator[list[_Entry]]:
             yield chunk
             chunk, weight = [], 0
     yield chunk
-
-
-def _rejection(line: int, item: Item, cause: str) -> Rejection:
-    return Rejection(line, cause, msgspec.json.encode(item.record()).decode()[:_SHOWN_CHARACTERS])

@@ -21,7 +21,7 @@ _MOST_SAMPLE_LABELS = 10_000
 class RoundPlan:
     request: RoundRequest
     seq: int  # the last annotation that it has seen
-    era: int
+    segment: int
     training: Amount
     can_learn: bool
     audit_rows: list[int]
@@ -69,7 +69,7 @@ class Planner:
         plan = RoundPlan(
             request,
             seq=ledger.labels.last_seq(),
-            era=state.era,
+            segment=state.segment,
             training=amount,
             can_learn=self._task.can_learn(training.labels),
             audit_rows=audit_rows,

@@ -89,7 +89,7 @@ class Refits:
         delivered, checksum = state.delivered, checksum_of(self._store, state.models.get("last"))
         return (
             delivered is None
-            or delivered.era != state.era  # the settings may have changed
+            or delivered.segment != state.segment  # the settings may have changed
             or ("last" in state.models and not checksum)  # its artifact was lost
             or delivered.checksum != checksum  # or made again, by a job that ran twice
             or self._ledger.statistics.has_more_to_learn(delivered.seq)

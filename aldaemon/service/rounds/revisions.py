@@ -52,7 +52,7 @@ class Revisions:
     def _break_the_curve(self, now: ProjectState) -> bool:
         """After many revisions, a change in confidence would say nothing about the pool."""
         points = self._ledger.progress.points()
-        if not points or points[-1].era != now.era:
+        if not points or points[-1].segment != now.segment:
             return False
         revised = self._ledger.statistics.revised(now.rise_seq or now.point_seq, now.point_seq)
         return revised.items >= MANY_LABELS * points[-1].labelled and is_point(

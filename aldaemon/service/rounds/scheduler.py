@@ -102,7 +102,7 @@ class Scheduler:
             return
         plan, _ = self.running
         state, outcome = self._ledger.progress.state(), outcome_of(plan.order_name)
-        if state.era != plan.era or state.round + 1 != plan.request.round:
+        if state.segment != plan.segment or state.round + 1 != plan.request.round:
             self.running = None  # overtaken by `add`, `resume` or a review
         elif outcome in self._store:
             self._dispatcher.note_made(outcome)

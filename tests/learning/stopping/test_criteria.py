@@ -65,7 +65,7 @@ def test_stabilising_predictions_averages_the_last_three_kappas():
 def test_a_restarted_curve_starts_the_window_again():
     points = curve([{"stability": 1}] * 6)
     for point in points[2:]:
-        point.era = 2
+        point.segment = 2
     assert [bool(stop) for stop in stops(points, rules="stabilising-predictions")] == [0] * 5 + [1]
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from aldaemon.config.stopping import Stopping
 from aldaemon.learning.evidence import expected_change
 from aldaemon.learning.round_types import Evidence
-from aldaemon.learning.stopping.curve import Point, current_era, is_point, reference_points
+from aldaemon.learning.stopping.curve import Point, current_segment, is_point, reference_points
 from aldaemon.learning.stopping.rule import decide
 from aldaemon.learning.tasks import Prediction
 from aldaemon.learning.trained import Trained
@@ -17,7 +17,7 @@ from tests.support.learning import corpus_of, examples, recipe_for
 FALLING = [0.5, 0.9, 0.8, 0.7, 0.6]
 
 
-def curve(confidences, eras=0, change=0.05, previous=0.95, recent=0.95, half=0.9, batch=100):
+def curve(confidences, segments=0, change=0.05, previous=0.95, recent=0.95, half=0.9, batch=100):
     """Each measure is one value for all the points, or a list."""
 
     def at(values, number):
@@ -27,7 +27,7 @@ def curve(confidences, eras=0, change=0.05, previous=0.95, recent=0.95, half=0.9
     for n, confidence in enumerate(confidences):
         kappa = {"previous": at(previous, n), "recent": at(recent, n), "half": at(half, n)}
         evidence = Evidence(confidence, kappa=kappa, change={"recent": at(change, n)})
-        points.append(Point(n + 1, batch * (n + 1), batch * (n + 1), at(eras, n), evidence))
+        points.append(Point(n + 1, batch * (n + 1), batch * (n + 1), at(segments, n), evidence))
     return points
 
 
@@ -79,8 +79,8 @@ def test_small_rounds_are_not_stable_merely_for_being_small():
 
 
 def test_a_restarted_curve_has_no_falls():
-    points = curve(FALLING, eras=[0, 0, 0, 1, 1])
-    assert [point.round for point in current_era(points)] == [4, 5]
+    points = curve(FALLING, segments=[0, 0, 0, 1, 1])
+    assert [point.round for point in current_segment(points)] == [4, 5]
     assert decide(points, Stopping()).falls == 1
 
 

@@ -131,13 +131,13 @@ def start(make_desk, monkeypatch):
 
 @pytest.fixture
 def stop_by_rule(monkeypatch):
-    """`stop_by_rule(n)` has a rule fire at the n-th point of an era."""
+    """`stop_by_rule(n)` has a rule fire at the n-th point of a segment."""
 
     def after(count):
         def decide(points, _):
-            era = [point for point in points if point.era == points[-1].era]
-            fired = "confidence_fell" if len(era) >= count else None
-            return Verdict(fired, False, len(era) - 1, era[0].round)
+            segment = [point for point in points if point.segment == points[-1].segment]
+            fired = "confidence_fell" if len(segment) >= count else None
+            return Verdict(fired, False, len(segment) - 1, segment[0].round)
 
         monkeypatch.setattr(round_commit, "decide", decide)
 
