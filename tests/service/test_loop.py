@@ -3,7 +3,7 @@
 import json
 
 from aldaemon import load_model
-from aldaemon.demo.script import digits
+from aldaemon.demo.annotator import digits
 from tests.support.service import command, write_jsonl
 from tests.support.texts import corpus
 

@@ -113,7 +113,7 @@ def test_a_backup_holds_one_moment_though_the_daemon_goes_on(make_desk, tmp_path
             (desk.project.batches / name).write_text("{}\n")
         copy_models(*arguments)
 
-    monkeypatch.setattr(backup, "Ledger", open_after_two_requests)
+    monkeypatch.setattr(backup, "ledger_if_any", open_after_two_requests)
     monkeypatch.setattr(backup._Copying, "_copy_models", go_on_meanwhile)
     back_up(desk.project.root, tmp_path / "copy")
     desk.close()
