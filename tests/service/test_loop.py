@@ -224,7 +224,7 @@ def test_review_finds_wrong_and_disputed_labels_and_sends_them_out_again(make_se
     disputed, doubted = map(json.loads, listed)
     assert disputed["annotators"] == {"": "billing", "second": "bug"}
     assert (doubted["id"], doubted["suggestion"]) == ("item-0", "bug")
-    assert "the model says bug" in " ".join(command("review", service.folder).stdout.split())
+    assert "the model suggests bug" in " ".join(command("review", service.folder).stdout.split())
 
     again = service.next_event()
     assert (ids(again), again["review"]) == (["item-1", "item-0"], True)
