@@ -177,6 +177,9 @@ class Labels(Tables):
     def last_seq(self) -> int:
         return int(self._db.value("SELECT coalesce(max(seq), 0) FROM annotations"))
 
+    def first_seq_from(self, source: str) -> int:
+        return int(self._db.value("SELECT min(seq) FROM annotations WHERE source = ?", source) or 0)
+
     def last_seq_of(self, items: Iterable[int], source_prefix: str) -> int:
         sql = "SELECT max(seq) FROM annotations WHERE instr(source, ?) = 1 AND item IN"
         return max((seq or 0 for (seq,) in self._db.among(sql, items, source_prefix)), default=0)

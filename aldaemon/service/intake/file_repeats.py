@@ -102,7 +102,7 @@ class FileRepeats:
             # The rows that showed the file to be a copy are no longer new to it.
             if hash(record) in rejected and (earlier := _in_files(last, own)):
                 verdicts.doubtful[key] = _rejection(last, record, earlier[-1], own[-1])
-            elif original and self._holds_all_of(original.source):
+            elif original and self._is_a_copy_of(original.source, correction=own[-1]):
                 ignored += 1
             elif original:
                 verdicts.doubtful[key] = _rejection(last, record, original, own[-1])
@@ -179,8 +179,10 @@ class FileRepeats:
         is_another_file = self._fresh and not self._has_unchanged_rows
         return not is_another_file and self._newest_lost > original.seq
 
-    def _holds_all_of(self, source: str) -> bool:
-        return source != self._source and self._items_of(source) <= self._repeated_items
+    def _is_a_copy_of(self, source: str, correction: StoredAnnotation) -> bool:
+        """A file that was in use before the correction may mean the rows that were added to it."""
+        holds_all = source != self._source and self._items_of(source) <= self._repeated_items
+        return holds_all and not 0 < self._first_seq < correction.seq
 
     def _may_yet_be_a_copy(self, answer: Answer, own: list[StoredAnnotation]) -> bool:
         others = {one.source for one in _in_files(answer, own)} - {self._source}
@@ -190,6 +192,10 @@ class FileRepeats:
     def _was_read_before(self) -> bool:
         """Whether a file has held just these answers. A lone answer may well be given again."""
         return not self._appended and self._ledger.sources.knows_version(self._version)
+
+    @cached_property
+    def _first_seq(self) -> int:
+        return self._ledger.labels.first_seq_from(self._source)
 
     @cached_property
     def _items(self) -> set[int]:

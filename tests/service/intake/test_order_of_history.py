@@ -251,3 +251,13 @@ def test_the_manuals_ways_to_restore_give_the_labels_that_the_project_had(desk, 
     restored.send(*said(("ana", "5", "")))
     assert labels(restored) == "1b"
     restored.close()
+
+
+def test_a_change_of_mind_that_is_appended_to_a_log_is_never_dropped_in_silence(desk):
+    desk.write("log.jsonl", [{"id": "9", "label": "a"}])
+    desk.write("first.csv", table("0a 1a"))
+    desk.send(*({"id": item, "label": "b"} for item in "01"))
+    desk.write("log.jsonl", [{"id": item, "label": "a"} for item in "01"], mode="a")
+
+    assert labels(desk) == "0b 1b 9a"
+    assert [where[:2] for where in desk.rejected()] == [("labelled/log.jsonl", n) for n in (2, 3)]
