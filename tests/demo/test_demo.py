@@ -1,4 +1,4 @@
-"""`aldaemon demo`, with the real daemon."""
+"""`aldaemon demo`, with the real daemon. The README's test runs it to its default stop."""
 
 from tests.support.service import command
 
@@ -11,14 +11,6 @@ def test_the_demo_has_streams_of_its_own_on_a_shared_server(make_redis, monkeypa
     assert command("demo", "--set", "stopping.budget=25").exit_code == 0
 
     assert server.client.keys("aldaemon:*") == [b"aldaemon:demo:owner"]
-
-
-def test_the_demo_stops_on_a_fall_in_confidence():
-    result = command("demo")
-
-    assert "Stop: confidence_fell." in result.stdout
-    assert "were left unlabelled" in result.stdout
-    assert "With all the other items labelled" in result.stdout
 
 
 def test_the_demo_says_why_its_daemon_could_not_start():

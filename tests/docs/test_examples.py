@@ -93,12 +93,14 @@ def test_the_readme_gives_the_test_command_that_ci_runs():
     assert TEST_COMMAND in (ROOT / ".ci/run").read_text().splitlines()
 
 
-def test_the_readme_runs_the_demo_and_reaches_a_second_batch(reader):
+def test_the_readme_runs_the_demo_to_its_stop_and_reaches_a_second_batch(reader):
     reader.write_tickets("tickets.csv", 120)
 
     output = reader.follow("README.md")
 
-    assert "confidence_fell" in output
+    assert "Stop: confidence_fell." in output
+    assert "were left unlabelled" in output
+    assert "With all the other items labelled" in output
     assert reader.batch(2).active.max_row == 1 + 50
 
 
