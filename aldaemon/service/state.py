@@ -159,9 +159,8 @@ class StateStore:
 
 def _stop_message(reason: str, labelled: int, falls: int) -> str:
     labels = "1 label" if labelled == 1 else f"{labelled:,} labels"
-    ran_out = reason in RAN_OUT
-    verb, caveat = ("has ended", "No stopping rule had fired. ") if ran_out else ("can stop", "")
-    return (
-        f"Labelling {verb} at {labels}: {_REASONS[reason].format(falls=falls)}. {caveat}"
-        "This holds for this pool, model and features only."
-    )
+    why = _REASONS[reason].format(falls=falls)
+    if reason in RAN_OUT:
+        return f"Labelling has ended at {labels}: {why}. No stopping rule had been met."
+    scope = "This holds for this pool, model and features only."
+    return f"Labelling can stop at {labels}: {why}. {scope}"
