@@ -79,12 +79,15 @@ def _doubtful_labels(project: Project, limit: int) -> list[Doubtful]:
 
 def _print_table(found: list[Doubtful]) -> None:
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Column, Table
     from rich.text import Text
 
     from aldaemon.reporting.terminal import printable
 
-    table = Table("id", "text", "label", "why it is listed", box=None, pad_edge=False)
+    headings = ("id", "text", "label", "why it is listed")
+    table = Table(
+        *(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False
+    )
     for one in found:
         reasons = [
             f"{who or 'unnamed'}: {_in_words(answer)}" for who, answer in one.annotators.items()

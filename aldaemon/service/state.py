@@ -20,8 +20,8 @@ log = structlog.get_logger()
 
 _REASONS = {
     "confidence_fell": (
-        "the model's confidence has fallen {falls} rounds in a row, so what is left in the pool "
-        "no longer teaches it"
+        "the model's confidence has fallen {falls} rounds in a row, which suggests that the rest "
+        "of the pool has little left to teach it"
     ),
     "settled": "the model's predictions have stopped changing as labels are added",
     "budget": "the budget is spent",
