@@ -70,6 +70,10 @@ class Stop(_Judgement, kw_only=True):
     model: str | None = None
     peak_model: str | None = None
 
+    def body(self) -> dict[str, Any]:
+        """The reason comes first, because people read `stop.json`."""
+        return {"reason": self.reason, "message": self.message} | super().body()
+
 
 class Resumed(Event, kw_only=True):
     type: str = "resumed"

@@ -34,7 +34,9 @@ def test_digits_run_to_a_fall_in_confidence_and_can_be_resumed(make_service):
     assert [list(map(json.loads, f.read_text().splitlines())) for f in files] == [
         batch["items"] for batch in batches
     ]
-    assert json.loads((service.project.batches / "stop.json").read_text()) == stop
+    stop_file = json.loads((service.project.batches / "stop.json").read_text())
+    assert stop_file == stop
+    assert list(stop_file)[4:6] == ["reason", "message"]  # not after the whole curve
     assert {entry["level"] for entry in service.logs()} == {"info"}
 
     service.stop()
