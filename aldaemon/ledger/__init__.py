@@ -51,6 +51,11 @@ class Ledger:
     def __exit__(self, *_: object) -> None:
         self._db.close()
 
+    def log_after_commit(self, event: str, **fields: object) -> None:
+        import structlog  # slow to import, and commands that only read never log
+
+        self.after_commit(lambda: structlog.get_logger().info(event, **fields))
+
     def damage(self) -> str | None:
         """The first fault that a check of the whole file finds."""
         verdict: str = self._db.value("PRAGMA integrity_check(1)")

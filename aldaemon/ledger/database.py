@@ -100,7 +100,7 @@ class Database:
             action()
 
     def after_commit(self, action: Callable[[], None]) -> None:
-        """Run this only if the open transaction commits. Use it for logs and state in memory."""
+        """Run this only if the open transaction commits. Use it for state in memory."""
         self._after_commit.append(action)
 
     def execute(self, sql: str, *parameters: Any) -> sqlite3.Cursor:

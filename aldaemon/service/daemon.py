@@ -28,7 +28,6 @@ from aldaemon.service.problems import Problems
 from aldaemon.service.rounds.housekeeping import Housekeeping
 from aldaemon.service.rounds.outbox import FolderOutbox, StreamOutbox
 from aldaemon.service.rounds.scheduler import Scheduler
-from aldaemon.service.state import StateStore
 from aldaemon.system.disk import write_file
 from aldaemon.system.runtime_status import RuntimeStatus, WorkerState
 from aldaemon.tools.sync import ToolSync
@@ -70,7 +69,6 @@ class Daemon:
         """Any thread may call `wake` to start a turn. Long work calls `keep_alive` for systemd."""
         self._project, self._settings, self._ledger, self._url = project, settings, ledger, url
         self._problems, self._wake, self._keep_alive = problems, wake, keep_alive
-        self._state = state = StateStore(project, ledger)
         self._redis = redis = connect(url)
         keys, store = Keys(settings.name), Store(project.artifacts)
 
@@ -82,8 +80,8 @@ class Daemon:
 
         self._intake = intake = Intake(settings, ledger, keep_alive)
         rejections = intake.rejections
-        self._pool = PoolWatcher(project.root, settings, ledger, state, rejections, keep_alive)
-        self._commands = CommandHandler(project, settings, ledger, state, self._pool, rejections)
+        self._pool = PoolWatcher(project.root, settings, ledger, rejections, keep_alive)
+        self._commands = CommandHandler(project, settings, ledger, self._pool, rejections)
         self._tool = None
         if settings.connector:
             self._tool = ToolInbox(ToolSync(settings, project.root, wake), ledger, intake, problems)
@@ -96,13 +94,13 @@ class Daemon:
         for inbox in self._inboxes.values():
             closing.callback(inbox.close)
 
-        self._to_stream = StreamOutbox(project, settings, ledger, state, redis, wake)
+        self._to_stream = StreamOutbox(project, settings, ledger, redis, wake)
         self._to_folder = FolderOutbox(project.batches, settings, ledger)
         self._housekeeping = Housekeeping(project, ledger, store)
         # Rounds begin once the pool and the labels that were waiting have been read.
         self._rounds: Scheduler | None = None
         self._new_scheduler = partial(
-            Scheduler, settings, encoder, ledger, state, store, self._dispatcher, wake
+            Scheduler, project, settings, encoder, ledger, self._dispatcher, wake
         )
         self._has_pool = not self._pool.has_backlog
         self._must_retry = self._must_hold_out = True
@@ -178,7 +176,7 @@ class Daemon:
         importing = self._pool.has_backlog
         backlog = any(inbox.has_backlog for inbox in self._inboxes.values())
         if self._must_hold_out and not (importing or backlog):
-            fill_holdouts(self._settings, self._ledger, self._state)
+            fill_holdouts(self._settings, self._ledger)
             self._must_hold_out = False
             self._rounds = self._rounds or self._new_scheduler()
         if self._rounds:

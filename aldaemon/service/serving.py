@@ -23,7 +23,6 @@ from aldaemon.service.ownership import Ownership
 from aldaemon.service.pinning import pin_encoder
 from aldaemon.service.problems import Problems
 from aldaemon.service.settings import check_imported_model, project_settings, record_settings
-from aldaemon.service.state import StateStore
 from aldaemon.system.locking import try_lock
 from aldaemon.system.logs import configure_logs
 from aldaemon.system.notify import Notifier
@@ -131,5 +130,5 @@ def _settle_settings(project: Project, ledger: Ledger) -> tuple[Settings, str | 
         log.warning("setting_unused", setting=setting, cause=cause)
     check_imported_model(settings)
     settings, encoder = pin_encoder(project.root, settings, ledger)
-    record_settings(settings, encoder, ledger, StateStore(project, ledger))
+    record_settings(settings, encoder, ledger)
     return settings, encoder

@@ -22,7 +22,7 @@ from aldaemon.service.pinning import (
     note_built_in_values,
     pin_defaults,
 )
-from aldaemon.service.state import StateStore
+from aldaemon.service.state import restart_curve, want_round
 
 
 def project_settings(project: Project, ledger: Ledger | None) -> Settings:
@@ -50,9 +50,7 @@ def check_imported_model(settings: Settings) -> None:
         raise ConfigError(checked.stderr.strip().rpartition("\n")[2])
 
 
-def record_settings(
-    settings: Settings, encoder: str | None, ledger: Ledger, state: StateStore
-) -> None:
+def record_settings(settings: Settings, encoder: str | None, ledger: Ledger) -> None:
     """Pin the defaults, and restart the curve if a change makes confidences incomparable."""
     learning = {
         "task": settings.task,
@@ -70,8 +68,8 @@ def record_settings(
         if before is None:
             ledger.facts.identity = secrets.token_hex(8)
         elif changed := [key for key in basis if basis[key] != before.get(key)] + upgraded:
-            state.restart_curve(f"{', '.join(changed)} changed")
-            state.want_round()
+            restart_curve(ledger, f"{', '.join(changed)} changed")
+            want_round(ledger)
         if not ledger.progress.state().round:
             pin_defaults(settings, ledger)
         ledger.facts.setting_fingerprints = basis

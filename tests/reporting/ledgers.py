@@ -14,8 +14,8 @@ from aldaemon.learning.tasks import task_for
 from aldaemon.ledger import Ledger
 from aldaemon.ledger.labels import Answer
 from aldaemon.records import Item, Offer, Rejection
+from aldaemon.service import state
 from aldaemon.service.settings import record_settings
-from aldaemon.service.state import StateStore
 from aldaemon.system.locking import try_lock
 from aldaemon.system.runtime_status import RuntimeStatus, WorkerState
 from tests.support.desk import set_state
@@ -33,8 +33,8 @@ class Made:
         self.project.config.write_text(commented_config(values), encoding="utf-8")
         self.ledger = ledger = Ledger(self.project.ledger, writable=True)
         ledger._db.execute("PRAGMA synchronous = OFF")
-        self.settings, self.state = Settings(**values), StateStore(self.project, ledger)
-        record_settings(self.settings, None, ledger, self.state)
+        self.settings = Settings(**values)
+        record_settings(self.settings, None, ledger)
         items = [Item(str(n), f"text {n}") for n in range(pool + confidence_set)]
         with ledger.transaction():
             ledger.items.add(items, in_pool=True)
@@ -62,7 +62,7 @@ class Made:
     def rounds(self, confidences, **evidence):
         for confidence in confidences:
             with self.ledger.transaction():
-                number = self.state.record_round(0, seeding=False, classes=None)
+                number = state.record_round(self.ledger, 0, seeding=False, classes=None)
                 curve, size = self.ledger.progress.curve(), 10 * number
                 point = curve.point(number, size, size, Evidence(confidence, **evidence))
                 verdict = decide([*curve.points, point], self.settings.stopping)
@@ -72,7 +72,7 @@ class Made:
 
     def restart(self, cause):
         with self.ledger.transaction():
-            self.state.restart_curve(cause)
+            state.restart_curve(self.ledger, cause)
         return self
 
     def change(self, **fields):
@@ -81,7 +81,7 @@ class Made:
 
     def stop(self, reason):
         with self.ledger.transaction():
-            self.state.stop(reason, self.ledger.progress.points())
+            state.stop(self.ledger, self.project, reason, self.ledger.progress.points())
         return self
 
     def reject(self, source, line, cause):

@@ -20,7 +20,6 @@ from aldaemon.service.rounds.housekeeping import Housekeeping
 from aldaemon.service.rounds.outbox import FolderOutbox, StreamOutbox
 from aldaemon.service.rounds.scheduler import Scheduler
 from aldaemon.service.settings import project_settings, record_settings
-from aldaemon.service.state import StateStore
 from aldaemon.transport.keys import Keys
 from tests.support.service import Service
 
@@ -47,11 +46,11 @@ class Desk:
         self.ledger = self._closing.enter_context(Ledger(self.project.ledger, writable=True))
         project, ledger = self.project, self.ledger
         self.settings = settings = project_settings(project, ledger)
-        self.state, self.store = StateStore(project, ledger), Store(project.artifacts)
+        self.store = Store(project.artifacts)
         self.keys, self.problems = Keys(settings.name), Problems()
-        record_settings(settings, None, ledger, self.state)
+        record_settings(settings, None, ledger)
         self.intake = intake = Intake(settings, ledger, int)
-        self.pool = PoolWatcher(project.root, settings, ledger, self.state, intake.rejections, int)
+        self.pool = PoolWatcher(project.root, settings, ledger, intake.rejections, int)
         while self.pool.has_backlog:
             self.pool.step()
         self.stream, self.folder = (
@@ -64,17 +63,17 @@ class Desk:
             self.folder.retry_rejected()
 
     def commands(self):
-        parts = self.project, self.settings, self.ledger, self.state
+        parts = self.project, self.settings, self.ledger
         return CommandHandler(*parts, self.pool, self.intake.rejections)
 
     def hold_out(self):
-        fill_holdouts(self.settings, self.ledger, self.state)
+        fill_holdouts(self.settings, self.ledger)
 
     def scheduler(self, dispatcher):
-        return Scheduler(self.settings, None, self.ledger, self.state, self.store, dispatcher, int)
+        return Scheduler(self.project, self.settings, None, self.ledger, dispatcher, int)
 
     def stream_outbox(self, redis):
-        return StreamOutbox(self.project, self.settings, self.ledger, self.state, redis, int)
+        return StreamOutbox(self.project, self.settings, self.ledger, redis, int)
 
     def folder_outbox(self):
         return FolderOutbox(self.project.batches, self.settings, self.ledger)

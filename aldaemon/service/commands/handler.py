@@ -11,7 +11,7 @@ from aldaemon.service.commands.requests import Add, Resume, Review, waiting
 from aldaemon.service.pool.watcher import PoolWatcher
 from aldaemon.service.rejections import RejectionReporter
 from aldaemon.service.rounds.commit import publish_batch
-from aldaemon.service.state import StateStore
+from aldaemon.service.state import record_review, restart_curve, resume
 
 _LOOK_SECONDS = 0.25
 
@@ -22,12 +22,11 @@ class CommandHandler:
         project: Project,
         settings: Settings,
         ledger: Ledger,
-        state: StateStore,
         pool: PoolWatcher,
         rejections: RejectionReporter,
     ) -> None:
         self._project, self._settings, self._ledger = project, settings, ledger
-        self._state, self._pool, self._rejections = state, pool, rejections
+        self._pool, self._rejections = pool, rejections
         self._looked = -_LOOK_SECONDS
 
     @property
@@ -76,9 +75,9 @@ class CommandHandler:
                 self._send_for_review(ids)
 
     def _resume(self) -> None:
-        self._state.restart_curve("the project was resumed")
+        restart_curve(self._ledger, "the project was resumed")
         if self._ledger.progress.state().stop:
-            self._state.resume("resume")
+            resume(self._ledger, "resume")
 
     def _send_for_review(self, ids: list[str]) -> None:
         found, busy = self._ledger.items.by_id(ids), set(self._ledger.outstanding.rows())
@@ -88,7 +87,7 @@ class CommandHandler:
                 busy.add(stored.row)
                 chosen.append(stored)
         if chosen:
-            number = self._state.record_review()
+            number = record_review(self._ledger)
             # No suggestion goes with them, because it would sway the second opinion.
             batch = [(stored, Offer(stored.item, number, purpose="review")) for stored in chosen]
             publish_batch(self._settings, self._ledger, number, batch, review=True)

@@ -10,7 +10,6 @@ from functools import cache, cached_property
 from itertools import islice
 from typing import NamedTuple
 
-import structlog
 from xxhash import xxh3_64_intdigest
 
 from aldaemon.errors import short_repr
@@ -19,8 +18,6 @@ from aldaemon.ledger.labels import Answer
 from aldaemon.ledger.sources import AnnotationKey
 from aldaemon.ledger.voting import StoredAnnotation
 from aldaemon.records import Rejection
-
-log = structlog.get_logger()
 
 FOLDER = "labelled/"
 _MOST_HARMLESS_REPEATS_HELD = 50_000
@@ -115,9 +112,7 @@ class FileRepeats:
         if len(self._read) > 1 and not (self._appended or must_wait):
             self._ledger.sources.note_version(self._version)
         if ignored:
-            self._ledger.after_commit(
-                lambda: log.info("repeats_ignored", source=self._source, count=ignored)
-            )
+            self._ledger.log_after_commit("repeats_ignored", source=self._source, count=ignored)
         verdicts.new.sort(key=lambda answer: answer.line)
         return verdicts
 

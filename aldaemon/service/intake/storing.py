@@ -8,7 +8,6 @@ from hashlib import blake2b
 from typing import TypeAlias, TypeVar
 
 import msgspec
-import structlog
 from msgspec import structs
 
 from aldaemon.config.limits import MEBIBYTE
@@ -20,8 +19,6 @@ from aldaemon.ledger.labels import Answer
 from aldaemon.records import Annotation, Rejection
 from aldaemon.service.intake.matching import Matcher
 from aldaemon.service.rejections import RejectionReporter
-
-log = structlog.get_logger()
 
 _TICK = 1e-6  # seconds
 _CLOCKS_MAY_DIFFER = 2.0  # seconds
@@ -89,9 +86,7 @@ class Intake:
 
     def announce(self, source: str, count: int) -> None:
         if count:
-            self._ledger.after_commit(
-                lambda: log.info("annotations_stored", source=source, count=count)
-            )
+            self._ledger.log_after_commit("annotations_stored", source=source, count=count)
 
     def _without_repeats(self, answers: Sequence[Answer]) -> Sequence[Answer]:
         """Drop repeats of answers that were dated ahead. Their stated time identifies them."""

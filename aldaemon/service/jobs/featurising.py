@@ -20,7 +20,7 @@ from aldaemon.learning.round_types import SPACE_SAMPLE_ITEMS
 from aldaemon.ledger import Ledger
 from aldaemon.ledger.facts import FittedSpace
 from aldaemon.service.jobs.dispatcher import Job
-from aldaemon.service.state import StateStore
+from aldaemon.service.state import restart_curve
 
 log = structlog.get_logger()
 
@@ -42,14 +42,13 @@ class Featurising:
         settings: Settings,
         encoder: str | None,
         ledger: Ledger,
-        state: StateStore,
         store: Store,
         wake: Callable[[], None],
     ) -> None:
         """`encoder` is the digest of the embedding model's files."""
         self._ledger, self._store, self._wake = ledger, store, wake
         self.rows = ledger.items.row_count()
-        space = self._feature_space(settings, encoder, state)
+        space = self._feature_space(settings, encoder)
         self._largest_shard = space.largest_shard
         identity = ledger.facts.identity
 
@@ -134,7 +133,7 @@ class Featurising:
         if not self._has_space:
             yield Job("fit_space", self.setup.space, self.name, background=True)
 
-    def _feature_space(self, recipe: Recipe, encoder: str | None, state: StateStore) -> FittedSpace:
+    def _feature_space(self, recipe: Recipe, encoder: str | None) -> FittedSpace:
         ledger = self._ledger
         settings = fingerprint(recipe.task, recipe.seed, space_settings(recipe), encoder)
         space = ledger.facts.feature_space
@@ -148,5 +147,5 @@ class Featurising:
         with ledger.transaction():
             ledger.facts.feature_space = space
             if outgrown:
-                state.restart_curve("the items more than doubled, so features are fitted anew")
+                restart_curve(ledger, "the items more than doubled, so features are fitted anew")
         return space

@@ -2,16 +2,12 @@
 
 from collections.abc import Collection
 
-import structlog
-
 from aldaemon.config.limits import FEWEST_CONFIDENCE_ITEMS
 from aldaemon.config.settings import Settings
 from aldaemon.errors import ConfigError
 from aldaemon.learning.arrays import draw
 from aldaemon.ledger import Ledger
-from aldaemon.service.state import StateStore
-
-log = structlog.get_logger()
+from aldaemon.service.state import restart_curve
 
 CONFIDENCE_SHARE = 5  # one in five
 MOST_CONFIDENCE_ITEMS = 5000
@@ -28,19 +24,18 @@ def reserve_from_file(settings: Settings, ledger: Ledger, rows: Collection[int])
             "confidence_set holds every text of the pool, which leaves nothing to label; "
             "name another file, or leave the setting out"
         )
-    count = len(chosen)
-    ledger.after_commit(lambda: log.info("confidence_set_drawn", count=count))
+    ledger.log_after_commit("confidence_set_drawn", count=len(chosen))
 
 
-def fill_holdouts(settings: Settings, ledger: Ledger, state: StateStore) -> None:
+def fill_holdouts(settings: Settings, ledger: Ledger) -> None:
     """Call once the labels that were waiting have been read, and after the pool has grown."""
     with ledger.transaction():
         if settings.confidence_set is None:
-            _fill_confidence_set(settings, ledger, state)
+            _fill_confidence_set(settings, ledger)
         _fill_audit(settings, ledger)
 
 
-def _fill_confidence_set(settings: Settings, ledger: Ledger, state: StateStore) -> None:
+def _fill_confidence_set(settings: Settings, ledger: Ledger) -> None:
     """A large addition to the pool gets its share, so that the stopping rule measures it too."""
     held = ledger.items.reserved("confidence")
     rows = range(ledger.facts.rows_drawn_from or 0, ledger.items.row_count())
@@ -52,8 +47,8 @@ def _fill_confidence_set(settings: Settings, ledger: Ledger, state: StateStore) 
     count = min(free // CONFIDENCE_SHARE, fair_share)
     ledger.items.reserve(draw(rows, taken, count, settings.seed, 1), "confidence")
     ledger.facts.rows_drawn_from = rows.stop
-    state.restart_curve("the confidence set changed")
-    ledger.after_commit(lambda: log.info("confidence_set_drawn", count=len(held) + count))
+    restart_curve(ledger, "the confidence set changed")
+    ledger.log_after_commit("confidence_set_drawn", count=len(held) + count)
 
 
 def _fill_audit(settings: Settings, ledger: Ledger) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import msgspec
-import structlog
 
 from aldaemon.config.limits import MEBIBYTE
 from aldaemon.errors import AldaemonError, short_repr
@@ -16,8 +15,6 @@ from aldaemon.ledger import Ledger
 from aldaemon.records import Rejection
 from aldaemon.service.pool.revision import PoolRevision
 from aldaemon.service.rejections import RejectionReporter
-
-log = structlog.get_logger()
 
 _FEWEST_SECONDS, _MOST_SECONDS = 2.0, 15.0
 _CHUNK_BYTES = 48 * MEBIBYTE
@@ -62,10 +59,8 @@ class PoolImport:
             self._rejected |= self._rejections.add(self._source, self._revision.finish())
         self._ledger.rejections.clear(self._source, keep=self._rejected)
         seconds = round(time.monotonic() - self._started, 3)
-        self._ledger.after_commit(
-            lambda: log.info(
-                "items_read", source=self._source, count=self.read, new=self.added, seconds=seconds
-            )
+        self._ledger.log_after_commit(
+            "items_read", source=self._source, count=self.read, new=self.added, seconds=seconds
         )
         return True
 

@@ -16,7 +16,7 @@ from aldaemon.service.pool.holdout import reserve_from_file
 from aldaemon.service.pool.importing import PoolImport
 from aldaemon.service.pool.revision import PoolRevision, how_read
 from aldaemon.service.rejections import RejectionReporter
-from aldaemon.service.state import StateStore
+from aldaemon.service.state import restart_curve, resume, want_round
 
 _LOOK_SECONDS = 0.5
 _SETTLE_SECONDS = 3.0  # a pool file is read once it has been left alone for this long
@@ -39,11 +39,10 @@ class PoolWatcher:
         root: Path,
         settings: Settings,
         ledger: Ledger,
-        state: StateStore,
         rejections: RejectionReporter,
         keep_alive: Callable[[], None],
     ) -> None:
-        self._root, self._settings, self._ledger, self._state = root, settings, ledger, state
+        self._root, self._settings, self._ledger = root, settings, ledger
         self._rejections, self._keep_alive = rejections, keep_alive
         self._options = replace(ReadOptions.of(settings), known=ledger.items)
         self._queue: list[_Pending] = []
@@ -95,7 +94,7 @@ class PoolWatcher:
                 pending.finish(job)
                 # Answers by their ids would be rejected, so they go out again under other ids.
                 if not self._settings.connector and self._ledger.ambiguous_ids.recall_outstanding():
-                    self._state.want_round()
+                    want_round(self._ledger)
         if finished:
             self._queue.pop(0)
         else:
@@ -117,14 +116,14 @@ class PoolWatcher:
         )
 
     def _note_growth(self) -> None:
-        now = self._ledger.progress.state()
+        state = self._ledger.progress.state()
         # This holds before the first round ends too, or it might stop on the pool as it was.
-        if now.round or self._ledger.facts.pool_version is not None:
-            self._state.restart_curve("the pool grew")
-            self._state.want_round()
+        if state.round or self._ledger.facts.pool_version is not None:
+            restart_curve(self._ledger, "the pool grew")
+            want_round(self._ledger)
             # A stop holds for one pool only, but only the user may raise the budget.
-            if now.stop and now.stop["reason"] != "budget":
-                self._state.resume("the pool grew")
+            if state.stop and state.stop["reason"] != "budget":
+                resume(self._ledger, "the pool grew")
 
     def _pool_file_change(self) -> tuple[str, float] | None:
         """The pool file's version and the seconds since it was written, if it has not been read."""

@@ -10,6 +10,7 @@ from aldaemon.artifacts.checksum import stated_checksum
 from aldaemon.artifacts.manifests import model_of
 from aldaemon.artifacts.store import Store
 from aldaemon.config.limits import FEWEST_CONFIDENCE_ITEMS
+from aldaemon.config.project import Project
 from aldaemon.config.settings import Settings
 from aldaemon.events import Batch
 from aldaemon.formats.batches import offer_record
@@ -21,35 +22,32 @@ from aldaemon.learning.tasks import task_for
 from aldaemon.ledger import Ledger
 from aldaemon.ledger.items import Stored
 from aldaemon.records import Offer
-from aldaemon.service.rounds.plan import Planner, RoundPlan
-from aldaemon.service.state import StateStore
+from aldaemon.service import state
+from aldaemon.service.rounds.plan import RoundPlan, budget_left
 
 log = structlog.get_logger()
 
 
 class Committer:
-    def __init__(
-        self, settings: Settings, ledger: Ledger, state: StateStore, store: Store, planner: Planner
-    ) -> None:
-        self._settings, self._ledger, self._state = settings, ledger, state
-        self._store, self._planner = store, planner
+    def __init__(self, project: Project, settings: Settings, ledger: Ledger, store: Store) -> None:
+        self._project, self._settings, self._ledger, self._store = project, settings, ledger, store
 
     def commit(self, plan: RoundPlan, outcome: RoundOutcome) -> None:
         model = model_of(plan.order_name) if plan.can_learn and plan.sample_rows is None else None
         curve, verdict = self._judge(plan, outcome)
         with self._ledger.transaction():
             classes = outcome.classes if model else None
-            self._state.record_round(plan.seq, seeding=not plan.can_learn, classes=classes)
+            state.record_round(self._ledger, plan.seq, seeding=not plan.can_learn, classes=classes)
             self._keep_model(plan, model, outcome)
             if model and verdict:
-                self._state.record_point(curve, verdict, outcome.decisions, model, plan.seq)
+                state.record_point(self._ledger, curve, verdict, outcome.decisions, model, plan.seq)
             self._log(plan, outcome)
             if verdict and verdict.settled:
-                self._state.advise_stopping(curve.points)
+                state.advise_stopping(self._ledger, curve.points)
             if reason := self._reason_to_stop(plan, verdict):
-                self._state.stop(reason, curve.points)
+                state.stop(self._ledger, self._project, reason, curve.points)
             elif batch := self._batch(plan, outcome.picks):
-                self._state.record_batch()
+                state.record_batch(self._ledger)
                 publish_batch(self._settings, self._ledger, plan.request.round, batch)
 
     def would_stop(self, plan: RoundPlan, outcome: RoundOutcome) -> bool:
@@ -79,9 +77,9 @@ class Committer:
         delivered_seq = delivered.seq if delivered else -1  # a refit may be ahead of this round
         if plan.delivers and plan.seq >= delivered_seq:
             checksum = checksum_of(self._store, model)
-            self._state.deliver_model(model, checksum, plan.seq, outcome.audit)
+            state.deliver_model(self._ledger, model, checksum, plan.seq, outcome.audit)
         elif model and plan.seq > delivered_seq:
-            self._state.offer_interim_model(model, outcome.audit)
+            state.offer_interim_model(self._ledger, model, outcome.audit)
 
     def _log(self, plan: RoundPlan, outcome: RoundOutcome) -> None:
         fields = {
@@ -108,7 +106,8 @@ class Committer:
             picks.insert(int((number + 0.5) * stride), Pick(row))
         # Answers keep coming while a round runs, and some are for items that were never sent.
         taken = self._ledger.outstanding.taken([pick.row for pick in picks])
-        picks = [pick for pick in picks if pick.row not in taken][: self._planner.budget_left()]
+        allowed = budget_left(self._settings, self._ledger)
+        picks = [pick for pick in picks if pick.row not in taken][:allowed]
         batch = []
         items = self._ledger.items.at_rows([pick.row for pick in picks])
         for pick, stored in zip(picks, items, strict=True):
@@ -139,7 +138,7 @@ def publish_batch(
     ledger.outstanding.send(sized, time.time())
     items = [offer_record(offer, options) for _, offer in batch]
     ledger.events.emit(Batch(round=number, items=items, review=review))
-    ledger.after_commit(lambda: log.info("batch", round=number, count=len(items), review=review))
+    ledger.log_after_commit("batch", round=number, count=len(items), review=review)
 
 
 def _under_unambiguous_ids(

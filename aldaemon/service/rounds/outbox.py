@@ -18,7 +18,7 @@ from aldaemon.formats.options import ReadOptions
 from aldaemon.ledger import Ledger
 from aldaemon.ledger.events import StoredEvent
 from aldaemon.service.ownership import Ownership
-from aldaemon.service.state import StateStore
+from aldaemon.service.state import want_round
 from aldaemon.system.disk import write_file
 from aldaemon.transport.keys import Keys
 
@@ -36,11 +36,10 @@ class StreamOutbox:
         project: Project,
         settings: Settings,
         ledger: Ledger,
-        state: StateStore,
         redis: Redis,
         wake: Callable[[], None],
     ) -> None:
-        self._settings, self._ledger, self._state, self._redis = settings, ledger, state, redis
+        self._settings, self._ledger, self._redis = settings, ledger, redis
         self._events, self._keys = ledger.events, Keys(settings.name)
         self._ownership = Ownership(redis, project, settings, ledger)
         self._wake, self._position = wake, 0
@@ -120,7 +119,7 @@ class StreamOutbox:
             if position > self._events.last_seq() and not self._settings.connector:
                 # The outstanding items may have been answered in the ledger that was lost.
                 self._ledger.outstanding.expire(math.inf)
-                self._state.want_round()
+                want_round(self._ledger)
             for event in self._events.after(delivered, limit=-1):
                 if event.seq > position:
                     break

@@ -42,6 +42,13 @@ class RoundPlan:
         return self.has_every_label and not (self.can_learn and self.sample_rows is not None)
 
 
+def budget_left(settings: Settings, ledger: Ledger) -> int | None:
+    """How many more items may be sent, if there is a budget. Those that are out are spent."""
+    if (budget := settings.stopping.budget) is None:
+        return None
+    return max(budget - ledger.labels.count() - ledger.outstanding.awaited().items, 0)
+
+
 class Planner:
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
         self._settings, self._ledger, self._task = settings, ledger, task_for(settings)
@@ -55,7 +62,7 @@ class Planner:
         free = ledger.items.row_count() - len({*withheld, *confidence_rows})
         ahead = _BATCHES_AHEAD_IN_A_TOOL if self._settings.connector else 1
         wanted = max(ahead * selection.batch - ledger.outstanding.awaited().in_unit(selection), 0)
-        allowed = self.budget_left()
+        allowed = budget_left(self._settings, ledger)
         audit_rows, audit_amount = self._audit_share(wanted, allowed, pool_is_empty=not free)
         request = RoundRequest(
             round=state.round + 1,
@@ -80,13 +87,6 @@ class Planner:
         if plan.can_learn and confidence_rows:
             self._compare_with_curve(plan, state.point_seq)
         return plan
-
-    def budget_left(self) -> int | None:
-        """How many more items may be sent, if there is a budget. Those that are out are spent."""
-        ledger, budget = self._ledger, self._settings.stopping.budget
-        if budget is None:
-            return None
-        return max(budget - ledger.labels.count() - ledger.outstanding.awaited().items, 0)
 
     def whole_pool_order(self, plan: RoundPlan, features: Featurising) -> RoundOrder:
         parts: list[list[int]] = [[]]

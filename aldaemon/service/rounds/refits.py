@@ -16,7 +16,7 @@ from aldaemon.ledger import Ledger
 from aldaemon.ledger.progress import Delivered, ProjectState
 from aldaemon.service.jobs.dispatcher import Job
 from aldaemon.service.rounds.commit import checksum_of
-from aldaemon.service.state import StateStore
+from aldaemon.service.state import deliver_model
 
 _PAUSE_SECONDS = 1.0
 _SHORTEST_REST_SECONDS = 5.0
@@ -32,8 +32,8 @@ class Refit:
 
 
 class Refits:
-    def __init__(self, task: Task, ledger: Ledger, state: StateStore, store: Store) -> None:
-        self._task, self._ledger, self._state, self._store = task, ledger, state, store
+    def __init__(self, task: Task, ledger: Ledger, store: Store) -> None:
+        self._task, self._ledger, self._store = task, ledger, store
         self.running: Refit | None = None
         self._behind: tuple[Delivered | None, float] | None = None  # which model, and since when
         self._rests_until = -math.inf
@@ -99,4 +99,5 @@ class Refits:
         delivered = self._ledger.progress.state().delivered
         if not delivered or refit.seq >= delivered.seq:
             with self._ledger.transaction():
-                self._state.deliver_model(model, checksum_of(self._store, model), refit.seq, audit)
+                checksum = checksum_of(self._store, model)
+                deliver_model(self._ledger, model, checksum, refit.seq, audit)

@@ -5,40 +5,38 @@ from aldaemon.learning.stopping.curve import is_point
 from aldaemon.ledger import Ledger
 from aldaemon.ledger.progress import MANY_LABELS, RAN_OUT, ProjectState
 from aldaemon.service.rounds.plan import Planner
-from aldaemon.service.state import StateStore
+from aldaemon.service.state import restart_curve, resume
 
 _RETRACTED = "labels were retracted"
 
 
 class Revisions:
-    def __init__(
-        self, settings: Settings, ledger: Ledger, state: StateStore, planner: Planner
-    ) -> None:
+    def __init__(self, settings: Settings, ledger: Ledger) -> None:
         self._selection, self._ledger = settings.selection, ledger
-        self._state, self._planner = state, planner
+        self._planner = Planner(settings, ledger)
         self._seen = 0
 
     def step(self, *, backlog: bool) -> None:
         if (seq := self._ledger.labels.last_seq()) == self._seen:
             return
-        now = self._ledger.progress.state()
-        if now.stop and backlog:
+        state = self._ledger.progress.state()
+        if state.stop and backlog:
             return  # the rest of the file may label the items again
-        if now.stop and self._undo_the_stop(now, now.stop["reason"], now.stop["labelled"]):
+        if state.stop and self._undo_the_stop(state, state.stop["reason"], state.stop["labelled"]):
             with self._ledger.transaction():
-                if now.stop["reason"] not in RAN_OUT:
-                    self._state.restart_curve(_RETRACTED)
-                self._state.resume(_RETRACTED)
-            now = self._ledger.progress.state()
-        if not now.stop and self._break_the_curve(now):
+                if state.stop["reason"] not in RAN_OUT:
+                    restart_curve(self._ledger, _RETRACTED)
+                resume(self._ledger, _RETRACTED)
+            state = self._ledger.progress.state()
+        if not state.stop and self._break_the_curve(state):
             with self._ledger.transaction():
-                self._state.restart_curve("many labels were corrected or retracted")
+                restart_curve(self._ledger, "many labels were corrected or retracted")
         self._seen = seq
 
-    def _undo_the_stop(self, now: ProjectState, reason: str, labelled: int) -> bool:
+    def _undo_the_stop(self, state: ProjectState, reason: str, labelled: int) -> bool:
         """Only retractions can undo it, since a correction leaves as many labels as there were."""
         statistics = self._ledger.statistics
-        if not statistics.has_lost_answers(max(self._seen, now.round_seq)):
+        if not statistics.has_lost_answers(max(self._seen, state.round_seq)):
             return False
         plan = self._planner.plan()
         if plan.out_of:
@@ -47,14 +45,15 @@ class Revisions:
             return self._ledger.labels.count() < labelled  # otherwise the budget was raised
         if reason == "pool_exhausted" or not plan.can_learn:
             return True
-        return statistics.retracted(now.round_seq) >= MANY_LABELS * labelled
+        return statistics.retracted(state.round_seq) >= MANY_LABELS * labelled
 
-    def _break_the_curve(self, now: ProjectState) -> bool:
+    def _break_the_curve(self, state: ProjectState) -> bool:
         """After many revisions, a change in confidence would say nothing about the pool."""
         points = self._ledger.progress.points()
-        if not points or points[-1].segment != now.segment:
+        if not points or points[-1].segment != state.segment:
             return False
-        revised = self._ledger.statistics.revised(now.rise_seq or now.point_seq, now.point_seq)
+        since = state.rise_seq or state.point_seq
+        revised = self._ledger.statistics.revised(since, state.point_seq)
         return revised.items >= MANY_LABELS * points[-1].labelled and is_point(
             revised.in_unit(self._selection), self._selection.batch
         )

@@ -9,6 +9,7 @@ import structlog
 
 from aldaemon.artifacts.manifests import RoundOrder, model_of, outcome_of, shortlist_of
 from aldaemon.artifacts.store import Store
+from aldaemon.config.project import Project
 from aldaemon.config.settings import Settings
 from aldaemon.learning.round_types import RoundOutcome
 from aldaemon.learning.tasks import task_for
@@ -19,7 +20,7 @@ from aldaemon.service.rounds.commit import Committer
 from aldaemon.service.rounds.plan import Planner, RoundPlan
 from aldaemon.service.rounds.refits import Refits
 from aldaemon.service.rounds.revisions import Revisions
-from aldaemon.service.state import StateStore
+from aldaemon.service.state import want_round
 
 log = structlog.get_logger()
 
@@ -65,22 +66,22 @@ def may_be_mid_import(tally: Tally, silence: float, due_for: float) -> bool:
 class Scheduler:
     def __init__(
         self,
+        project: Project,
         settings: Settings,
         encoder: str | None,
         ledger: Ledger,
-        state: StateStore,
-        store: Store,
         dispatcher: Dispatcher,
         wake: Callable[[], None],
     ) -> None:
-        self._settings, self._ledger, self._state, self._store = settings, ledger, state, store
+        store = Store(project.artifacts)
+        self._settings, self._ledger, self._store = settings, ledger, store
         self._dispatcher, self._wake = dispatcher, wake
         self._planner = Planner(settings, ledger)
-        self._committer = Committer(settings, ledger, state, store, self._planner)
-        self._revisions = Revisions(settings, ledger, state, self._planner)
-        self._featurise = partial(Featurising, settings, encoder, ledger, state, store, wake)
+        self._committer = Committer(project, settings, ledger, store)
+        self._revisions = Revisions(settings, ledger)
+        self._featurise = partial(Featurising, settings, encoder, ledger, store, wake)
         self.features = self._featurise()
-        self.refits = Refits(task_for(settings), ledger, state, store)
+        self.refits = Refits(task_for(settings), ledger, store)
         self.running: tuple[RoundPlan, RoundOrder] | None = None
         self._refits_for_stop = 0
         self._due_since: float | None = None
@@ -180,7 +181,7 @@ class Scheduler:
             return
         with self._ledger.transaction():
             count = self._ledger.outstanding.expire(sent_before)
-            self._state.want_round()
+            want_round(self._ledger)
         log.info("leases_ended", count=count)
 
     def _should_start(self, silence: float, backlog: bool) -> bool:
