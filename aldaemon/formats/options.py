@@ -1,6 +1,6 @@
 """What a reader must know about the project that a file belongs to."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -35,8 +35,8 @@ class ReadOptions:
         return KnownLabels(reversed(self.labels or ()))
 
     @classmethod
-    def of(cls, settings: Settings) -> "ReadOptions":
-        return cls.of_recipe(settings, settings.columns, settings.files)
+    def of(cls, settings: Settings, known: KnownItems | None = None) -> "ReadOptions":
+        return replace(cls.of_recipe(settings, settings.columns, settings.files), known=known)
 
     @classmethod
     def of_recipe(cls, recipe: Recipe, columns: Columns, files: Files) -> "ReadOptions":

@@ -171,6 +171,10 @@ class Items(Tables):
         found = {row[1]: Stored(*row) for row in self._db.among(sql, rows)}
         return [found[row] for row in rows]
 
+    def first(self) -> Item | None:
+        """The item whose kind of content every other must share."""
+        return self.at_rows([0])[0].item if self.row_count() else None
+
     def bodies(self, start: int, stop: int) -> list[bytes]:
         sql = """SELECT body FROM contents JOIN items USING (item)
                  WHERE contents.row >= ? AND contents.row < ? ORDER BY contents.row"""

@@ -79,9 +79,8 @@ class Daemon:
         self._dispatcher = Dispatcher(settings, store, redis, self._monitor, problems)
 
         self._intake = intake = Intake(settings, ledger, keep_alive)
-        rejections = intake.rejections
-        self._pool = PoolWatcher(project.root, settings, ledger, rejections, keep_alive)
-        self._commands = CommandHandler(project, settings, ledger, self._pool, rejections)
+        self._pool = PoolWatcher(project.root, settings, ledger, intake.rejections, keep_alive)
+        self._commands = CommandHandler(project, settings, ledger, self._pool)
         self._tool = None
         if settings.connector:
             self._tool = ToolInbox(ToolSync(settings, project.root, wake), ledger, intake, problems)

@@ -14,7 +14,6 @@ from aldaemon.formats.pools import first_item
 from aldaemon.learning.defaults import for_pool
 from aldaemon.learning.tasks import task_for
 from aldaemon.ledger import Ledger
-from aldaemon.records import Item
 from aldaemon.service.jobs.featurising import space_settings
 from aldaemon.service.pinning import (
     ENCODER_IN_BASIS,
@@ -36,7 +35,9 @@ def project_settings(project: Project, ledger: Ledger | None) -> Settings:
         )
     if ledger and settings.labels:
         _check_labels_in_use(project, settings, ledger)
-    return for_pool(settings, _first_in_pool(project, settings, ledger).content_kind)
+    stored = ledger.items.first() if ledger else None
+    first = stored or first_item(project.root / settings.pool, ReadOptions.of(settings))
+    return for_pool(settings, first.content_kind)
 
 
 def check_imported_model(settings: Settings) -> None:
@@ -89,9 +90,3 @@ def _check_labels_in_use(project: Project, settings: Settings, ledger: Ledger) -
             f"{project.config}: labels leaves out {short_repr(name)}, which {items:,} of the "
             "labelled items have; keep it in the list until their labels are corrected"
         )
-
-
-def _first_in_pool(project: Project, settings: Settings, ledger: Ledger | None) -> Item:
-    if ledger and ledger.items.row_count():
-        return ledger.items.at_rows([0])[0].item
-    return first_item(project.root / settings.pool, ReadOptions.of(settings))

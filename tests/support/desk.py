@@ -63,8 +63,7 @@ class Desk:
             self.folder.retry_rejected()
 
     def commands(self):
-        parts = self.project, self.settings, self.ledger
-        return CommandHandler(*parts, self.pool, self.intake.rejections)
+        return CommandHandler(self.project, self.settings, self.ledger, self.pool)
 
     def hold_out(self):
         fill_holdouts(self.settings, self.ledger)

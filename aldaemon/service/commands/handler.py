@@ -9,7 +9,6 @@ from aldaemon.ledger import Ledger
 from aldaemon.records import Offer, Rejection
 from aldaemon.service.commands.requests import Add, Resume, Review, waiting
 from aldaemon.service.pool.watcher import PoolWatcher
-from aldaemon.service.rejections import RejectionReporter
 from aldaemon.service.rounds.commit import publish_batch
 from aldaemon.service.state import record_review, restart_curve, resume
 
@@ -18,15 +17,10 @@ _LOOK_SECONDS = 0.25
 
 class CommandHandler:
     def __init__(
-        self,
-        project: Project,
-        settings: Settings,
-        ledger: Ledger,
-        pool: PoolWatcher,
-        rejections: RejectionReporter,
+        self, project: Project, settings: Settings, ledger: Ledger, pool: PoolWatcher
     ) -> None:
         self._project, self._settings, self._ledger = project, settings, ledger
-        self._pool, self._rejections = pool, rejections
+        self._pool = pool
         self._looked = -_LOOK_SECONDS
 
     @property
@@ -54,7 +48,7 @@ class CommandHandler:
     def _set_aside(self, path: Path) -> None:
         rejection = Rejection(0, "cannot be understood; run the command that left it again")
         with self._ledger.transaction():
-            self._rejections.add(f"state/requests/{path.name}", [rejection])
+            self._pool.rejections.add(f"state/requests/{path.name}", [rejection])
         path.rename(path.with_suffix(".refused"))
 
     def _add(self, path: Path, request: Add) -> None:

@@ -38,7 +38,7 @@ class Matcher:
             on_new=lambda name: ledger.labels.learn_names([name]),
         )
         self._replacement_checks = replacement_checks()
-        self._check_shape = ShapeCheck(self._items.at_rows([0])[0].item)
+        self._check_shape = ShapeCheck(self._items.first())
 
     def match(
         self, entries: Sequence[tuple[int, Annotation] | Rejection]

@@ -3,12 +3,11 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from hashlib import blake2b
 from typing import TypeAlias, TypeVar
 
 import msgspec
-from msgspec import structs
+from msgspec.structs import replace
 
 from aldaemon.config.limits import MEBIBYTE
 from aldaemon.config.settings import Settings
@@ -50,7 +49,7 @@ class Intake:
     def __init__(self, settings: Settings, ledger: Ledger, keep_alive: Callable[[], None]) -> None:
         self._ledger, self._keep_alive = ledger, keep_alive
         self._task, self._declared_labels = task_for(settings), settings.labels
-        self.options = replace(ReadOptions.of(settings), known=ledger.items)
+        self.options = ReadOptions.of(settings, known=ledger.items)
         self.rejections = RejectionReporter(ledger)
         self.last_arrival = time.monotonic()
         self._now = ledger.facts.last_arrival or 0.0
@@ -101,7 +100,7 @@ def _in_stated_order(answers: Sequence[Answer], now: float) -> Sequence[Answer]:
     places = [at for at, answer in enumerate(answers) if answer.at and answer.is_ahead(now)]
     ahead, ordered = [answers[at] for at in places], list(answers)
     for at, answer in zip(places, sorted(ahead, key=lambda one: one.at or 0), strict=True):
-        ordered[at] = structs.replace(answer, arrived=answers[at].arrived)
+        ordered[at] = replace(answer, arrived=answers[at].arrived)
     return ordered
 
 

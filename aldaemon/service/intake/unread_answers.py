@@ -8,7 +8,6 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -129,7 +128,7 @@ def _missing_from_ledger(
     if not is_annotation_file(path):
         return
     settings = load_pinned(project.config, ledger)
-    options = replace(ReadOptions.of(settings), known=ledger.items)
+    options = ReadOptions.of(settings, known=ledger.items)
     for entry in read_annotation_file(path, data, options, settled=True):
         if isinstance(entry, tuple):
             yield not _is_stored(ledger, settings, entry[1])

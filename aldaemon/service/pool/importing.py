@@ -3,10 +3,12 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from aldaemon.config.limits import MEBIBYTE
+from aldaemon.config.settings import Settings
 from aldaemon.errors import AldaemonError, short_repr
 from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import Entry, checked, options_for_file, read_pool, rejected_item
@@ -20,23 +22,24 @@ _FEWEST_SECONDS, _MOST_SECONDS = 2.0, 15.0
 _CHUNK_BYTES = 48 * MEBIBYTE
 
 
+class ItemFile(NamedTuple):
+    path: Path
+    source: str  # its name as the user knows it
+    role: Literal["pool", "added", "confidence"]
+    finish: Callable[["PoolImport"], None]  # runs in the import's last transaction
+
+
 class PoolImport:
     """One file's import. If it is cut short, doing it again finishes it."""
 
     def __init__(
-        self,
-        ledger: Ledger,
-        rejections: RejectionReporter,
-        path: Path,
-        source: str,
-        options: ReadOptions,
-        *,
-        in_pool: bool = True,
-        revision: PoolRevision | None = None,
+        self, settings: Settings, ledger: Ledger, rejections: RejectionReporter, file: ItemFile
     ) -> None:
-        self._revision = revision
-        self._ledger, self._rejections, self._options = ledger, rejections, options
-        self._path, self._source, self._in_pool = path, source, in_pool
+        """Make it inside the import's first transaction."""
+        self._ledger, self._rejections = ledger, rejections
+        self._path, self._source, self._in_pool = file.path, file.source, file.role != "confidence"
+        self._options = ReadOptions.of(settings, known=ledger.items)
+        self._revision = PoolRevision(settings, ledger, file.path) if file.role == "pool" else None
         self._chunks = _light_chunks(self._entries())
         self._rejected: set[bytes] = set()
         self._started = time.monotonic()
@@ -69,9 +72,9 @@ class PoolImport:
             options = self._options
             if self._revision is None:  # only the pool file itself must have the named columns
                 options = options_for_file(self._path, options)
-            items = self._ledger.items
-            like = items.at_rows([0])[0].item if items.row_count() else None
-            yield from checked(read_pool(self._path, options), ShapeCheck(like))
+            yield from checked(
+                read_pool(self._path, options), ShapeCheck(self._ledger.items.first())
+            )
         except AldaemonError as error:
             if not (self._in_pool or self._ledger.progress.state().round):
                 raise

@@ -28,13 +28,11 @@ def how_read(settings: Settings) -> str:
 
 
 class PoolRevision:
-    """Serves one import of the pool file. Make it inside the import's first transaction."""
+    """Serves one import of the pool file."""
 
-    def __init__(
-        self, settings: Settings, options: ReadOptions, ledger: Ledger, path: Path
-    ) -> None:
+    def __init__(self, settings: Settings, ledger: Ledger, path: Path) -> None:
         self._settings, self._ledger, self._path = settings, ledger, path
-        self._options = options
+        self._options = ReadOptions.of(settings, known=ledger.items)
         self._size = _size(path)
         self._unfinished = self._ledger.facts.unfinished_pool_row
         self._cut: Stored | None = None

@@ -3,18 +3,16 @@
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 from aldaemon.artifacts.manifests import fingerprint
 from aldaemon.config.settings import Settings
 from aldaemon.errors import AldaemonError
-from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import pool_files
 from aldaemon.ledger import Ledger
 from aldaemon.service.pool.holdout import reserve_from_file
-from aldaemon.service.pool.importing import PoolImport
-from aldaemon.service.pool.revision import PoolRevision, how_read
+from aldaemon.service.pool.importing import ItemFile, PoolImport
+from aldaemon.service.pool.revision import how_read
 from aldaemon.service.rejections import RejectionReporter
 from aldaemon.service.state import restart_curve, resume, want_round
 
@@ -22,15 +20,6 @@ _LOOK_SECONDS = 0.5
 _SETTLE_SECONDS = 3.0  # a pool file is read once it has been left alone for this long
 _IDLE_FACTOR = 100
 _LONGEST_WAIT_SECONDS = 10.0
-
-
-@dataclass
-class _Pending:
-    path: Path
-    source: str
-    finish: Callable[[PoolImport], None]  # runs in the import's last transaction
-    in_pool: bool = True
-    is_pool_file: bool = False
 
 
 class PoolWatcher:
@@ -43,9 +32,8 @@ class PoolWatcher:
         keep_alive: Callable[[], None],
     ) -> None:
         self._root, self._settings, self._ledger = root, settings, ledger
-        self._rejections, self._keep_alive = rejections, keep_alive
-        self._options = replace(ReadOptions.of(settings), known=ledger.items)
-        self._queue: list[_Pending] = []
+        self.rejections, self._keep_alive = rejections, keep_alive
+        self._queue: list[ItemFile] = []
         self.importing: PoolImport | None = None
         self._looked = time.monotonic()
         self._unread_since: float | None = None
@@ -72,7 +60,9 @@ class PoolWatcher:
         return time.monotonic() - self._unread_since < _LONGEST_WAIT_SECONDS
 
     def add(self, path: Path, source: str, done: Callable[[], None]) -> None:
-        self._queue.append(_Pending(path, source, lambda _: self._ledger.after_commit(done)))
+        self._queue.append(
+            ItemFile(path, source, "added", lambda _: self._ledger.after_commit(done))
+        )
 
     def step(self) -> bool:
         """Read some more, and tell whether that finished a file."""
@@ -81,17 +71,17 @@ class PoolWatcher:
             self._queue_pool_file(at_start=False)
         if not self._queue:
             return False
-        pending = self._queue[0]
+        file = self._queue[0]
         # It is put back only on success, since after a rollback the file must be read again.
         job, self.importing = self.importing, None
         with self._ledger.transaction():
-            job = job or self._begin(pending)
+            job = job or PoolImport(self._settings, self._ledger, self.rejections, file)
             had = job.added
             finished = job.advance(self._keep_alive)
             if job.added > had:
                 self._note_growth()
             if finished:
-                pending.finish(job)
+                file.finish(job)
                 # Answers by their ids would be rejected, so they go out again under other ids.
                 if not self._settings.connector and self._ledger.ambiguous_ids.recall_outstanding():
                     want_round(self._ledger)
@@ -100,20 +90,6 @@ class PoolWatcher:
         else:
             self.importing = job
         return finished
-
-    def _begin(self, pending: _Pending) -> PoolImport:
-        settings, ledger, path = self._settings, self._ledger, pending.path
-        return PoolImport(
-            ledger,
-            self._rejections,
-            path,
-            pending.source,
-            self._options,
-            in_pool=pending.in_pool,
-            revision=PoolRevision(settings, self._options, ledger, path)
-            if pending.is_pool_file
-            else None,
-        )
 
     def _note_growth(self) -> None:
         state = self._ledger.progress.state()
@@ -156,8 +132,7 @@ class PoolWatcher:
                 self._ledger.facts.pool_version = change[0]
                 self._unread_since = None
 
-            path = self._root / name
-            self._queue.append(_Pending(path, name, finish, is_pool_file=True))
+            self._queue.append(ItemFile(self._root / name, name, "pool", finish))
 
     def _queue_confidence_file(self) -> None:
         name = self._settings.confidence_set
@@ -174,4 +149,4 @@ class PoolWatcher:
             reserve_from_file(self._settings, self._ledger, job.rows)
             self._ledger.facts.confidence_file = name
 
-        self._queue.append(_Pending(self._root / name, name, finish, in_pool=False))
+        self._queue.append(ItemFile(self._root / name, name, "confidence", finish))
