@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
-from typing import Protocol
 
 import msgspec
 import structlog
@@ -40,17 +39,6 @@ _PROGRESS_SECONDS = 10.0
 _STATUS_SECONDS = 0.25
 
 
-class Inbox(Protocol):
-    @property
-    def has_backlog(self) -> bool: ...
-
-    def step(self) -> None: ...
-
-    def retry_rejected(self) -> None: ...
-
-    def close(self) -> None: ...
-
-
 class Daemon:
     """Builds the parts of the service, and gives each its turn."""
 
@@ -83,10 +71,10 @@ class Daemon:
         self._commands = CommandHandler(project, settings, ledger, self._pool)
         self._tool = None
         if settings.connector:
-            self._tool = ToolInbox(ToolSync(settings, project.root, wake), ledger, intake, problems)
-        self._stream = StreamInbox(StreamIntake(ledger, intake), url, keys.annotations, wake)
-        self._inboxes: dict[str, Inbox] = {
-            "labelled/": FolderInbox(project, ledger, intake, wake),
+            self._tool = ToolInbox(ToolSync(settings, project.root, wake), intake, problems)
+        self._stream = StreamInbox(StreamIntake(intake), url, keys.annotations, wake)
+        self._inboxes: dict[str, FolderInbox | StreamInbox | ToolInbox] = {
+            "labelled/": FolderInbox(project, intake, wake),
             "intake": self._stream,
             **({"tool intake": self._tool} if self._tool else {}),
         }
@@ -97,7 +85,7 @@ class Daemon:
         self._to_folder = FolderOutbox(project.batches, settings, ledger)
         self._housekeeping = Housekeeping(project, ledger, store)
         # Rounds begin once the pool and the labels that were waiting have been read.
-        self._rounds: Scheduler | None = None
+        self._scheduler: Scheduler | None = None
         self._new_scheduler = partial(
             Scheduler, project, settings, encoder, ledger, self._dispatcher, wake
         )
@@ -111,8 +99,8 @@ class Daemon:
         self._attempt("redis", self._check_redis)
         self._attempt("workers", self._workers.step)
         self._attempt("jobs", self._dispatcher.listen, needs_redis=True)
-        if self._rounds:
-            self._attempt("round commit", self._rounds.collect)
+        if self._scheduler:
+            self._attempt("round commit", self._scheduler.collect)
         self._deliver()
         self._attempt("requests", self._commands.step)
         self._attempt("pool", self._read_items)
@@ -130,10 +118,8 @@ class Daemon:
         return problems or f"round {state.round}, {'stopped' if state.stop else self._activity()}"
 
     def _attempt(self, part: str, step: Callable[[], None], *, needs_redis: bool = False) -> None:
-        problems = self._problems
-        if not (problems.is_paused(part) or (needs_redis and "redis" in problems.causes)):
-            with problems.surviving(part):
-                step()
+        if not (needs_redis and "redis" in self._problems.causes):
+            self._problems.attempt(part, step)
         self._keep_alive()
 
     def _check_redis(self) -> None:
@@ -147,8 +133,8 @@ class Daemon:
         self._attempt("batches/", self._to_folder.step)
         self._attempt("outbound stream", self._to_stream.step, needs_redis=True)
         self._attempt("batch spreadsheets", self._to_folder.finish)
-        if self._tool and self._rounds:
-            self._attempt("tool batches", self._tool.tell)
+        if self._tool and self._scheduler:
+            self._attempt("tool batches", self._tool.send_offers)
 
     def _take_answers(self) -> None:
         # `add --import-labels` leaves its answers just after its items, whose ids they use.
@@ -177,30 +163,28 @@ class Daemon:
         if self._must_hold_out and not (importing or backlog):
             fill_holdouts(self._settings, self._ledger)
             self._must_hold_out = False
-            self._rounds = self._rounds or self._new_scheduler()
-        if self._rounds:
-            self._rounds.advance(
+            self._scheduler = self._scheduler or self._new_scheduler()
+        if self._scheduler:
+            self._scheduler.advance(
                 self._intake.last_arrival,
                 importing=importing or self._must_hold_out,
                 backlog=backlog,
             )
 
     def _tidy(self) -> None:
-        if self._rounds:
-            self._housekeeping.sweep(self._rounds)
+        if self._scheduler:
+            self._housekeeping.sweep(self._scheduler)
 
     def _activity(self) -> str:
         if self._pool.has_backlog:
             return "importing"
-        if self._rounds is None:
+        if self._scheduler is None:
             return "starting"
-        if self._rounds.running:
+        if self._scheduler.running:
             return "training"
-        return (
-            "featurising"
-            if self._rounds.is_due and not self._rounds.features.is_ready
-            else "waiting"
-        )
+        if self._scheduler.is_due and not self._scheduler.features.is_ready:
+            return "featurising"
+        return "waiting"
 
     def _write_status(self) -> None:
         now = time.monotonic()
@@ -217,7 +201,7 @@ class Daemon:
             self._pool.importing.read if self._pool.importing else None,
             connector=msgspec.to_builtins(self._tool.sync.health) if self._tool else None,
         )
-        if self._rounds and not (features := self._rounds.features).is_ready:
+        if self._scheduler and not (features := self._scheduler.features).is_ready:
             status.featurised = (features.rows_done(self._dispatcher.progress), features.rows)
             if now - self._progress_logged > _PROGRESS_SECONDS:
                 self._progress_logged = now

@@ -2,8 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import structlog
 from redis import RedisError, ResponseError
@@ -12,7 +11,7 @@ from aldaemon.errors import DamagedArtifact
 
 log = structlog.get_logger()
 
-_PAUSE_SECONDS = 0.5
+_PAUSE_SECONDS = 0.5  # before a part that has failed is tried again
 
 
 class Problems:
@@ -28,15 +27,12 @@ class Problems:
             self.causes[part] = cause
             log.error("problem", part=part, cause=cause)
 
-    def is_paused(self, part: str) -> bool:
-        """Whether a part failed so recently that it should not be tried again yet."""
-        return time.monotonic() - self._failed_at.get(part, -_PAUSE_SECONDS) < _PAUSE_SECONDS
-
-    @contextmanager
-    def surviving(self, part: str) -> Iterator[None]:
+    def attempt(self, part: str, step: Callable[[], None]) -> None:
         """Survive a fault of the disk or Redis. The ledger has rolled back, so a retry is safe."""
+        if time.monotonic() - self._failed_at.get(part, -_PAUSE_SECONDS) < _PAUSE_SECONDS:
+            return
         try:
-            yield
+            step()
         except (OSError, sqlite3.OperationalError, DamagedArtifact, ResponseError) as error:
             self._fail(part, error)
         except RedisError as error:  # the server cannot be reached

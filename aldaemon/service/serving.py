@@ -98,9 +98,8 @@ def _serve(project: Project) -> None:
         log.info("daemon_started", pid=os.getpid(), redis=without_secrets(url), task=settings.task)
         notifier.ready()
         while not alarm.ending:
-            if private and not problems.is_paused("private redis"):
-                with problems.surviving("private redis"):
-                    private.step()
+            if private:
+                problems.attempt("private redis", private.step)
             daemon.turn()
             notifier.status(daemon.summary())
             alarm.wait(_IDLE_SECONDS)

@@ -53,10 +53,7 @@ class Desk:
         self.pool = PoolWatcher(project.root, settings, ledger, intake.rejections, int)
         while self.pool.has_backlog:
             self.pool.step()
-        self.stream, self.folder = (
-            StreamIntake(ledger, intake),
-            FolderInbox(project, ledger, intake, int),
-        )
+        self.stream, self.folder = StreamIntake(intake), FolderInbox(project, intake, int)
         self._closing.callback(self.folder.close)
         with self.ledger.transaction():
             self.stream.retry_rejected()

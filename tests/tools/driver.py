@@ -112,7 +112,7 @@ class Connected:
         self.intake.open()
         desk = self.intake
         sync = ToolSync(desk.settings, desk.project.root, int)
-        self.inbox = ToolInbox(sync, desk.ledger, desk.intake, desk.problems)
+        self.inbox = ToolInbox(sync, desk.intake, desk.problems)
 
     def close(self):
         if self.inbox:

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from aldaemon.errors import short_repr
-from aldaemon.ledger import Ledger
 from aldaemon.ledger.labels import Answer
 from aldaemon.ledger.rejections import KEPT_REJECTIONS
 from aldaemon.ledger.sources import Bookmark, Signature
@@ -32,15 +31,9 @@ class FileIntake:
     """Runs inside the caller's transaction."""
 
     def __init__(
-        self,
-        intake: Intake,
-        ledger: Ledger,
-        matcher: Matcher,
-        source: str,
-        contents: Contents,
-        bookmark: Bookmark,
+        self, intake: Intake, matcher: Matcher, source: str, contents: Contents, bookmark: Bookmark
     ) -> None:
-        self._intake, self._matcher, self._ledger = intake, matcher, ledger
+        self._intake, self._matcher, self._ledger = intake, matcher, intake.ledger
         self._source, self._contents, self._bookmark = source, contents, bookmark
         appended = contents.skipped.length > 0
         self._changes = FileChanges(self._ledger.sources, source, appended=appended)

@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from aldaemon.config.project import Project
 from aldaemon.errors import BadRecord
 from aldaemon.formats.annotation_files import is_ignored_quietly
-from aldaemon.ledger import Ledger
 from aldaemon.ledger.sources import Bookmark, Signature
 from aldaemon.records import Rejection
 from aldaemon.service.intake.file_contents import OpenFile, Unreadable
 from aldaemon.service.intake.file_intake import FileIntake
 from aldaemon.service.intake.file_repeats import FOLDER
 from aldaemon.service.intake.folder_watch import FolderWatch, signature_of
+from aldaemon.service.intake.matching import Matcher
 from aldaemon.service.intake.storing import Intake
 
 # A file that is unchanged for this long is finished, so its last line needs no newline.
@@ -26,10 +26,9 @@ _SECONDS_AT_ONCE = 0.5
 
 
 class FolderInbox:
-    def __init__(
-        self, project: Project, ledger: Ledger, intake: Intake, wake: Callable[[], None]
-    ) -> None:
-        self._project, self._ledger, self._intake, self._wake = project, ledger, intake, wake
+    def __init__(self, project: Project, intake: Intake, wake: Callable[[], None]) -> None:
+        self._project, self._wake = project, wake
+        self._intake, self._ledger = intake, intake.ledger
         self._watch = FolderWatch(self._project.labelled, self._wake)
         self._bookmarks = self._ledger.sources.bookmarks()
         self._known_inodes = {mark.signature.inode: name for name, mark in self._bookmarks.items()}
@@ -68,9 +67,9 @@ class FolderInbox:
         deadline = time.monotonic() + _SECONDS_AT_ONCE
         done: dict[str, Bookmark | None] = {}
         with self._ledger.transaction():
-            self._matcher = self._intake.matcher()
+            matcher = self._intake.matcher()
             for path in sorted(self._due, key=lambda path: (self._due[path].modified_ns, path)):
-                done[path] = self._read(path)
+                done[path] = self._read(path, matcher)
                 if time.monotonic() > deadline:
                     break
         for path, bookmark in done.items():
@@ -142,7 +141,7 @@ class FolderInbox:
     def _source(self, path: str) -> str:
         return path[self._root_length :].encode(errors="backslashreplace").decode()
 
-    def _read(self, path: str) -> Bookmark | None:
+    def _read(self, path: str, matcher: Matcher) -> Bookmark | None:
         source, signature = self._source(path), self._due[path]
         bookmark = Bookmark(signature, self._is_settled(path, signature))
         try:
@@ -151,9 +150,7 @@ class FolderInbox:
                 contents = file.copy(self._bookmarks.get(source), self._spool, self._intake.options)
             if contents is None:
                 return None
-            FileIntake(self._intake, self._ledger, self._matcher, source, contents, bookmark).take(
-                Path(path)
-            )
+            FileIntake(self._intake, matcher, source, contents, bookmark).take(Path(path))
         except FileNotFoundError:
             return None
         except BadRecord as error:

@@ -47,7 +47,7 @@ class Arrival:
 
 class Intake:
     def __init__(self, settings: Settings, ledger: Ledger, keep_alive: Callable[[], None]) -> None:
-        self._ledger, self._keep_alive = ledger, keep_alive
+        self.ledger, self._keep_alive = ledger, keep_alive
         self._task, self._declared_labels = task_for(settings), settings.labels
         self.options = ReadOptions.of(settings, known=ledger.items)
         self.rejections = RejectionReporter(ledger)
@@ -56,7 +56,7 @@ class Intake:
         self._arrival = Arrival(0, 0)
 
     def matcher(self, *, prefer_text: bool = False) -> Matcher:
-        return Matcher(self._ledger, self._task, self._declared_labels, prefer_text=prefer_text)
+        return Matcher(self.ledger, self._task, self._declared_labels, prefer_text=prefer_text)
 
     def now(self) -> float:
         """The time, which never runs backwards, even if the clock does."""
@@ -79,18 +79,18 @@ class Intake:
             answers = self._without_repeats(answers)
         answers = _in_stated_order(answers, now)
         if answers:
-            self._ledger.labels.record(answers, source, now, self._task.vote)
+            self.ledger.labels.record(answers, source, now, self._task.vote)
             self.last_arrival = time.monotonic()
         self._keep_alive()
 
     def announce(self, source: str, count: int) -> None:
         if count:
-            self._ledger.log_after_commit("annotations_stored", source=source, count=count)
+            self.ledger.log_after_commit("annotations_stored", source=source, count=count)
 
     def _without_repeats(self, answers: Sequence[Answer]) -> Sequence[Answer]:
         """Drop repeats of answers that were dated ahead. Their stated time identifies them."""
         dated = {answer.item for answer in answers if answer.at is not None}
-        if not (known := self._ledger.labels.stated_ahead(dated)):
+        if not (known := self.ledger.labels.stated_ahead(dated)):
             return answers
         return [a for a in answers if (a.item, a.annotator, a.kind, a.label, a.at) not in known]
 

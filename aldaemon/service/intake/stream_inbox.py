@@ -13,7 +13,6 @@ from redis import RedisError
 from aldaemon.config.limits import MAX_STREAM_ENTRY_BYTES, MEBIBYTE
 from aldaemon.errors import short_repr
 from aldaemon.formats.containers import in_mebibytes, rejection
-from aldaemon.ledger import Ledger
 from aldaemon.records import Rejection
 from aldaemon.service.intake.storing import (
     Arrival,
@@ -65,8 +64,8 @@ return reply
 
 
 class StreamIntake:
-    def __init__(self, ledger: Ledger, intake: Intake) -> None:
-        self._ledger, self._intake = ledger, intake
+    def __init__(self, intake: Intake) -> None:
+        self._ledger, self._intake = intake.ledger, intake
         # Whatever waits in the stream was sent after this.
         self._read_until = self._ledger.facts.last_arrival or 0.0
 

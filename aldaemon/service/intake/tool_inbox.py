@@ -5,7 +5,6 @@ from itertools import groupby
 
 import structlog
 
-from aldaemon.ledger import Ledger
 from aldaemon.ledger.labels import Answer
 from aldaemon.ledger.sources import AnnotationKey
 from aldaemon.records import Annotation, Rejection
@@ -19,8 +18,9 @@ log = structlog.get_logger()
 
 
 class ToolInbox:
-    def __init__(self, sync: ToolSync, ledger: Ledger, intake: Intake, problems: Problems) -> None:
-        self.sync, self._ledger, self._intake, self._problems = sync, ledger, intake, problems
+    def __init__(self, sync: ToolSync, intake: Intake, problems: Problems) -> None:
+        self.sync, self._problems = sync, problems
+        self._intake, self._ledger = intake, intake.ledger
         self._unstored: list[Snapshot] = []
         self._rejected: dict[str, Snapshot] = {}
         self._told: object = None
@@ -52,7 +52,7 @@ class ToolInbox:
             self._unstored = []
         self.has_backlog = not (health.ready or health.problem)
 
-    def tell(self) -> None:
+    def send_offers(self) -> None:
         """Pass on what is outstanding, and the stop, if either may have changed."""
         state = self._ledger.progress.state()
         notice = state.stop["message"] if state.stop else None
@@ -108,8 +108,7 @@ class ToolInbox:
             if snapshot.members is not None and annotator not in snapshot.members:
                 self._ledger.after_commit(partial(self._report_leaving, annotator))
             elif item in found:
-                # It is dated like the answer that it retracts, so that it undoes nothing said
-                # since.
+                # It is dated like the answer that it retracts, so it undoes nothing said since.
                 at = self._ledger.labels.latest_time(item, annotator, source)
                 retractions.append(_retraction(found[item], annotator, at))
         return retractions

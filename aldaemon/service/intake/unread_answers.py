@@ -17,6 +17,7 @@ import msgspec
 from aldaemon.config.limits import MAX_ANNOTATION_FILE_BYTES
 from aldaemon.config.project import Project
 from aldaemon.errors import AldaemonError, BadRecord
+from aldaemon.events import Batch
 from aldaemon.ledger import Ledger
 from aldaemon.records import Annotation
 
@@ -29,11 +30,6 @@ _NEWEST_READ = 4
 _MOST_READ = 20
 _WRITING_SECONDS = 5  # allowed between writing a batch's JSONL file and its spreadsheets
 _MOST_NAMED = 5
-
-
-class _Batch(msgspec.Struct):
-    round: int
-    items: list[msgspec.Raw]
 
 
 def unread_answer_notes(project: Project, ledger: Ledger) -> Iterator[str]:
@@ -76,7 +72,7 @@ def _as_sent(ledger: Ledger, rounds: set[int]) -> dict[int, bytes]:
     """The JSONL files of these batches as they were written, as far as events are kept."""
     files = {}
     for body in ledger.statistics.latest_batch_events() if rounds else ():
-        batch = msgspec.json.decode(body, type=_Batch)
+        batch = msgspec.json.decode(body, type=Batch[msgspec.Raw])
         if batch.round in rounds:
             files[batch.round] = msgspec.json.Encoder().encode_lines(batch.items)
         if batch.round <= min(rounds):

@@ -54,10 +54,10 @@ class Housekeeping:
             with store.path(name).open("rb") as artifact, writing(model) as file:
                 shutil.copyfileobj(artifact, file)
 
-    def sweep(self, rounds: Scheduler) -> None:
-        state, features = self._ledger.progress.state(), rounds.features
-        running = [rounds.running[0].order_name] if rounds.running else []
-        running += [rounds.refits.running.name] if rounds.refits.running else []
+    def sweep(self, scheduler: Scheduler) -> None:
+        state, features = self._ledger.progress.state(), scheduler.features
+        running = [scheduler.running.order_name] if scheduler.running else []
+        running += [scheduler.refits.running.name] if scheduler.refits.running else []
         stage = (state.round, features.name, features.may_reuse_embeddings_from())
         # A round that keeps failing leaves files too.
         if stage == self._swept and time.monotonic() - self._swept_at < _SWEEP_SECONDS:

@@ -30,6 +30,7 @@ class RoundPlan:
     started: float
     counts_as_point: bool = False
     sample_rows: list[int] | None = None
+    parts: int = 1  # how many jobs share the scoring of the pool
     name: str = field(default_factory=lambda: secrets.token_hex(4))
 
     @property
@@ -95,7 +96,7 @@ class Planner:
             if parts[-1] and shard.stop - first.start > self._settings.workers.items_per_job:
                 parts.append([])
             parts[-1].append(number)
-        models = self._ledger.progress.state().models
+        plan.parts, models = len(parts), self._ledger.progress.state().models
         previous = models.get("point") if plan.counts_as_point else None
         return RoundOrder(features.name, plan.request, previous, parts if len(parts) > 1 else [])
 

@@ -7,7 +7,7 @@ from functools import partial
 
 import structlog
 
-from aldaemon.artifacts.manifests import RoundOrder, model_of, outcome_of, shortlist_of
+from aldaemon.artifacts.manifests import model_of, outcome_of, shortlist_of
 from aldaemon.artifacts.store import Store
 from aldaemon.config.project import Project
 from aldaemon.config.settings import Settings
@@ -82,7 +82,7 @@ class Scheduler:
         self._featurise = partial(Featurising, settings, encoder, ledger, store, wake)
         self.features = self._featurise()
         self.refits = Refits(task_for(settings), ledger, store)
-        self.running: tuple[RoundPlan, RoundOrder] | None = None
+        self.running: RoundPlan | None = None
         self._refits_for_stop = 0
         self._due_since: float | None = None
         self._deferred = (-1, 0.0)
@@ -99,9 +99,8 @@ class Scheduler:
             self.features.look_again()
             self.refits.note_failure(holds_a_stop=self._is_stop_held)
         self.refits.collect()
-        if self.running is None:
+        if (plan := self.running) is None:
             return
-        plan, _ = self.running
         state, outcome = self._ledger.progress.state(), outcome_of(plan.order_name)
         if state.segment != plan.segment or state.round + 1 != plan.request.round:
             self.running = None  # overtaken by `add`, `resume` or a review
@@ -164,7 +163,7 @@ class Scheduler:
         is_busy = backlog or self.is_due or self.running
         return (
             self.refits.is_due(0 if is_busy else silence)
-            and not (self.running and self.running[0].delivers)
+            and not (self.running and self.running.delivers)
             and self.features.rows == self._ledger.items.row_count()
         )
 
@@ -225,7 +224,7 @@ class Scheduler:
             self._deferred = (plan.seq, time.monotonic())
             return
         self._store.write(plan.order_name, order)
-        self.running, self._due_since, self._refits_for_stop = (plan, order), None, 0
+        self.running, self._due_since, self._refits_for_stop = plan, None, 0
         if plan.delivers:
             self.refits.running = None
 
@@ -251,20 +250,17 @@ class Scheduler:
         return is_huge or waited > _PATIENCE_FOR_EMBEDDINGS_SECONDS
 
     def _round_jobs(self) -> list[Job]:
-        if self.running is None or self._is_stop_held:
+        if (plan := self.running) is None or self._is_stop_held:
             return []
-        plan, order = self.running
         name = plan.order_name
-        if order.sample is not None:
+        if plan.sample_rows is not None:
             return [Job("sample_round", outcome_of(name), name)]
         if not self.features.is_ready:
             return []
-        if not order.parts:
+        if plan.parts == 1:
             return [Job("whole_round", outcome_of(name), name)]
         if model_of(name) not in self._store:
             return [Job("train", model_of(name), name)]
-        scoring = [
-            Job("score_part", shortlist_of(name, n), name, n) for n in range(len(order.parts))
-        ]
+        scoring = [Job("score_part", shortlist_of(name, n), name, n) for n in range(plan.parts)]
         unscored = [job for job in scoring if job.target not in self._store]
         return unscored or [Job("conclude", outcome_of(name), name)]
