@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 
-from aldaemon.simulation import Run, load_runs, save_runs
+from aldaemon.simulation import load_runs
+from aldaemon.simulation.runs import Run, save_runs
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

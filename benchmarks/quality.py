@@ -19,7 +19,7 @@ from aldaemon.learning.quality.review import doubts
 from aldaemon.learning.round import conclude, train
 from aldaemon.learning.round_types import Labelled, RoundRequest
 from aldaemon.learning.trained import Trained
-from aldaemon.simulation import Material
+from aldaemon.simulation.replay import Material
 from benchmarks import print_table
 from benchmarks.corpora import SPAN_CORPORA, TEXT_CORPORA, load, with_noise
 

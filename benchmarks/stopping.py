@@ -14,7 +14,11 @@ from statistics import fmean
 from typing import NamedTuple
 
 from aldaemon.config.stopping import Stopping
-from aldaemon.simulation import Mark, Material, Run, judge, record
+from aldaemon.simulation import judge
+from aldaemon.simulation.judging import Mark
+from aldaemon.simulation.recording import record
+from aldaemon.simulation.replay import Material
+from aldaemon.simulation.runs import Run
 from benchmarks import cached_run, print_table
 from benchmarks.corpora import SPAN_CORPORA, TEXT_CORPORA, Dataset, load, with_noise
 

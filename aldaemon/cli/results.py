@@ -161,12 +161,6 @@ def _write_csv(records: Iterable[dict[str, Any]], out: TextIO) -> None:
     writer = csv.writer(out)
     writer.writerow(["id", "text", "prediction", "confidence", "source", "model_round"])
     for record in records:
-        label = record["prediction"]
-        cells = (
-            record["id"],
-            record.get("text") or " ".join(record.get("tokens", ())),
-            label if isinstance(label, str) else msgspec.json.encode(label).decode(),
-        )
-        writer.writerow(
-            [*map(safe_cell, cells), record["confidence"], "model", record["model_round"]]
-        )
+        text = record.get("text") or " ".join(record.get("tokens", ()))
+        cells = map(safe_cell, (record["id"], text, record["prediction"]))
+        writer.writerow([*cells, record["confidence"], "model", record["model_round"]])

@@ -175,7 +175,7 @@ def check_http(context: CheckContext) -> Iterator[Finding]:
     http = context.settings.http
     if http.port is None:
         return
-    access, where = Access.of(http, context.project.root), f"{http.host} port {http.port}"
+    access, where = Access(http, context.project.root), f"{http.host} port {http.port}"
     if context.status.daemon is None:
         access.listen().close()
     callers = "callers that have the token" if access.token else "this machine only"

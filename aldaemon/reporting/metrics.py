@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from typing import Any, get_args
 
-from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import Metric
 
 from aldaemon.reporting.status import State, Status, Wait
@@ -23,12 +23,9 @@ def exposition(project: str, task: str, figures: list[Figure]) -> bytes:
 
     class Snapshot:
         def collect(self) -> list[Metric]:
-            return metrics
+            return [*metrics, *ProcessCollector(registry=None).collect()]
 
-    registry = CollectorRegistry()
-    registry.register(Snapshot())
-    ProcessCollector(registry=registry)
-    return generate_latest(registry)
+    return generate_latest(Snapshot())
 
 
 def _metric(

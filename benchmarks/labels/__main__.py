@@ -13,8 +13,7 @@ from typing import Any, TypeAlias
 
 import small_text
 
-from aldaemon.simulation import Material
-from aldaemon.simulation.replay import replay
+from aldaemon.simulation.replay import Material, replay
 from benchmarks import print_table
 from benchmarks.corpora import TEXT_CORPORA, Dataset, load
 from benchmarks.labels import peers

@@ -14,7 +14,7 @@ from small_text import ConfidenceEnhancedLinearSVC, SklearnClassifier, SklearnDa
 
 from aldaemon.learning.arrays import Flags, Ints
 from aldaemon.learning.tasks import Prediction, Task, task_for
-from aldaemon.simulation import Material
+from aldaemon.simulation.replay import Material
 from benchmarks.corpora import Dataset
 
 BATCH = 50

@@ -15,9 +15,10 @@ from aldaemon.config.settings import Recipe
 from aldaemon.learning.tasks.spans import Spans, spans_in
 from aldaemon.learning.trained import Trained
 from aldaemon.records import Annotation, Item, Label, Span
-from aldaemon.simulation import Run, record
 from aldaemon.simulation.inputs import Examples
+from aldaemon.simulation.recording import record
 from aldaemon.simulation.replay import Material
+from aldaemon.simulation.runs import Run
 from aldaemon.simulation.tokens import by_token
 from benchmarks import cached_run
 from benchmarks.corpora import read_records

@@ -3,8 +3,9 @@
 from statistics import fmean
 
 from aldaemon.records import Span
-from aldaemon.simulation import Run, judge
+from aldaemon.simulation import judge
 from aldaemon.simulation.plots import plot
+from aldaemon.simulation.runs import Run
 from benchmarks.papers import Bench
 from benchmarks.papers.span_common import Curve, Study
 

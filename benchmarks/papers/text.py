@@ -9,7 +9,11 @@ from statistics import fmean
 from matplotlib.figure import Figure
 from PIL import Image
 
-from aldaemon.simulation import Material, Run, judge, judge_every_rule, plots, record
+from aldaemon.simulation import judge, plots
+from aldaemon.simulation.judging import judge_every_rule
+from aldaemon.simulation.recording import record
+from aldaemon.simulation.replay import Material
+from aldaemon.simulation.runs import Run
 from aldaemon.simulation.summary import labels_to_reach
 from benchmarks import cached_run
 from benchmarks.corpora import Dataset, load

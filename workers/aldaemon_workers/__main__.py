@@ -7,9 +7,9 @@ import msgspec
 
 from aldaemon.config.project import Project
 from aldaemon.transport.jobs import WorkerConfig
-from aldaemon_workers.worker import work_for_parent
+from aldaemon_workers.worker import run_jobs
 
 # The line is empty if the daemon has already died.
 if line := sys.stdin.buffer.readline():
     config = msgspec.json.decode(line, type=WorkerConfig)
-    work_for_parent(Project(Path(sys.argv[1])), sys.argv[2], config)
+    run_jobs(Project(Path(sys.argv[1])), sys.argv[2], config, has_parent=True)

@@ -113,18 +113,14 @@ def work(project: Project) -> None:
     url = redis_url(project, settings)
     _check_access(project, connect(url))
     config = WorkerConfig(settings.name, url, settings.workers.job_timeout_seconds)
-    _work(project, f"{socket.gethostname()}-{secrets.token_hex(4)}", config, False)
+    run_jobs(project, f"{socket.gethostname()}-{secrets.token_hex(4)}", config, has_parent=False)
 
 
-def work_for_parent(project: Project, name: str, config: WorkerConfig) -> None:
-    """Run jobs until a signal arrives, or the daemon that started this process exits."""
-    if sys.platform == "linux":
+def run_jobs(project: Project, name: str, config: WorkerConfig, *, has_parent: bool) -> None:
+    """Run until a signal arrives, or the daemon that started this process exits."""
+    if has_parent and sys.platform == "linux":
         # The end of standard input is not noticed while compiled code holds the GIL.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    _work(project, name, config, True)
-
-
-def _work(project: Project, name: str, config: WorkerConfig, until_input_ends: bool) -> None:
     notifier = Notifier()
     configure_logs(project=config.project, worker=name)
     logging.getLogger("rq.worker").addFilter(_RepeatFilter())
@@ -143,7 +139,7 @@ def _work(project: Project, name: str, config: WorkerConfig, until_input_ends: b
         log.info("worker_stopped")
         os._exit(0)
 
-    _call_on_signal(leave, until_input_ends)
+    _call_on_signal(leave, until_input_ends=has_parent)
     job_class = _job_class(project, name, reporter, is_round_waiting)
     log.info("worker_started", pid=os.getpid())
     notifier.ready()

@@ -105,17 +105,11 @@ class TokenTags(Spans):
     decodes its predictions for whole sentences into spans.
     """
 
-    def can_learn(self, labels: Sequence[Label]) -> bool:
-        return _TAGS.can_learn(labels)
-
-    def classes(self, labels: Sequence[Label]) -> tuple[str, ...]:
-        return _TAGS.classes(labels)
-
-    def encode(self, block: "Block", labels: Sequence[Label], classes: Sequence[str]) -> Flags:
-        return _TAGS.encode(block, labels, classes)
-
-    def predict(self, scores: "Scores", block: "Block") -> Prediction:
-        return _TAGS.predict(scores, block)
+    can_learn = _TAGS.can_learn
+    classes = _TAGS.classes
+    encode = _TAGS.encode
+    predict = _TAGS.predict
+    agreement = _TAGS.agreement
 
     def item_confidence(self, prediction: Prediction, block: "Block") -> Floats:
         return item_means(prediction.confidence, block)
@@ -131,9 +125,6 @@ class TokenTags(Spans):
             )
             for first, stop in pairwise(block.offsets.tolist())
         ]
-
-    def agreement(self, ours: NDArray[Any], theirs: NDArray[Any]) -> float | None:
-        return _TAGS.agreement(ours, theirs)
 
 
 def spans_in(label: Label) -> tuple[Span, ...]:

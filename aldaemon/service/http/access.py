@@ -5,9 +5,7 @@ import ipaddress
 import os
 import socket
 from base64 import b64decode
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
 from urllib.parse import urlsplit
 
 from aldaemon.config.secrets import find_secret
@@ -17,15 +15,8 @@ from aldaemon.errors import AldaemonError, ConfigError, short_repr
 _MIN_TOKEN_LENGTH = 16
 
 
-@dataclass(frozen=True)
 class Access:
-    family: socket.AddressFamily
-    address: Any
-    host: str
-    token: bytes | None = field(repr=False)
-
-    @classmethod
-    def of(cls, http: Http, root: Path) -> Self:
+    def __init__(self, http: Http, root: Path) -> None:
         """Raises ConfigError for settings that would leave the project open to the network."""
         try:
             found = socket.getaddrinfo(http.host, http.port, type=socket.SOCK_STREAM)
@@ -34,13 +25,13 @@ class Access:
                 f'http.host should be an address such as "127.0.0.1", got {short_repr(http.host)}'
             ) from None
         family, *_, address = found[0]
-        token = _find_token(http, root)
-        if token is None and not _is_loopback(str(address[0])):
+        self.family, self.address = family, address
+        self.host, self.token = http.host, _find_token(http, root)
+        if self.token is None and not _is_loopback(str(address[0])):
             raise ConfigError(
                 f"other machines can reach http.host {short_repr(http.host)}, so it needs a token: "
                 f"set ${http.token_env}, http.token_file or the systemd credential http-token"
             )
-        return cls(family, address, http.host, token)
 
     def listen(self) -> socket.socket:
         both = self.family == socket.AF_INET6 and socket.has_dualstack_ipv6()

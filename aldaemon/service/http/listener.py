@@ -54,7 +54,7 @@ def listening(
     project: Project, settings: Settings, problems: Mapping[str, str], silence: Callable[[], float]
 ) -> Iterator[None]:
     """Serve HTTP until the block ends. `problems` is read again for each request."""
-    http, access = settings.http, Access.of(settings.http, project.root)
+    http, access = settings.http, Access(settings.http, project.root)
     config = uvicorn.Config(
         Site(project, settings, access, problems, silence),
         http=_Connection,

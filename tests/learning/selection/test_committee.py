@@ -14,7 +14,7 @@ from aldaemon.learning.selection.committee import committee_priority
 from aldaemon.learning.spans.tagging import class_names
 from aldaemon.learning.trained import Trained
 from aldaemon.records import Item, Span
-from aldaemon.simulation import record
+from aldaemon.simulation.recording import record
 from aldaemon.simulation.replay import Material
 from tests.support.mentions import mention_corpus
 

@@ -18,7 +18,7 @@ from aldaemon.learning.spans.decoding import best_paths
 from aldaemon.learning.tasks.spans import Spans
 from aldaemon.learning.trained import Trained
 from aldaemon.records import Item, Span
-from aldaemon.simulation import record
+from aldaemon.simulation.recording import record
 from aldaemon.simulation.replay import Material
 from aldaemon.simulation.tokens import by_token
 from tests.support.mentions import mention_corpus

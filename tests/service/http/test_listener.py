@@ -147,14 +147,14 @@ def test_unsafe_settings_are_refused(tmp_path, monkeypatch, http, token, words):
     (tmp_path / "empty").touch()
 
     with pytest.raises(AldaemonError, match=words):
-        Access.of(Http(port=1, **http), tmp_path)
+        Access(Http(port=1, **http), tmp_path)
 
 
 def test_the_token_may_be_a_systemd_credential(tmp_path, monkeypatch):
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
     (tmp_path / "http-token").write_text(TOKEN)
 
-    access = Access.of(Http(port=1, host="0.0.0.0"), tmp_path)
+    access = Access(Http(port=1, host="0.0.0.0"), tmp_path)
     assert access.accepts(f"bearer {TOKEN}") and not access.accepts("")
 
 
