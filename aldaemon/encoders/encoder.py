@@ -10,7 +10,7 @@ import tokenizers
 
 from aldaemon.config.sections import Features
 from aldaemon.encoders.bert import Bert
-from aldaemon.encoders.files import ARCHITECTURE, LENGTHS, POOLING, PROMPTS, EncoderFiles
+from aldaemon.encoders.lookup import ARCHITECTURE, LENGTHS, POOLING, PROMPTS, EncoderFiles
 from aldaemon.errors import AldaemonError
 from aldaemon.learning.arrays import Floats, Ints
 from aldaemon.learning.compiled import in_parallel

@@ -1,23 +1,37 @@
-"""Finding a sentence model: in a folder, in the hub's local cache, or on the hub."""
+"""Finding a sentence model's files: in a folder, in the hub's local cache, or on the hub."""
 
+import hashlib
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from pathlib import Path
+from typing import Any
 
 from aldaemon.config.sections import Features
-from aldaemon.encoders.files import (
-    NEEDS,
-    SETTINGS,
-    TOKENIZER,
-    WEIGHTS,
-    EncoderFiles,
-    choose,
-    held_in,
-)
 from aldaemon.errors import AldaemonError, short_repr
 from aldaemon.system.disk import write_file
+
+TOKENIZER = "tokenizer.json"
+# In order of preference. Eight-bit weights run two to three times as fast.
+WEIGHTS = (
+    "onnx/model_quantized.onnx",
+    "model_quantized.onnx",
+    "onnx/model_quint8_avx2.onnx",
+    "onnx/model.onnx",
+    "model.onnx",
+    "model.safetensors",
+)
+ARCHITECTURE = "config.json"
+POOLING = "1_Pooling/config.json"
+PROMPTS = "config_sentence_transformers.json"
+LENGTHS = "sentence_bert_config.json"
+SETTINGS = (ARCHITECTURE, POOLING, PROMPTS, LENGTHS)
+NEEDS = f"{TOKENIZER} and one of {', '.join(WEIGHTS)}"
+
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _HUB_SECONDS = 10
@@ -25,6 +39,53 @@ _ALTERNATIVES = (
     "Under [features], you can set encoder to a folder that holds a sentence model, or set "
     'kind = "words" to work without one, which needs more labels.'
 )
+
+
+@dataclass(frozen=True)
+class EncoderFiles:
+    folder: Path
+    names: tuple[str, ...]  # from `_choose`; other files in the folder are ignored
+    revision: str | None = None  # the hub's commit
+
+    @property
+    def weights(self) -> Path:
+        return self.folder / self.names[0]
+
+    @property
+    def tokenizer(self) -> Path:
+        return self.folder / TOKENIZER
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the contents of the files that affect the vectors."""
+        whole = hashlib.sha256()
+        for name in self.names:
+            if not name.endswith("_data"):
+                with (self.folder / name).open("rb") as file:
+                    whole.update(hashlib.file_digest(file, "sha256").digest())
+        return whole.hexdigest()[:32]
+
+    def settings(self, name: str) -> dict[str, Any]:
+        """Read one of the model's JSON files. A missing file has no settings."""
+        path = self.folder / name
+        try:
+            return dict(json.loads(path.read_bytes())) if name in self.names else {}
+        except (ValueError, TypeError) as error:
+            raise AldaemonError(f"{path}: should hold a JSON object: {error}") from error
+
+
+def _choose(offered: Collection[str]) -> tuple[str, ...]:
+    """Return the best weights and the files that go with them, or nothing if there is no model."""
+    weights = next((name for name in WEIGHTS if name in offered), None)
+    if weights is None or TOKENIZER not in offered:
+        return ()
+    wanted = (weights, f"{weights}_data", TOKENIZER, *SETTINGS)
+    return tuple(name for name in wanted if name in offered)
+
+
+def _held_in(folder: Path) -> set[str]:
+    names = (TOKENIZER, *SETTINGS, *WEIGHTS, *(f"{weights}_data" for weights in WEIGHTS))
+    return {name for name in names if (folder / name).is_file()}
 
 
 def locate(features: Features, root: Path, digest: str | None = None) -> EncoderFiles:
@@ -35,7 +96,7 @@ def locate(features: Features, root: Path, digest: str | None = None) -> Encoder
     name = features.encoder
     folder = root / Path(name).expanduser()
     if folder.is_dir():
-        if names := choose(held_in(folder)):
+        if names := _choose(_held_in(folder)):
             return EncoderFiles(folder, names)
         raise AldaemonError(f"features.encoder: the folder {folder} should hold {NEEDS}")
     if not _HUB_NAME.fullmatch(name):
@@ -76,12 +137,12 @@ def cached_versions(features: Features, root: Path) -> Iterator[EncoderFiles]:
     from huggingface_hub import constants
 
     repository = Path(constants.HF_HUB_CACHE, f"models--{features.encoder.replace('/', '--')}")
-    snapshots = {folder: held_in(folder) for folder in sorted(repository.glob("snapshots/*"))}
+    snapshots = {folder: _held_in(folder) for folder in sorted(repository.glob("snapshots/*"))}
     for count in range(len(SETTINGS) + 1):
         for folder, held in snapshots.items():
             for absent in combinations([name for name in SETTINGS if name in held], count):
                 for weights in (name for name in WEIGHTS if name in held):
-                    if names := choose(held.difference(absent, WEIGHTS) | {weights}):
+                    if names := _choose(held.difference(absent, WEIGHTS) | {weights}):
                         yield EncoderFiles(folder, names, folder.name)
 
 
@@ -100,8 +161,8 @@ def _snapshot(features: Features) -> Path | None:
 
 def _cached(features: Features) -> EncoderFiles | None:
     if folder := _snapshot(features):
-        held = held_in(folder)
-        if (names := choose(features.files or held)) and held.issuperset(names):
+        held = _held_in(folder)
+        if (names := _choose(features.files or held)) and held.issuperset(names):
             return EncoderFiles(folder, names, folder.name)
     return None
 
@@ -110,7 +171,7 @@ def _from_hub(features: Features) -> EncoderFiles:
     from huggingface_hub import hf_hub_download
 
     name, folder = features.encoder, _snapshot(features)
-    names = choose(features.files or _listed(name, folder.name if folder else features.revision))
+    names = _choose(features.files or _listed(name, folder.name if folder else features.revision))
     if not names:
         what = "features.files:" if features.files else f"features.encoder: {short_repr(name)}"
         raise AldaemonError(f"{what} should hold {NEEDS}. {_ALTERNATIVES}")

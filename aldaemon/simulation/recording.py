@@ -12,9 +12,8 @@ from aldaemon.errors import AldaemonError
 from aldaemon.learning.models.imported import check_model
 from aldaemon.simulation.inputs import Inputs
 from aldaemon.simulation.judging import Judge, final_mark
-from aldaemon.simulation.replay import Material, replay
+from aldaemon.simulation.replay import Material, by_token, replay
 from aldaemon.simulation.runs import Run, Step
-from aldaemon.simulation.tokens import by_token
 
 
 def record(

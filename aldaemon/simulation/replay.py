@@ -1,16 +1,16 @@
 """The loop of rounds, with a corpus's own labels standing in for annotators."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from aldaemon.config.settings import Recipe
-from aldaemon.learning.arrays import Embed, Floats, Ints, offsets_of
+from aldaemon.learning.arrays import Embed, Floats, Ints, join_ranges, offsets_of
 from aldaemon.learning.corpus import Block, Corpus
 from aldaemon.learning.features import fit_space
-from aldaemon.learning.round import conclude, train
+from aldaemon.learning.round import conclude, sample_round, train
 from aldaemon.learning.round_types import (
     SAMPLE_ITEMS,
     SPACE_SAMPLE_EMBEDDINGS,
@@ -18,11 +18,12 @@ from aldaemon.learning.round_types import (
     Labelled,
     RoundRequest,
 )
-from aldaemon.learning.sampling import sample_round
+from aldaemon.learning.spans.tagging import Mentions, mentions_of_spans
 from aldaemon.learning.stopping.curve import Curve
 from aldaemon.learning.tasks import task_for
+from aldaemon.learning.tasks.spans import spans_in
 from aldaemon.learning.trained import Trained
-from aldaemon.records import Item, Label
+from aldaemon.records import Item, Label, Span
 from aldaemon.simulation.runs import Step
 
 
@@ -139,3 +140,42 @@ def _seed(recipe: Recipe, material: Material, request: RoundRequest) -> list[int
     within = request.on_sample(request.training.labels)
     outcome = sample_round(recipe, [material.items[row] for row in rows], within, material.embed)
     return [rows[pick.row] for pick in outcome.picks]
+
+
+def by_token(recipe: Recipe, material: Material) -> Material:
+    """Make each pool token an item, with its context's features, as Vlachos does.
+
+    Test items stay whole.
+    """
+    if recipe.selection.unit != "token":
+        return material
+    answers = [
+        [Span(span.start, span.end, span.label) for span in spans_in(label)]
+        for label in material.labels
+    ]
+    names = sorted({span.label for spans in answers for span in spans})
+    mentions = mentions_of_spans(material.pool, answers, [(name, None) for name in names])
+    tokens = len(material.pool.matrix)
+    tags = ["O", *(f"{prefix}-{name}" for name in names for prefix in "IB")]
+    codes = np.zeros(tokens, np.int64)
+    first, last, kind = mentions
+    codes[join_ranges(first, last + 1)] = np.repeat(1 + 2 * kind, last + 1 - first)
+    codes[_marked_as_first(mentions, material)] += 1
+    return replace(
+        material,
+        items=[Item("", tokens=[""])] * tokens,  # only the random first batch looks at them
+        labels=[tags[code] for code in codes.tolist()],
+        pool=replace(material.pool, offsets=np.arange(tokens + 1)),
+    )
+
+
+def _marked_as_first(mentions: Mentions, material: Material) -> list[int]:
+    """Return the tokens to tag `B-`.
+
+    IOB1 is used, unless it would need more `B-` tags than IOB2 needs `I-` tags.
+    """
+    assert material.pool.offsets is not None
+    first, last, kind = mentions
+    touching = first[1:][(first[1:] == last[:-1] + 1) & (kind[1:] == kind[:-1])]
+    touching = np.setdiff1d(touching, material.pool.offsets)
+    return list((touching if len(touching) <= np.sum(last - first) else first).tolist())

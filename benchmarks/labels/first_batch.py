@@ -13,8 +13,8 @@ import numpy as np
 
 from aldaemon.encoders.encoder import Encoder
 from aldaemon.encoders.lookup import locate
+from aldaemon.learning.round import sample_round
 from aldaemon.learning.round_types import SAMPLE_ITEMS, Labelled, RoundRequest
-from aldaemon.learning.sampling import sample_round
 from aldaemon.learning.tasks import task_for
 from benchmarks import print_table
 from benchmarks.corpora import load

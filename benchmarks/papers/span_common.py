@@ -17,9 +17,8 @@ from aldaemon.learning.trained import Trained
 from aldaemon.records import Annotation, Item, Label, Span
 from aldaemon.simulation.inputs import Examples
 from aldaemon.simulation.recording import record
-from aldaemon.simulation.replay import Material
+from aldaemon.simulation.replay import Material, by_token
 from aldaemon.simulation.runs import Run
-from aldaemon.simulation.tokens import by_token
 from benchmarks import cached_run
 from benchmarks.corpora import read_records
 from benchmarks.papers import Bench

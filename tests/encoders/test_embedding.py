@@ -13,8 +13,7 @@ import pytest
 from aldaemon.config.sections import Features
 from aldaemon.encoders.cache import CachedEmbed
 from aldaemon.encoders.encoder import Encoder
-from aldaemon.encoders.files import LENGTHS, POOLING, PROMPTS
-from aldaemon.encoders.lookup import locate
+from aldaemon.encoders.lookup import LENGTHS, POOLING, PROMPTS, locate
 from aldaemon.errors import AldaemonError
 from tests.support.learning import on_texts, texts
 

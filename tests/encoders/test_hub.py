@@ -14,8 +14,7 @@ from huggingface_hub import constants
 from aldaemon.artifacts.manifests import fingerprint
 from aldaemon.config.sections import Features
 from aldaemon.config.settings import Recipe
-from aldaemon.encoders.files import POOLING, TOKENIZER
-from aldaemon.encoders.lookup import locate
+from aldaemon.encoders.lookup import POOLING, TOKENIZER, locate
 from aldaemon.errors import AldaemonError
 from aldaemon.service.jobs.featurising import space_settings
 from aldaemon.service.pinning import ENCODER_IN_BASIS, pin_encoder

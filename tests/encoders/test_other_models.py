@@ -6,8 +6,7 @@ import pytest
 
 from aldaemon.config.sections import Features
 from aldaemon.encoders.encoder import Encoder
-from aldaemon.encoders.files import EncoderFiles
-from aldaemon.encoders.lookup import locate
+from aldaemon.encoders.lookup import EncoderFiles, locate
 from tests.support.learning import on_texts, texts
 
 pytestmark = pytest.mark.slow

@@ -24,9 +24,8 @@ from aldaemon.config.settings import Recipe
 from aldaemon.errors import DamagedArtifact
 from aldaemon.learning.arrays import Floats
 from aldaemon.learning.features import fit_space, space_state
-from aldaemon.learning.round import conclude, train
+from aldaemon.learning.round import conclude, sample_round, train
 from aldaemon.learning.round_types import SPACE_SAMPLE_EMBEDDINGS, SPACE_SAMPLE_ITEMS
-from aldaemon.learning.sampling import sample_round
 from aldaemon.learning.selection.batch import Shortlist, shortlist
 from aldaemon.learning.trained import Trained
 from aldaemon.records import Item

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from aldaemon.errors import ConfigError
-from aldaemon.learning.sampling import sample_round
+from aldaemon.learning.round import sample_round
 from tests.support.learning import examples, recipe_for, request_for, texts, topic_text
 
 EMBEDDINGS = {"kind": "words+embeddings"}

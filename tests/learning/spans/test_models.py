@@ -19,8 +19,7 @@ from aldaemon.learning.tasks.spans import Spans
 from aldaemon.learning.trained import Trained
 from aldaemon.records import Item, Span
 from aldaemon.simulation.recording import record
-from aldaemon.simulation.replay import Material
-from aldaemon.simulation.tokens import by_token
+from aldaemon.simulation.replay import Material, by_token
 from tests.support.mentions import mention_corpus
 
 RECIPE = Recipe(task="spans")
