@@ -32,7 +32,6 @@ LENGTHS = "sentence_bert_config.json"
 SETTINGS = (ARCHITECTURE, POOLING, PROMPTS, LENGTHS)
 NEEDS = f"{TOKENIZER} and one of {', '.join(WEIGHTS)}"
 
-
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _HUB_SECONDS = 10
 _ALTERNATIVES = (

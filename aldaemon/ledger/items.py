@@ -26,7 +26,7 @@ _STORED = "items.item, items.row, body"
 _MOST_COMPARED = 50  # one short text may fill much of a pool, so few of its items are compared
 
 
-class Stored(NamedTuple):
+class StoredItem(NamedTuple):
     number: int
     row: int
     body: bytes
@@ -112,7 +112,7 @@ class Items(Tables):
             holders.setdefault(digest, []).append((row, decode_item(body)))
         return holders
 
-    def under_stable_id(self, item: Item, *, in_pool: bool) -> tuple[Stored, int]:
+    def under_stable_id(self, item: Item, *, in_pool: bool) -> tuple[StoredItem, int]:
         """The item under the id that its content makes, and how many rows the pool has gained."""
         item = replace(item, id=stable_id(item))
         added = self.add([item], in_pool=in_pool)
@@ -126,7 +126,7 @@ class Items(Tables):
         sql = "UPDATE items SET id = ?, body = ? WHERE item = ?"
         self._db.execute(sql, item.id, _encode(item), number)
 
-    def withdraw(self, stored: Stored) -> None:
+    def withdraw(self, stored: StoredItem) -> None:
         """Free an item's id, and never send its content unless another item has that too."""
         item = stored.item
         item.id = f"{stable_id(item)}-{stored.number}"
@@ -137,9 +137,9 @@ class Items(Tables):
             self._db.execute("INSERT OR IGNORE INTO outside VALUES (?)", stored.row)
             self._db.execute("DELETE FROM reserved WHERE row = ?", stored.row)
 
-    def by_id(self, ids: Iterable[str]) -> dict[str, Stored]:
+    def by_id(self, ids: Iterable[str]) -> dict[str, StoredItem]:
         found = self._db.among(f"SELECT id, {_STORED} FROM items WHERE id IN", ids)
-        return {row[0]: Stored(*row[1:]) for row in found}
+        return {row[0]: StoredItem(*row[1:]) for row in found}
 
     def with_id(self, item_id: str) -> Item | None:
         stored = self.by_id([item_id]).get(item_id)
@@ -158,17 +158,17 @@ class Items(Tables):
                 return rows
         return []
 
-    def sharing(self, row: int) -> list[Stored]:
+    def sharing(self, row: int) -> list[StoredItem]:
         """The first items of a row, of which those that have been answered come first."""
         sql = f"""SELECT {_STORED} FROM items LEFT JOIN resolved USING (item) WHERE item IN (
                       SELECT item FROM contents WHERE row = ?1 UNION ALL
                       SELECT * FROM (SELECT item FROM twins WHERE row = ?1 LIMIT {_MOST_COMPARED}))
                   ORDER BY resolved.item IS NULL, item"""
-        return [Stored(*one) for one in self._db.execute(sql, row)]
+        return [StoredItem(*one) for one in self._db.execute(sql, row)]
 
-    def at_rows(self, rows: Sequence[int]) -> list[Stored]:
+    def at_rows(self, rows: Sequence[int]) -> list[StoredItem]:
         sql = f"SELECT {_STORED} FROM contents JOIN items USING (item) WHERE contents.row IN"
-        found = {row[1]: Stored(*row) for row in self._db.among(sql, rows)}
+        found = {row[1]: StoredItem(*row) for row in self._db.among(sql, rows)}
         return [found[row] for row in rows]
 
     def first(self) -> Item | None:

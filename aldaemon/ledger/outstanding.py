@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from aldaemon.ledger.database import Tables
-from aldaemon.ledger.items import Stored, decode_item
+from aldaemon.ledger.items import StoredItem, decode_item
 from aldaemon.ledger.labels import Amount
 from aldaemon.records import Label, Offer
 
@@ -15,7 +15,7 @@ _AWAITED = "purpose != 'review'"
 
 
 class Outstanding(Tables):
-    def send(self, batch: Sequence[tuple[Stored, Offer, int]], now: float) -> None:
+    def send(self, batch: Sequence[tuple[StoredItem, Offer, int]], now: float) -> None:
         """Each entry is an item, its offer and its size."""
         self._db.execute_many(
             "INSERT INTO outstanding VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",

@@ -44,9 +44,7 @@ class ProjectState(Struct, frozen=True):
     settled: dict[str, Any] | None = None
     stop: dict[str, Any] | None = None
     audit: Estimate | None = None
-    models: dict[
-        str, str
-    ] = {}  # the artifacts of the "last", the last "point" and the "peak" model
+    models: dict[str, str] = {}  # the artifacts of the "last", last "point" and "peak" model
     delivered: Delivered | None = None  # None if it is not known what the last model learnt from
 
     @property

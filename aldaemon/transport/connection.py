@@ -19,11 +19,7 @@ from aldaemon.errors import AldaemonError, ConfigError
 
 URL_VARIABLE = "ALDAEMON_REDIS_URL"
 _LONGEST_SOCKET_PATH = 100
-
-
 _DEMOTION_WHILE_BLOCKED = "UNBLOCKED force unblock"
-
-
 OLDEST_MAJOR_VERSION = 7
 
 

@@ -29,8 +29,7 @@ class Point(Struct):
     round: int
     labelled: int  # items
     size: int  # units: tokens for spans, else the same as `labelled`
-    # Only the points of one segment can be compared. They share a model, features, classes and
-    # pool.
+    # Only one segment's points can be compared: they share a model, features, classes and pool.
     segment: int = field(name="era")
     evidence: Evidence
 

@@ -25,7 +25,7 @@ class Access:
                 f'http.host should be an address such as "127.0.0.1", got {short_repr(http.host)}'
             ) from None
         family, *_, address = found[0]
-        self.family, self.address = family, address
+        self.family, self.address, self.port = family, address, http.port
         self.host, self.token = http.host, _find_token(http, root)
         if self.token is None and not _is_loopback(str(address[0])):
             raise ConfigError(
@@ -40,7 +40,7 @@ class Access:
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno else error
             raise AldaemonError(
-                f"cannot listen on {self.host} port {self.address[1]}: {cause}; "
+                f"cannot listen on {self.host} port {self.port}: {cause}; "
                 "change http.host or http.port"
             ) from None
 

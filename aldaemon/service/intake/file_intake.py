@@ -61,7 +61,7 @@ class FileIntake:
         self._reject(
             one for one in doubtful.values() if bookmark.settled or hash(one.record) in rejected
         )
-        self._intake.announce(source, self._stored)
+        self._intake.log_stored(source, self._stored)
         self._intake.rejections.count(source, self._unlisted)
         self._ledger.rejections.clear(source, self._rejected, after_line=contents.skipped.lines)
         bookmark.read, lines = contents.whole, contents.lines

@@ -9,7 +9,7 @@ from aldaemon.identity import ShapeCheck, looks_the_same, prose_fields, stable_i
 from aldaemon.labels import LabelSpelling
 from aldaemon.learning.tasks import Task
 from aldaemon.ledger import Ledger
-from aldaemon.ledger.items import Stored
+from aldaemon.ledger.items import StoredItem
 from aldaemon.ledger.labels import Answer
 from aldaemon.ledger.voting import current_labels, decode_label
 from aldaemon.records import Annotation, Item, Label, Rejection
@@ -101,7 +101,7 @@ class Matcher:
             current = [GivenLabel(a.annotator, names(a.label), a.at, a.source) for a in answers]
             check(annotation, GivenLabel(answer.annotator, names(answer.label), answer.at), current)
 
-    def _find(self, annotation: Annotation) -> Stored | None:
+    def _find(self, annotation: Annotation) -> StoredItem | None:
         item_id = self._id_of(annotation)
         named = self._by_id.get(item_id) if item_id is not None else None
         is_ambiguous = item_id in self._ambiguous
@@ -157,7 +157,7 @@ class Matcher:
         return task.renamed(label, {name: self._spelling.known_as(name) for name in names})
 
 
-def _only(holders: list[Stored], annotation: Annotation) -> Stored:
+def _only(holders: list[StoredItem], annotation: Annotation) -> StoredItem:
     """Of the items with an answer's text, the one that has the most fields in common with it."""
     first = holders[0]
     if len(holders) == 1:
@@ -186,7 +186,7 @@ def _fields_in_common(item: Item, annotation: Annotation) -> int:
     return sum(name in item.extra and _spelt(item.extra[name]) == _spelt(v) for name, v in theirs)
 
 
-def _has_item_id(stored: Stored, item_id: str | None) -> bool:
+def _has_item_id(stored: StoredItem, item_id: str | None) -> bool:
     own = stored.item.extra.get("item_id")
     return own is not None and _spelt(own) == item_id
 

@@ -22,7 +22,6 @@ from aldaemon.service.rejections import RejectionReporter
 _TICK = 1e-6  # seconds
 _CLOCKS_MAY_DIFFER = 2.0  # seconds
 
-
 Entry: TypeAlias = tuple[int, Annotation] | Rejection
 Part = TypeVar("Part")
 
@@ -83,7 +82,7 @@ class Intake:
             self.last_arrival = time.monotonic()
         self._keep_alive()
 
-    def announce(self, source: str, count: int) -> None:
+    def log_stored(self, source: str, count: int) -> None:
         if count:
             self.ledger.log_after_commit("annotations_stored", source=source, count=count)
 

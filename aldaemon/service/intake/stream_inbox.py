@@ -31,7 +31,6 @@ SOURCE = "stream"
 # Each entry's id, with its `json` field or the reason why that was not fetched.
 Entries: TypeAlias = list[tuple[bytes, bytes | Rejection]]
 
-
 _MOST_ENTRIES = 5000
 _MOST_BYTES = 4 * MEBIBYTE
 _BLOCK_SECONDS = 1
@@ -94,7 +93,7 @@ class StreamIntake:
                 self._intake.record(SOURCE, answers)
                 self._intake.rejections.add(SOURCE, rejections)
                 stored += len(answers)
-            self._intake.announce(SOURCE, stored)
+            self._intake.log_stored(SOURCE, stored)
         self._read_until = arrival.at
 
     def _arrival(self, entry_id: bytes, last: Arrival, waiting_since: float | None) -> Arrival:
@@ -122,7 +121,7 @@ class StreamIntake:
                 if not isinstance(result, Rejection):
                     self._ledger.rejections.remove(number)
             self._intake.record(SOURCE, answers := split(results)[0])
-            self._intake.announce(SOURCE, len(answers))
+            self._intake.log_stored(SOURCE, len(answers))
 
     def _records(self, payload: bytes | Rejection) -> Iterable[Entry]:
         if isinstance(payload, Rejection):

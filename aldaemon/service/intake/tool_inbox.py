@@ -48,7 +48,7 @@ class ToolInbox:
                     )
                     for snapshot in snapshots:
                         count += self._store(matcher, prefix + snapshot.id, snapshot, has_moved)
-                self._intake.announce("tool", count)
+                self._intake.log_stored("tool", count)
             self._unstored = []
         self.has_backlog = not (health.ready or health.problem)
 

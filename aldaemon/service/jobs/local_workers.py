@@ -99,14 +99,7 @@ class LocalWorkers:
 
     def _start(self) -> None:
         name = f"{socket.gethostname()}-{secrets.token_hex(4)}"
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "aldaemon_workers",
-            str(self._root),
-            name,
-        ]
+        command = [sys.executable, "-P", "-m", "aldaemon_workers", str(self._root), name]
         # The worker ends when its standard input does, however the daemon dies. Its own process
         # group keeps a terminal's Ctrl-C for the daemon.
         process = subprocess.Popen(command, bufsize=0, stdin=subprocess.PIPE, process_group=0)

@@ -25,8 +25,7 @@ class WorkerMonitor:
         self._latest: dict[str, tuple[Report, float]] = {}
         self._causes_of_loss: dict[str, str] = {}
         self._seen_working: dict[str, float] = {}
-        # This clock runs only while Redis is reachable, so that an outage makes no worker look
-        # lost.
+        # This clock runs only while Redis is reachable, so no worker looks lost after an outage.
         self._listened = 0.0
         self._closing = threading.Event()
         self._subscribed = threading.Event()

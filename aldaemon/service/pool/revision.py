@@ -13,7 +13,7 @@ from aldaemon.identity import is_exactly_the_same, letters, looks_the_same, stab
 from aldaemon.learning.tasks import task_for
 from aldaemon.ledger import Ledger
 from aldaemon.ledger.facts import PoolRow
-from aldaemon.ledger.items import Added, Stored
+from aldaemon.ledger.items import Added, StoredItem
 from aldaemon.records import Item, Rejection
 
 # In other kinds of file, half a record cannot pass for a whole one.
@@ -35,7 +35,7 @@ class PoolRevision:
         self._options = ReadOptions.of(settings, known=ledger.items)
         self._size = _size(path)
         self._unfinished = self._ledger.facts.unfinished_pool_row
-        self._cut: Stored | None = None
+        self._cut: StoredItem | None = None
         self._last: PoolRow | None = None
         # Other settings give other texts from the same file, which is not a renumbering.
         self._how_read = how_read(settings)
@@ -108,7 +108,7 @@ class PoolRevision:
         self._renumbered, self._first_line = self._renumbered + 1, self._first_line or line
         return True
 
-    def _move_answers(self, cut: Stored, item: Item) -> None:
+    def _move_answers(self, cut: StoredItem, item: Item) -> None:
         """Spans stay with the text that was read, since they say nothing of the rest."""
         whole, self._cut = self._ledger.items.by_id([item.id])[item.id], None
         if self._settings.task != "spans" and looks_the_same(whole.item, item):

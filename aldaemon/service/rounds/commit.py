@@ -20,7 +20,7 @@ from aldaemon.learning.stopping.curve import Curve
 from aldaemon.learning.stopping.rule import Verdict, decide
 from aldaemon.learning.tasks import task_for
 from aldaemon.ledger import Ledger
-from aldaemon.ledger.items import Stored
+from aldaemon.ledger.items import StoredItem
 from aldaemon.records import Offer
 from aldaemon.service import state
 from aldaemon.service.rounds.plan import RoundPlan, budget_left
@@ -97,7 +97,7 @@ class Committer:
             lambda: log.info("round", **fields, seconds=round(time.monotonic() - plan.started, 4))
         )
 
-    def _batch(self, plan: RoundPlan, picks: list[Pick]) -> list[tuple[Stored, Offer]]:
+    def _batch(self, plan: RoundPlan, picks: list[Pick]) -> list[tuple[StoredItem, Offer]]:
         if plan.sample_rows is not None:
             picks = [Pick(plan.sample_rows[p.row], p.suggestion, p.confidence) for p in picks]
         # Audit items are spread evenly, so that a batch that is left unfinished has its share.
@@ -126,7 +126,7 @@ def publish_batch(
     settings: Settings,
     ledger: Ledger,
     number: int,
-    batch: Sequence[tuple[Stored, Offer]],
+    batch: Sequence[tuple[StoredItem, Offer]],
     *,
     review: bool = False,
 ) -> None:
@@ -142,8 +142,8 @@ def publish_batch(
 
 
 def _under_unambiguous_ids(
-    ledger: Ledger, batch: Sequence[tuple[Stored, Offer]]
-) -> Sequence[tuple[Stored, Offer]]:
+    ledger: Ledger, batch: Sequence[tuple[StoredItem, Offer]]
+) -> Sequence[tuple[StoredItem, Offer]]:
     """An id that has named two texts is replaced by one that can be answered without the text."""
     ambiguous, cleared = ledger.ambiguous_ids.among(offer.item.id for _, offer in batch), []
     for stored, offer in batch:

@@ -17,9 +17,9 @@ from aldaemon.ledger import Ledger
 from aldaemon.service.jobs.dispatcher import Dispatcher, Job
 from aldaemon.service.jobs.featurising import Featurising
 from aldaemon.service.rounds.commit import Committer
+from aldaemon.service.rounds.corrections import Corrections
 from aldaemon.service.rounds.plan import Planner, RoundPlan
 from aldaemon.service.rounds.refits import Refits
-from aldaemon.service.rounds.revisions import Revisions
 from aldaemon.service.state import want_round
 
 log = structlog.get_logger()
@@ -78,7 +78,7 @@ class Scheduler:
         self._dispatcher, self._wake = dispatcher, wake
         self._planner = Planner(settings, ledger)
         self._committer = Committer(project, settings, ledger, store)
-        self._revisions = Revisions(settings, ledger)
+        self._corrections = Corrections(settings, ledger)
         self._featurise = partial(Featurising, settings, encoder, ledger, store, wake)
         self.features = self._featurise()
         self.refits = Refits(task_for(settings), ledger, store)
@@ -116,7 +116,7 @@ class Scheduler:
     def advance(self, last_arrival: float, *, importing: bool, backlog: bool) -> None:
         """Start a round or a refit if one is due, and have the jobs that are needed under way."""
         silence = time.monotonic() - last_arrival
-        self._revisions.step(backlog=backlog or importing)
+        self._corrections.step(backlog=backlog or importing)
         if self.running is None and not importing:
             # This is not done during a round, whose plan counts the returned items as used up.
             self._end_leases()

@@ -10,7 +10,7 @@ from aldaemon.service.state import restart_curve, resume
 _RETRACTED = "labels were retracted"
 
 
-class Revisions:
+class Corrections:
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
         self._selection, self._ledger = settings.selection, ledger
         self._planner = Planner(settings, ledger)
@@ -22,18 +22,18 @@ class Revisions:
         state = self._ledger.progress.state()
         if state.stop and backlog:
             return  # the rest of the file may label the items again
-        if state.stop and self._undo_the_stop(state, state.stop["reason"], state.stop["labelled"]):
+        if state.stop and self._is_stop_undone(state, state.stop["reason"], state.stop["labelled"]):
             with self._ledger.transaction():
                 if state.stop["reason"] not in RAN_OUT:
                     restart_curve(self._ledger, _RETRACTED)
                 resume(self._ledger, _RETRACTED)
             state = self._ledger.progress.state()
-        if not state.stop and self._break_the_curve(state):
+        if not state.stop and self._is_curve_broken(state):
             with self._ledger.transaction():
                 restart_curve(self._ledger, "many labels were corrected or retracted")
         self._seen = seq
 
-    def _undo_the_stop(self, state: ProjectState, reason: str, labelled: int) -> bool:
+    def _is_stop_undone(self, state: ProjectState, reason: str, labelled: int) -> bool:
         """Only retractions can undo it, since a correction leaves as many labels as there were."""
         statistics = self._ledger.statistics
         if not statistics.has_lost_answers(max(self._seen, state.round_seq)):
@@ -47,7 +47,7 @@ class Revisions:
             return True
         return statistics.retracted(state.round_seq) >= MANY_LABELS * labelled
 
-    def _break_the_curve(self, state: ProjectState) -> bool:
+    def _is_curve_broken(self, state: ProjectState) -> bool:
         """After many revisions, a change in confidence would say nothing about the pool."""
         points = self._ledger.progress.points()
         if not points or points[-1].segment != state.segment:
