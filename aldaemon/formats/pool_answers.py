@@ -13,7 +13,7 @@ import msgspec
 from xxhash import xxh3_64
 
 from aldaemon.config.limits import MAX_ANNOTATION_FILE_BYTES
-from aldaemon.formats.containers import Record
+from aldaemon.formats.containers import Record, in_portions
 from aldaemon.formats.containers.cells import safe_cell
 from aldaemon.formats.containers.field_names import find_field, folded
 from aldaemon.formats.containers.file_kinds import TABLES
@@ -32,7 +32,7 @@ _TOOLS_ANSWERS: dict[str, tuple[type, ...]] = {
     "cats": (dict,),
     "entities": (list,),
 }
-_PART_BYTES = MAX_ANNOTATION_FILE_BYTES // 8
+_PART_BYTES = MAX_ANNOTATION_FILE_BYTES // 8  # each copy stays well below the limit
 
 
 def answer_field(item: Item, options: ReadOptions) -> str | None:
@@ -97,7 +97,8 @@ def import_answers(pool: Path, options: ReadOptions, labelled: Path) -> Imported
     if (kind := pool_kind(pool, options)) == "folder":
         return _import_brat(pool, labelled)
     imported = Imported()
-    for records in _answered(pool, options, imported):
+    answered = _answered(pool, options, imported)
+    for records in in_portions(answered, lambda one: len(msgspec.json.encode(one)), _PART_BYTES):
         if kind in TABLES:
             data, suffix = _as_csv(records), "csv"
         else:
@@ -106,27 +107,18 @@ def import_answers(pool: Path, options: ReadOptions, labelled: Path) -> Imported
     return imported
 
 
-def _answered(pool: Path, options: ReadOptions, imported: Imported) -> Iterator[list[Record]]:
-    """Yield the answered records in parts well below the size limit of an annotation file."""
-    part: list[Record] = []
-    size = 0
+def _answered(pool: Path, options: ReadOptions, imported: Imported) -> Iterator[Record]:
     for row in pool_rows(pool, options, look_ahead=0):
         if isinstance(row, Rejection):
             continue
         _, item, record = row
         if answer_field(item, options):
             imported.answers += 1
-            part.append(record)
-            size += len(msgspec.json.encode(record))
+            yield record
         else:
             fields = _candidates(tuple(item.extra), options.task, options.columns.label)
             own = (item.extra[field] for field in fields if field not in _TOOLS_ANSWERS)
             imported.empty_lists += options.task != "single-label" and any(map(_is_empty_list, own))
-        if size > _PART_BYTES:
-            yield part
-            part, size = [], 0
-    if part:
-        yield part
 
 
 def _as_csv(records: Sequence[Record]) -> bytes:

@@ -3,9 +3,10 @@
 Each reader yields a record with its line number, or a Rejection for a record that it cannot read.
 """
 
+import math
 import re
-from collections.abc import Iterator
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 
@@ -15,6 +16,7 @@ from aldaemon.records import Rejection
 
 Record: TypeAlias = dict[str, Any]
 Records: TypeAlias = Iterator[tuple[int, Record] | Rejection]
+Part = TypeVar("Part")
 
 KEPT_RECORD_LENGTH = 64 * 1024
 # The body of a Label Studio webhook holds its project's secret.
@@ -39,6 +41,22 @@ def rejection(line: int, cause: object, record: object = "") -> Rejection:
     if '"action"' in kept:
         kept = _WEBHOOK_TOKEN.sub(r"\1hidden", kept)
     return Rejection(line, storable(str(cause)), storable(kept))
+
+
+def in_portions(
+    parts: Iterable[Part], weigh: Callable[[Part], int], limit: int, most_parts: float = math.inf
+) -> Iterator[list[Part]]:
+    """Group parts so that little is held in memory. A group ends once it weighs `limit`."""
+    portion: list[Part] = []
+    weight = 0
+    for part in parts:
+        portion.append(part)
+        weight += weigh(part)
+        if weight >= limit or len(portion) >= most_parts:
+            yield portion
+            portion, weight = [], 0
+    if portion:
+        yield portion
 
 
 def storable(text: str) -> str:

@@ -4,13 +4,14 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import blake2b
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 import msgspec
 from msgspec.structs import replace
 
 from aldaemon.config.limits import MEBIBYTE
 from aldaemon.config.settings import Settings
+from aldaemon.formats.containers import Part, in_portions
 from aldaemon.formats.options import ReadOptions
 from aldaemon.learning.tasks import task_for
 from aldaemon.ledger import Ledger
@@ -23,7 +24,6 @@ _TICK = 1e-6  # seconds
 _CLOCKS_MAY_DIFFER = 2.0  # seconds
 
 Entry: TypeAlias = tuple[int, Annotation] | Rejection
-Part = TypeVar("Part")
 
 MOST_UNREADABLE_RECORDS = 50_000
 MOST_PARTS = 5000
@@ -115,16 +115,7 @@ def answer_digest(answer: Answer) -> bytes:
 
 
 def portions(parts: Iterable[Part], weigh: Callable[[Part], int]) -> Iterator[list[Part]]:
-    portion: list[Part] = []
-    size = 0
-    for part in parts:
-        portion.append(part)
-        size += weigh(part)
-        if len(portion) >= MOST_PARTS or size >= _PORTION_BYTES:
-            yield portion
-            portion, size = [], 0
-    if portion:
-        yield portion
+    return in_portions(parts, weigh, _PORTION_BYTES, MOST_PARTS)
 
 
 def weight(entry: Entry) -> int:

@@ -1,7 +1,7 @@
 """Reading files of items into the ledger in short steps, so that the daemon stays responsive."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -10,6 +10,7 @@ import msgspec
 from aldaemon.config.limits import MEBIBYTE
 from aldaemon.config.settings import Settings
 from aldaemon.errors import AldaemonError, short_repr
+from aldaemon.formats.containers import in_portions
 from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import Entry, checked, options_for_file, read_pool, rejected_item
 from aldaemon.identity import ShapeCheck, stable_id
@@ -40,7 +41,7 @@ class PoolImport:
         self._path, self._source, self._in_pool = file.path, file.source, file.role != "confidence"
         self._options = ReadOptions.of(settings, known=ledger.items)
         self._revision = PoolRevision(settings, ledger, file.path) if file.role == "pool" else None
-        self._chunks = _light_chunks(self._entries())
+        self._chunks = in_portions(self._entries(), _weight, _CHUNK_BYTES)
         self._rejected: set[bytes] = set()
         self._started = time.monotonic()
         self.read = self.added = 0
@@ -110,19 +111,10 @@ class PoolImport:
         self._rejected |= self._rejections.add(self._source, rejections)
 
 
-def _light_chunks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
-    """As many at a time as take a fixed amount of memory, whatever the items' size."""
-    chunk: list[Entry] = []
-    weight = 0
-    for entry in entries:
-        chunk.append(entry)
-        if isinstance(entry, Rejection):
-            weight += 1000 + 2 * len(entry.record)
-        else:
-            item = entry[1]
-            weight += 1000 + 3 * len(item.text or "") + 80 * len(item.vector or item.tokens or ())
-            weight += 4 * len(msgspec.json.encode(item.extra)) if item.extra else 0
-        if weight > _CHUNK_BYTES:
-            yield chunk
-            chunk, weight = [], 0
-    yield chunk
+def _weight(entry: Entry) -> int:
+    """Roughly the bytes that it takes in memory while it is stored."""
+    if isinstance(entry, Rejection):
+        return 1000 + 2 * len(entry.record)
+    item = entry[1]
+    content = 3 * len(item.text or "") + 80 * len(item.vector or item.tokens or ())
+    return 1000 + content + (4 * len(msgspec.json.encode(item.extra)) if item.extra else 0)
