@@ -5,10 +5,12 @@ import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from aldaemon.config.loading import load_settings
 from tests.support.service import command
+from tests.support.waiting import wait_for
 
 
 @pytest.fixture
@@ -81,6 +83,8 @@ def test_a_signal_ends_a_daemon_quietly_while_it_starts(make_service, number):
     daemon = service.launch()
 
     with pool.open("w"):  # opens once the daemon waits for its first item
+        # Python misses a signal that comes just before a read which never returns.
+        wait_for(lambda: psutil.Process(daemon.pid).status() == psutil.STATUS_SLEEPING, "the read")
         daemon.send_signal(number)
         assert daemon.wait(60) == 0
 
