@@ -119,8 +119,11 @@ def stop(ledger: Ledger, project: Project, reason: str, points: Sequence[Point])
     )
     _change(ledger, stop=event.body())
     ledger.events.emit(event)
-    logged = ("reason", "round", "labelled", "peak_round", "falls", "message")
-    ledger.log_after_commit("stop", **{key: getattr(event, key) for key in logged})
+    logged = {
+        key: getattr(event, key)
+        for key in ("reason", "round", "labelled", "peak_round", "falls", "message")
+    }
+    ledger.log_after_commit("stop", **logged)
 
 
 def resume(ledger: Ledger, cause: str) -> None:

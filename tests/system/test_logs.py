@@ -10,16 +10,15 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 LEVELS = {name: name for name in ("debug", "info", "warning", "error", "critical")}
-LEVELS["exception"] = "error"
+LEVELS |= {"exception": "error", "log_after_commit": "info"}
 
 
 def logged_events():
     found = {}
     for path in [*ROOT.glob("aldaemon/**/*.py"), *ROOT.glob("workers/**/*.py")]:
-        source = path.read_text(encoding="utf-8")
-        if "structlog" not in source and "log." not in source:
+        if path == ROOT / "aldaemon/ledger/__init__.py":  # it only defines `log_after_commit`
             continue
-        tree = ast.parse(source)
+        tree = ast.parse(path.read_text(encoding="utf-8"))
         for call in filter(_is_log_call, ast.walk(tree)):
             assert isinstance(call.args[0], ast.Constant), f"{path}: name the event in the call"
             fields = {"exception"} if call.func.attr == "exception" else set()
@@ -31,12 +30,10 @@ def logged_events():
 
 
 def _is_log_call(node):
-    return (
-        isinstance(node, ast.Call)
-        and isinstance(node.func, ast.Attribute)
-        and node.func.attr in LEVELS
-        and ast.unparse(node.func.value) in ("log", "structlog.get_logger()")
-    )
+    if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)):
+        return False
+    is_logger = ast.unparse(node.func.value) in ("log", "structlog.get_logger()")
+    return node.func.attr == "log_after_commit" or (is_logger and node.func.attr in LEVELS)
 
 
 def _keys_of(name, tree):
