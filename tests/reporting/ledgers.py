@@ -65,9 +65,9 @@ class Made:
                 number = state.record_round(self.ledger, 0, seeding=False, classes=None)
                 curve, size = self.ledger.progress.curve(), 10 * number
                 point = curve.point(number, size, size, Evidence(confidence, **evidence))
-                verdict = decide([*curve.points, point], self.settings.stopping)
                 self.ledger.progress.add_point(point, b"", number)
-                self.change(falls=verdict.falls, peak_round=verdict.peak_round)
+        verdict = decide(self.ledger.progress.points(), self.settings.stopping)
+        self.change(falls=verdict.falls, peak_round=verdict.peak_round)
         return self
 
     def restart(self, cause):
