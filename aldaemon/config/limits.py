@@ -23,3 +23,6 @@ UNPACKED_ALLOWANCE = 64 * MEBIBYTE
 
 # With fewer, chance alone would move mean confidence and kappa enough to stop a project.
 FEWEST_CONFIDENCE_ITEMS = 200
+
+# A file that is unchanged for this long is finished, so its last line needs no newline.
+SETTLE_SECONDS = 3.0

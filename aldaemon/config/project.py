@@ -15,6 +15,7 @@ class Project:
         self.artifacts = state / "artifacts"  # the files that the daemon shares with its workers
         self.models = state / "models"
         self.requests = state / "requests"
+        self.redis = state / "redis"  # the files of the project's own server
         self.lock = state / "daemon.lock"
         self.runtime_status = state / "live.json"
         # The connector's record of the tool's answered tasks, including deleted ones.

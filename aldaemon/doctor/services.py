@@ -62,7 +62,7 @@ def check_redis(context: CheckContext) -> Iterator[Finding]:
 
 def _check_lost_ledger(context: CheckContext) -> Iterator[Finding]:
     """The project's own server is not running, so only its files show that it has been used."""
-    folder = context.project.state / "redis"
+    folder = context.project.redis
     if not context.project.ledger.exists() and any(folder.glob("appendonlydir/*")):
         yield Finding(
             "fault",

@@ -16,6 +16,7 @@ from aldaemon.identity import (
 )
 from aldaemon.ledger.ambiguous_ids import AmbiguousIds
 from aldaemon.ledger.database import Tables
+from aldaemon.ledger.facts import Facts
 from aldaemon.records import Annotation, Item
 
 Role: TypeAlias = Literal["confidence", "audit"]
@@ -57,7 +58,7 @@ class Items(Tables):
     def add(self, items: Sequence[Item], *, in_pool: bool) -> Added:
         """Store the items whose id is new. Adding the same items again changes nothing."""
         # Items that share a row share their label, so span offsets must be valid in each.
-        same = is_exactly_the_same if self._db.fact("task", str) == "spans" else looks_the_same
+        same = is_exactly_the_same if Facts(self._db).task == "spans" else looks_the_same
         named: dict[str, tuple[int, int, bytes]] = {**self.by_id([item.id for item in items])}
         digests = [content_digest(item) or 0 for item in items]
         holders = self._holders(

@@ -1,7 +1,6 @@
 """Annotations as they came, and the labels that they resolve to."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,6 +10,7 @@ from msgspec import Struct
 from aldaemon.learning.round_types import Labelled
 from aldaemon.ledger.ambiguous_ids import AmbiguousIds
 from aldaemon.ledger.database import Tables
+from aldaemon.ledger.facts import Facts
 from aldaemon.ledger.items import decode_item
 from aldaemon.ledger.voting import (
     CurrentLabels,
@@ -19,6 +19,7 @@ from aldaemon.ledger.voting import (
     Vote,
     current_labels,
     decode_label,
+    grouped,
     outcome,
     voting_groups,
 )
@@ -73,7 +74,7 @@ class Amount(NamedTuple):
 class Labels(Tables):
     def record(self, answers: Sequence[Answer], source: str, now: float, vote: Vote) -> None:
         """Store the answers, resolve their items' labels again, and mark them as answered."""
-        self._db.set_fact("last_arrival", now)
+        Facts(self._db).last_arrival = now
         self._db.execute_many(
             "INSERT INTO annotations VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
             ((a.item, a.annotator, a.kind, a.label, a.time(now), source, a.at) for a in answers),
@@ -125,14 +126,11 @@ class Labels(Tables):
         self, current: Mapping[int, CurrentLabels], rows: Mapping[int, int]
     ) -> Iterator[tuple[list[int], list[StoredAnnotation]]]:
         """The groups of items that share a vote, each with its current answers."""
-        by_row: dict[int, list[int]] = defaultdict(list)
-        for item in current:
-            by_row[rows[item]].append(item)
-        for items in by_row.values():
+        for items in grouped(current, rows.__getitem__):
             groups: Iterable[list[int]] = [items]
             if len(items) > 1:
                 found = self._db.among("SELECT item, body FROM items WHERE item IN", items)
-                has_offsets = self._db.fact("task", str) == "spans"
+                has_offsets = Facts(self._db).task == "spans"
                 twins = {item: decode_item(body) for item, body in found}
                 groups = voting_groups(twins, current, has_offsets=has_offsets)
             for group in groups:

@@ -76,14 +76,14 @@ def voting_groups(
     def every_field(number: int) -> Hashable:
         return msgspec.json.encode(twins[number].extra, order="sorted")
 
-    for group in _grouped(twins, prose):
+    for group in grouped(twins, prose):
         said = {answer for number in group for answer in current[number].labels.items()}
         # Someone who answers them differently has seen another field, however short it is.
         is_told_apart = len(said) > len({annotator for annotator, _ in said})
-        yield from _grouped(group, every_field) if is_told_apart else [group]
+        yield from grouped(group, every_field) if is_told_apart else [group]
 
 
-def _grouped(numbers: Iterable[int], key: Callable[[int], Hashable]) -> Iterable[list[int]]:
+def grouped(numbers: Iterable[int], key: Callable[[int], Hashable]) -> Iterable[list[int]]:
     groups: dict[Hashable, list[int]] = defaultdict(list)
     for number in numbers:
         groups[key(number)].append(number)

@@ -108,7 +108,7 @@ class Ownership:
                 f"the other is gone for good, delete its keys with redis-cli: DEL {names}"
             )
         else:
-            way_out = f"Restore its ledger, or move {self._project.state / 'redis'} aside"
+            way_out = f"Restore its ledger, or move {self._project.redis} aside"
         waiting = 0
         if self._redis.type(keys.annotations) == b"stream":
             waiting = self._redis.xlen(keys.annotations)

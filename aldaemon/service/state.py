@@ -31,7 +31,7 @@ _REASONS = {
 
 
 def want_round(ledger: Ledger) -> None:
-    _change(ledger, round_wanted=True)
+    _change(ledger, ledger.progress.state(), round_wanted=True)
 
 
 def restart_curve(ledger: Ledger, cause: str) -> None:
@@ -39,20 +39,26 @@ def restart_curve(ledger: Ledger, cause: str) -> None:
     state = ledger.progress.state()
     segment = state.segment + 1
     causes = state.restart_causes | {segment: cause}
-    _change(ledger, segment=segment, restart_causes=causes, falls=0, settled=None)
+    _change(ledger, state, segment=segment, restart_causes=causes, falls=0, settled=None)
     if state.round:
         ledger.log_after_commit("curve_restarted", cause=cause)
 
 
-def record_round(ledger: Ledger, seq: int, *, seeding: bool, classes: list[str] | None) -> int:
-    """Returns the round's number. `classes` are given if it trained the project's model."""
-    number = ledger.progress.state().round + 1
-    _change(ledger, round=number, round_seq=seq, round_wanted=False, seeding=seeding)
-    if classes is not None:
-        if ledger.progress.curve().restarts_with(classes):
-            restart_curve(ledger, "the set of labels changed")
-        _change(ledger, classes=classes)
-    return number
+def record_round(ledger: Ledger, seq: int, *, seeding: bool, classes: list[str] | None) -> None:
+    """`classes` are given if the round trained the project's model."""
+    state = ledger.progress.state()
+    restarts = classes is not None and ledger.progress.curve().restarts_with(classes)
+    _change(
+        ledger,
+        state,
+        round=state.round + 1,
+        round_seq=seq,
+        round_wanted=False,
+        seeding=seeding,
+        classes=state.classes if classes is None else classes,
+    )
+    if restarts:
+        restart_curve(ledger, "the set of labels changed")
 
 
 def record_point(
@@ -64,6 +70,7 @@ def record_point(
     is_peak = verdict.peak_round == point.round
     _change(
         ledger,
+        state,
         falls=verdict.falls,
         peak_round=verdict.peak_round,
         point_seq=seq,
@@ -74,12 +81,15 @@ def record_point(
 
 
 def record_batch(ledger: Ledger) -> None:
-    _change(ledger, batch_round=ledger.progress.state().round)
+    state = ledger.progress.state()
+    _change(ledger, state, batch_round=state.round)
 
 
 def record_review(ledger: Ledger) -> int:
     """A batch for review takes a round's number, which is returned, but trains nothing."""
-    return _change(ledger, round=ledger.progress.state().round + 1).round
+    state = ledger.progress.state()
+    _change(ledger, state, round=state.round + 1)
+    return state.round + 1
 
 
 def deliver_model(
@@ -89,25 +99,28 @@ def deliver_model(
     state = ledger.progress.state()
     others = {which: name for which, name in state.models.items() if which != "last"}
     models = others | {"last": model} if model else others
-    _change(ledger, models=models, delivered=Delivered(seq, state.segment, checksum), audit=audit)
+    delivered = Delivered(seq, state.segment, checksum)
+    _change(ledger, state, models=models, delivered=delivered, audit=audit)
 
 
 def offer_interim_model(ledger: Ledger, model: str, audit: Estimate | None) -> None:
     """A model that lacks some labels serves only until there is one that has them all."""
-    _change(ledger, models={"last": model} | ledger.progress.state().models, audit=audit)
+    state = ledger.progress.state()
+    _change(ledger, state, models={"last": model} | state.models, audit=audit)
 
 
 def advise_stopping(ledger: Ledger, points: Sequence[Point]) -> None:
-    if ledger.progress.state().settled:
+    if (state := ledger.progress.state()).settled:
         return
-    event = Settled(**_evidence(ledger, points))
-    _change(ledger, settled=event.body())
+    event = Settled(**_evidence(ledger, state, points))
+    _change(ledger, state, settled=event.body())
     ledger.events.emit(event)
     ledger.log_after_commit("settled", round=event.round, labelled=points[-1].labelled)
 
 
 def stop(ledger: Ledger, project: Project, reason: str, points: Sequence[Point]) -> None:
-    state, evidence = ledger.progress.state(), _evidence(ledger, points)
+    state = ledger.progress.state()
+    evidence = _evidence(ledger, state, points)
     paths = {which: str(project.model(which)) for which in state.models}
     event = Stop(
         reason=reason,
@@ -117,7 +130,7 @@ def stop(ledger: Ledger, project: Project, reason: str, points: Sequence[Point])
         peak_model=paths.get("peak"),
         **evidence,
     )
-    _change(ledger, stop=event.body())
+    _change(ledger, state, stop=event.body())
     ledger.events.emit(event)
     logged = {
         key: getattr(event, key)
@@ -127,19 +140,19 @@ def stop(ledger: Ledger, project: Project, reason: str, points: Sequence[Point])
 
 
 def resume(ledger: Ledger, cause: str) -> None:
-    state = _change(ledger, stop=None, round_wanted=True)
+    state = ledger.progress.state()
+    _change(ledger, state, stop=None, round_wanted=True)
     ledger.events.emit(Resumed(round=state.round, cause=cause))
     ledger.log_after_commit("resumed", cause=cause)
 
 
-def _change(ledger: Ledger, **fields: Any) -> ProjectState:
-    ledger.progress.save_state(state := replace(ledger.progress.state(), **fields))
-    return state
+def _change(ledger: Ledger, state: ProjectState, **fields: Any) -> None:
+    ledger.progress.save_state(replace(state, **fields))
 
 
-def _evidence(ledger: Ledger, points: Sequence[Point]) -> dict[str, Any]:
+def _evidence(ledger: Ledger, state: ProjectState, points: Sequence[Point]) -> dict[str, Any]:
     """The fields that the `settled` and `stop` events share."""
-    state, last = ledger.progress.state(), points[-1].evidence if points else None
+    last = points[-1].evidence if points else None
     return {
         "round": state.round,
         "labelled": ledger.labels.count(),

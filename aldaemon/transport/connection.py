@@ -28,7 +28,7 @@ def configured_url(settings: Settings) -> str | None:
 
 
 def private_socket(project: Project) -> Path:
-    socket = project.state / "redis" / "redis.sock"
+    socket = project.redis / "redis.sock"
     if len(bytes(socket)) <= _LONGEST_SOCKET_PATH:
         return socket
     name = blake2b(bytes(project.root), digest_size=8).hexdigest()

@@ -62,7 +62,8 @@ class Made:
     def rounds(self, confidences, **evidence):
         for confidence in confidences:
             with self.ledger.transaction():
-                number = state.record_round(self.ledger, 0, seeding=False, classes=None)
+                state.record_round(self.ledger, 0, seeding=False, classes=None)
+                number = self.ledger.progress.state().round
                 curve, size = self.ledger.progress.curve(), 10 * number
                 point = curve.point(number, size, size, Evidence(confidence, **evidence))
                 self.ledger.progress.add_point(point, b"", number)

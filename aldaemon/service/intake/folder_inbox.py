@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from aldaemon.config.limits import SETTLE_SECONDS
 from aldaemon.config.project import Project
 from aldaemon.errors import BadRecord
 from aldaemon.formats.annotation_files import is_ignored_quietly
@@ -20,8 +21,6 @@ from aldaemon.service.intake.folder_watch import FolderWatch, signature_of
 from aldaemon.service.intake.matching import Matcher
 from aldaemon.service.intake.storing import Intake
 
-# A file that is unchanged for this long is finished, so its last line needs no newline.
-SETTLE_SECONDS = 3.0
 _SECONDS_AT_ONCE = 0.5
 
 

@@ -48,7 +48,7 @@ def find_server() -> str:
 class PrivateRedis:
     def __init__(self, project: Project) -> None:
         self._server = find_server()
-        self._folder = project.state / "redis"
+        self._folder = project.redis
         self._socket = private_socket(project)
         self._process: subprocess.Popen[bytes] | None = None
         self._started = 0.0

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from aldaemon.artifacts.manifests import fingerprint
+from aldaemon.config.limits import SETTLE_SECONDS
 from aldaemon.config.settings import Settings
 from aldaemon.errors import AldaemonError
 from aldaemon.formats.pools import pool_files
@@ -17,7 +18,6 @@ from aldaemon.service.rejections import RejectionReporter
 from aldaemon.service.state import restart_curve, resume, want_round
 
 _LOOK_SECONDS = 0.5
-_SETTLE_SECONDS = 3.0  # a pool file is read once it has been left alone for this long
 _IDLE_FACTOR = 100
 _LONGEST_WAIT_SECONDS = 10.0
 
@@ -125,7 +125,7 @@ class PoolWatcher:
         return fingerprint(name, versions, self._how_read), changed
 
     def _queue_pool_file(self, *, at_start: bool) -> None:
-        if (change := self._pool_file_change()) and (at_start or change[1] > _SETTLE_SECONDS):
+        if (change := self._pool_file_change()) and (at_start or change[1] > SETTLE_SECONDS):
             name = self._settings.pool
 
             def finish(_: PoolImport) -> None:

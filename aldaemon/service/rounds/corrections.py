@@ -11,9 +11,9 @@ _RETRACTED = "labels were retracted"
 
 
 class Corrections:
-    def __init__(self, settings: Settings, ledger: Ledger) -> None:
+    def __init__(self, settings: Settings, ledger: Ledger, planner: Planner) -> None:
         self._selection, self._ledger = settings.selection, ledger
-        self._planner = Planner(settings, ledger)
+        self._planner = planner
         self._seen = 0
 
     def step(self, *, backlog: bool) -> None:

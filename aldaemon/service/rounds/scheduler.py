@@ -78,7 +78,7 @@ class Scheduler:
         self._dispatcher, self._wake = dispatcher, wake
         self._planner = Planner(settings, ledger)
         self._committer = Committer(project, settings, ledger, store)
-        self._corrections = Corrections(settings, ledger)
+        self._corrections = Corrections(settings, ledger, self._planner)
         self._featurise = partial(Featurising, settings, encoder, ledger, store, wake)
         self.features = self._featurise()
         self.refits = Refits(task_for(settings), ledger, store)
