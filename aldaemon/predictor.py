@@ -2,7 +2,7 @@
 
 import sqlite3
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -12,11 +12,13 @@ import numpy as np
 
 from aldaemon.artifacts.store import unpack
 from aldaemon.config.project import Project
-from aldaemon.encoders import load_encoder
+from aldaemon.encoders import Encoders
+from aldaemon.encoders.fine_tuning import TunedEncoder
 from aldaemon.errors import AldaemonError, BadRecord, short_repr
-from aldaemon.learning.arrays import Embed, State
+from aldaemon.learning.arrays import State
+from aldaemon.learning.blending import Opinion, blend
 from aldaemon.learning.corpus import Block
-from aldaemon.learning.features import restore_space
+from aldaemon.learning.features import featurise, restore_space
 from aldaemon.learning.features.vectors import VectorSpace
 from aldaemon.learning.trained import Trained
 from aldaemon.ledger import ledger_if_any
@@ -88,8 +90,9 @@ class Predictor:
     def __init__(self, state: State, root: Path, why_behind: str | None = None) -> None:
         self.trained = Trained.restore(state["trained"])
         self._space = restore_space(state["space"])
-        self._encoder_digest, self._root = state["encoder"], root
         self.recipe = self.trained.recipe
+        self._encoders = Encoders(self.recipe, root, state["encoder"]) if state["encoder"] else None
+        self._tuned = state.get("tuned")
         self.space_name: str = state["space_name"]
         self.round: int = state["round"]
         self.labelled: int = state["labelled"]
@@ -106,13 +109,14 @@ class Predictor:
             raise TypeError("give a list of texts, not one text")
         items = map(_as_item, inputs)
         while chunk := list(islice(items, _ITEMS_AT_ONCE)):
-            yield from map(Predicted, *self.trained.suggest(self.featurise(chunk)))
+            block = self.featurise(chunk)
+            prediction = self._opinion and blend(self.trained, block, self._opinion(chunk))
+            yield from map(Predicted, *self.trained.suggest(block, prediction))
 
     def featurise(self, items: Sequence[Item]) -> Block:
         for item in items:
             self.check(item)
-        embeddings = self._embed(items) if self._embed else None
-        return self._space.transform(items, embeddings)
+        return featurise(self.recipe, self._space, items, self._encoders)
 
     def check(self, item: Item) -> None:
         """Raise BadRecord if the model cannot read this item."""
@@ -126,8 +130,10 @@ class Predictor:
             )
 
     @cached_property
-    def _embed(self) -> Embed | None:
-        return load_encoder(self.recipe.features, self._root, self._encoder_digest)
+    def _opinion(self) -> Callable[[Sequence[Item]], Opinion] | None:
+        if not (self._tuned and self._encoders):
+            return None
+        return TunedEncoder.restore(self._tuned).load(self.recipe, self._encoders)
 
 
 def _as_item(given: Input) -> Item:

@@ -4,6 +4,7 @@ import gzip
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 
 from aldaemon.config.settings import Recipe
 from aldaemon.encoders.cache import CachedEmbed
+from aldaemon.encoders.language import Languages, detect, encoders_for, with_encoders
 from aldaemon.learning.defaults import for_pool
 from aldaemon.learning.tasks import task_for
 from aldaemon.records import Annotation, Item, Label, Span, TaskName
@@ -41,10 +43,15 @@ class Dataset:
     def recipe(self, **settings: Any) -> Recipe:
         """Return the default recipe for this corpus, changed by `settings` as in aldaemon.toml."""
         recipe = Recipe.model_validate({"task": self.task, **settings})
-        return for_pool(recipe, self.pool[0][0].content_kind)
+        recipe = for_pool(recipe, self.pool[0][0].content_kind)
+        return with_encoders(recipe, lambda: encoders_for(self.task, self._languages))
+
+    @cached_property
+    def _languages(self) -> Languages:
+        return detect(item for item, _ in self.pool)
 
     def material(self, recipe: Recipe) -> Material:
-        embed = CachedEmbed(recipe.features, Path()) if recipe.features.uses_embeddings else None
+        embed = CachedEmbed(recipe, Path()) if recipe.features.uses_embeddings else None
         return Material.featurise(recipe, self.pool, self.test, embed)
 
 

@@ -8,12 +8,12 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from aldaemon.artifacts.store import Store
 from aldaemon.learning.arrays import State, offsets_of
 from aldaemon.learning.round_types import RoundRequest
 from aldaemon.records import Item
 
 SHARD_SIZES = (32_768, 4096, 512)
-EMBEDDING_CHUNK = 128
 
 _decode_item = msgspec.json.Decoder(Item).decode
 
@@ -49,6 +49,7 @@ class RoundOrder(Struct):
     parts: list[list[int]] = []
     # The items, if the round runs on a sample. The request's rows then index this sample.
     sample: Any = None
+    tuned: str | None = None  # the artifact of a fine-tuned encoder, which a refit includes
 
 
 def model_of(order: str) -> str:
@@ -70,8 +71,8 @@ def fingerprint(*values: Any) -> str:
 def shard_ranges(rows: int, largest: int) -> Iterator[tuple[int, int]]:
     """Yield large shards and then smaller ones, so that adding rows rebuilds only a small shard."""
     start = 0
-    for size in SHARD_SIZES:
-        while size <= largest and start + size <= rows:
+    for size in [size for size in SHARD_SIZES if size <= largest] or [largest]:
+        while start + size <= rows:
             yield start, start + size
             start += size
     if start < rows:
@@ -88,3 +89,12 @@ def unbundle_items(bundle: State, rows: Sequence[int] | None = None) -> list[Ite
     offsets, bodies = bundle["offsets"].tolist(), bundle["bodies"].data
     chosen = range(len(offsets) - 1) if rows is None else rows
     return [_decode_item(bodies[offsets[row] : offsets[row + 1]]) for row in chosen]
+
+
+def items_at(store: Store, setup: Setup, rows: Sequence[int]) -> list[Item]:
+    wanted, found = np.array(rows, np.int64), dict[int, Item]()
+    for shard in setup.shards:
+        if len(own := wanted[(shard.start <= wanted) & (wanted < shard.stop)]):
+            items = unbundle_items(store.read(shard.items), (own - shard.start).tolist())
+            found.update(zip(own.tolist(), items, strict=True))
+    return [found[row] for row in rows]

@@ -16,6 +16,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 from xxhash import xxh3_64
 
 from aldaemon.artifacts.checksum import CHECKSUM_BYTES
@@ -113,3 +114,12 @@ def unpack(path: Path, shape: Any = Any) -> Any:
         return np.frombuffer(data, dtype, count, arrays_start + offset).reshape(dimensions)
 
     return msgspec.msgpack.decode(data[_PREFIX.size : header_end], type=shape, ext_hook=mapped)
+
+
+def release(array: NDArray[Any]) -> None:
+    """Unmap the pages of the artifact that this array is in. They stay in the system's cache."""
+    owner: Any = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, memoryview) and isinstance(owner.obj, mmap.mmap):
+        owner.obj.madvise(mmap.MADV_DONTNEED)

@@ -42,7 +42,7 @@ def init(folder: Path, pool: Path | None, assignments: tuple[str, ...], **option
     Give --pool and --task, or connect to an annotation tool with --tool, --url and --project.
     With --tool and no --pool, the tasks that are already in the tool become the pool.
     """
-    from aldaemon.cli.pool_notes import PoolSample, imported_answers
+    from aldaemon.cli.pool_notes import PoolSample, chosen_encoders, imported_answers
     from aldaemon.config.loading import merged, parse_assignments, validated
     from aldaemon.config.settings import Settings
     from aldaemon.config.template import check_holds_no_secret, commented_config
@@ -64,7 +64,8 @@ def init(folder: Path, pool: Path | None, assignments: tuple[str, ...], **option
     settings = validated(Settings, values, source="init")
     read_options, pool = ReadOptions.of(settings), project.root / settings.pool
     item = first_item(pool, read_options)
-    for_pool(settings, item.content_kind)  # refuses features that cannot read this pool
+    settings = for_pool(settings, item.content_kind)  # refuses features that cannot read this pool
+    about_encoders = list(chosen_encoders(project.root, settings))
     sample = PoolSample(pool, read_options)
     sample.check_shown_columns()
     check_pool(settings, project.root)
@@ -80,7 +81,7 @@ def init(folder: Path, pool: Path | None, assignments: tuple[str, ...], **option
     if not settings.connector:
         click.echo(f"Batches will appear in {folder}/batches. Save answers in {folder}/labelled.")
     unsent = sample.unsent_columns(has_tool=bool(settings.connector))
-    for note in (*unsent, *sample.repeated_texts(), *about_answers):
+    for note in (*about_encoders, *unsent, *sample.repeated_texts(), *about_answers):
         click.echo(note)
 
 

@@ -8,6 +8,8 @@ from itertools import islice
 from pathlib import Path
 from shlex import quote
 
+from aldaemon.config.settings import Settings
+from aldaemon.encoders.language import encoders_for, in_words, introduce, misfits, with_encoders
 from aldaemon.errors import AldaemonError, short_repr
 from aldaemon.formats.containers.field_names import find_field, listed
 from aldaemon.formats.fields.content import ContentFields
@@ -18,6 +20,7 @@ from aldaemon.formats.pools import pool_rows
 from aldaemon.identity import content_digest
 from aldaemon.records import Item, Rejection
 from aldaemon.reporting.wording import counted
+from aldaemon.service.pinning import pool_languages
 
 _ROWS, _CHARACTERS = 20_000, 20_000_000
 # Three words, or a phrase in a script that has no spaces.
@@ -97,6 +100,16 @@ class PoolSample:
 
 def _is_prose(value: str) -> bool:
     return bool(_PROSE.search(value[:500]))
+
+
+def chosen_encoders(root: Path, settings: Settings) -> Iterator[str]:
+    if not settings.features.uses_embeddings:
+        return
+    languages = pool_languages(root, settings, None)
+    recipe = with_encoders(settings.recipe(), lambda: encoders_for(settings.task, languages))
+    yield f"The pool is {in_words(languages)}. The project will use {introduce(recipe, root)}."
+    for cause in misfits(recipe, root, languages):
+        yield f"Warning: {cause}."
 
 
 def imported_answers(pool: Path, options: ReadOptions, labelled: Path) -> Iterator[str]:

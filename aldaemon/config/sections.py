@@ -1,10 +1,20 @@
 """The tables of `aldaemon.toml`, except `[stopping]`."""
 
 import difflib
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self, TypeAlias
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from aldaemon.config.tools import TOOLS, connectable, one_of
 from aldaemon.errors import short_repr
@@ -61,20 +71,75 @@ class Files(Section):
         return encoding
 
 
+Name: TypeAlias = Annotated[str, Field(min_length=1)]
+Names: TypeAlias = Annotated[list[Name], Field(min_length=1)]
+_FORMS = {
+    "encoder": "a hub name or a folder, or a list of up to 8 of them",
+    "revision": "a commit, tag or branch, or a table with one for each encoder",
+    "files": "a list of file names, or a table with one for each encoder",
+    "prefix": "text, or a table with a text for each encoder",
+}
+# What projects and models that were made before `features.version` existed go on using.
+FIRST_FEATURES = {"version": 1}
+
+
 class Features(Section):
     # By default, this is chosen from the task and the pool's contents.
     kind: Literal["words", "words+embeddings", "embeddings", "vectors"] | None = None
-    # The sentence encoder: its name on the Hugging Face hub, or a folder.
-    encoder: str = Field("Xenova/all-MiniLM-L6-v2", min_length=1)
-    # Its commit, tag or branch on the hub, and which of its files to use. The defaults are those
-    # that the project first ran with.
-    revision: str | None = Field(None, min_length=1)
-    files: list[str] | None = Field(None, min_length=1)
+    # One or more models, each a name on the Hugging Face hub or a folder. By default, they are
+    # chosen from the task and the pool's language.
+    encoder: Name | Annotated[list[Name], Field(min_length=1, max_length=8)] | None = None
+    # A commit, tag or branch on the hub, and which of the model's files to use. The defaults are
+    # those that the project first ran with. A table gives a value for each encoder.
+    revision: Name | dict[str, Name] | None = None
+    files: Names | dict[str, Names] | None = None
     # This is put before each text. The default is the encoder's own prompt, if it has one.
-    prefix: str | None = None
+    prefix: str | dict[str, str] | None = None
     max_tokens: int = Field(128, ge=8, le=8192)
-    # Keywords or a sentence for some labels, which the first batches use to find examples.
+    # Keywords or a sentence for some labels. They teach the model, as the labels' names do.
     descriptions: dict[str, str] = Field(default_factory=dict)
+    # By default, an encoder is fine-tuned if the torch extra is installed.
+    fine_tune: bool | None = None
+    # How embeddings become features. A project keeps the version that it began with.
+    version: Literal[1, 2] = 2
+
+    @field_validator("encoder", "revision", "files", "prefix", mode="wrap")
+    @classmethod
+    def _one_error_for_all_forms(
+        cls, value: object, validate: Callable[[object], Any], info: ValidationInfo
+    ) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError(
+                f"should be {_FORMS[info.field_name or '']}, got {short_repr(value)}"
+            ) from None
+
+    @model_validator(mode="after")
+    def _fits_the_encoders(self) -> Self:
+        if len(set(self.encoders)) < len(self.encoders):
+            raise ValueError(f"encoder names a model twice: {short_repr(self.encoder)}")
+        if self.version == 1 and (len(self.encoders) > 1 or self.fine_tune):
+            raise ValueError("several encoders and fine_tune need version = 2 under [features]")
+        for key in ("revision", "files", "prefix"):
+            value = getattr(self, key)
+            if isinstance(value, dict) and (strays := value.keys() - set(self.encoders or value)):
+                raise ValueError(f"{key} names {short_repr(min(strays))}, but encoder does not")
+            is_shared = value and not isinstance(value, dict) and len(self.encoders) > 1
+            if is_shared and key != "prefix":
+                raise ValueError(
+                    f"{key} needs encoder to name one model; for several, give a table by name"
+                )
+        return self
+
+    @property
+    def encoders(self) -> list[str]:
+        return [self.encoder] if isinstance(self.encoder, str) else list(self.encoder or ())
+
+    @property
+    def is_projected(self) -> bool:
+        """Whether embeddings are projected to eight-bit features, and label names teach."""
+        return self.uses_embeddings and self.version > 1
 
     @property
     def uses_embeddings(self) -> bool:

@@ -94,7 +94,10 @@ class Settings(Recipe):
         named = {
             "pool": self.pool,
             "confidence_set": self.confidence_set,
-            "features.encoder": self.features.encoder,
+            **{
+                f"features.encoder{f' ({number + 1})' if number else ''}": name
+                for number, name in enumerate(self.features.encoders)
+            },
             "connector.token_file": self.connector.token_file if self.connector else None,
             "http.token_file": self.http.token_file,
         }

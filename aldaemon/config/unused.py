@@ -39,7 +39,7 @@ def unused_settings(
 def _features(recipe: Recipe) -> _Unused:
     features = recipe.features
     if features.kind and not features.uses_embeddings:
-        keys = ("encoder", "revision", "files", "prefix", "max_tokens")
+        keys = ("encoder", "revision", "files", "prefix", "max_tokens", "fine_tune", "version")
         yield "features", keys, f'features.kind is "{features.kind}", which uses no encoder'
 
 

@@ -8,14 +8,18 @@ from aldaemon.config.limits import FEWEST_CONFIDENCE_ITEMS
 from aldaemon.config.loading import written_values
 from aldaemon.config.unused import unused_settings
 from aldaemon.doctor.finding import CheckContext, Finding
-from aldaemon.encoders.lookup import locate, needs_download
+from aldaemon.encoders import Encoders
+from aldaemon.encoders.language import introduce, misfits
+from aldaemon.encoders.lookup import needs_download
 from aldaemon.errors import AldaemonError, short_repr
 from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import checked, read_pool
 from aldaemon.identity import ShapeCheck, content_digest
+from aldaemon.ledger import ledger_if_any
 from aldaemon.records import Rejection
 from aldaemon.reporting.status import NO_STOPPING_RULE
 from aldaemon.reporting.wording import counted
+from aldaemon.service.pinning import pool_languages, with_pinned_encoders
 from aldaemon.service.pool.holdout import CONFIDENCE_SHARE
 
 _ENOUGH_FOR_A_CONFIDENCE_SET = CONFIDENCE_SHARE * FEWEST_CONFIDENCE_ITEMS
@@ -105,23 +109,35 @@ def _check_file(
 
 
 def check_features(context: CheckContext) -> Iterator[Finding]:
-    features, root = context.settings.recipe().features, context.project.root
+    features = context.settings.features
     if features.kind is None:
         yield Finding("warning", "the features cannot be checked without a readable pool")
     elif not features.uses_embeddings:
         yield Finding("ok", f'the project uses "{features.kind}"')
-    elif needs_download(features, root):
+    else:
+        yield from _check_encoders(context)
+
+
+def _check_encoders(context: CheckContext) -> Iterator[Finding]:
+    settings, root = context.settings, context.project.root
+    with ledger_if_any(context.project.ledger) as ledger:
+        recipe = with_pinned_encoders(root, settings, ledger).recipe()
+        languages = pool_languages(root, settings, ledger, afresh=True)
+    encoders = Encoders(recipe, root)
+    if any(needs_download(choice, root) for choice in encoders.choices):
         yield Finding(
             "warning",
-            f"the sentence encoder {short_repr(features.encoder)} is not on this machine, so the "
-            "first run will download it",
+            f"the project will use {introduce(recipe, root)}",
             'Without a network, set features.encoder to a folder or features.kind to "words".',
         )
     else:
-        from aldaemon.encoders.encoder import Encoder
-
-        dimensions = Encoder(locate(features, root), features).dimensions
-        yield Finding("ok", f"the encoder {features.encoder} works, with {dimensions} dimensions")
+        names, width = recipe.features.encoders, sum(part.width for part in encoders.parts)
+        works = "encoder {} works" if len(names) == 1 else "encoders {} work"
+        yield Finding("ok", f"the {works.format(' and '.join(names))}, with {width:,} dimensions")
+        if encoders.are_fine_tuned(has_local_workers=settings.workers.count > 0):
+            yield Finding("ok", "an encoder will be fine-tuned as the labels grow")
+    for cause in misfits(recipe, root, languages):
+        yield Finding("warning", cause, "Changing the encoder restarts the confidence curve.")
 
 
 def check_classifier(context: CheckContext) -> Iterator[Finding]:

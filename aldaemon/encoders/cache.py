@@ -4,82 +4,65 @@ import os
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from functools import cached_property
-from hashlib import blake2b
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from aldaemon.config.sections import Features
-from aldaemon.encoders.lookup import locate
+from aldaemon.config.settings import Recipe
+from aldaemon.encoders import Encoders, content_key, digest_of
 from aldaemon.errors import AldaemonError
-from aldaemon.learning.arrays import Floats
+from aldaemon.learning.arrays import Floats, Part
 from aldaemon.records import Item
-
-if TYPE_CHECKING:
-    from aldaemon.encoders.encoder import Encoder
-
-_TEXTS_AT_ONCE = 128
 
 
 class CachedEmbed:
-    """An encoder that embeds each text only once. Several processes may share its file.
+    """Encoders that embed each item only once. Several processes may share the file.
 
-    `progress(done, total)` counts the texts that were not in the cache.
+    `progress` is given the number of items that were not in the cache so far.
     """
 
     def __init__(
-        self, features: Features, root: Path, progress: Callable[[int, int], None] | None = None
+        self, recipe: Recipe, root: Path, progress: Callable[[int], None] | None = None
     ) -> None:
-        self._features, self._progress = features, progress
-        self._files = locate(features, root)
-        name = _key(repr((self._files.digest, features.prefix, features.max_tokens))).hex()
+        self._encoders = Encoders(recipe, root)
+        self._progress, self._done = progress, 0
+        name = self._encoders.key(digest_of(self._encoders.files))
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         self.path = home / "aldaemon" / f"embeddings-{name}.sqlite"
 
     def __call__(self, items: Sequence[Item]) -> Floats:
-        if not items:
-            return self._encoder(items)
-        texts = [item.display_text for item in items]
+        keys = [content_key(item) for item in items]
         try:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with closing(sqlite3.connect(self.path, timeout=60)) as store:
-                vectors = self._vectors(store, list(dict.fromkeys(texts)))
+                vectors = self._vectors(store, dict(zip(keys, items, strict=True)))
         except (OSError, sqlite3.Error) as error:
             raise AldaemonError(
                 f"{self.path}: cannot cache embeddings here ({error}). "
                 "Delete the file, or set XDG_CACHE_HOME to another folder."
             ) from error
-        joined = bytearray().join(vectors[text] for text in texts)
-        return np.frombuffer(joined, np.float32).reshape(len(texts), -1)
+        joined = bytearray().join(vectors[key] for key in keys)
+        return np.frombuffer(joined, np.float32).reshape(-1, sum(one.width for one in self.parts))
 
-    @cached_property
-    def _encoder(self) -> "Encoder":
-        from aldaemon.encoders.encoder import Encoder
+    @property
+    def parts(self) -> list[Part]:
+        return self._encoders.parts
 
-        return Encoder(self._files, self._features)
-
-    def _vectors(self, store: sqlite3.Connection, texts: Sequence[str]) -> dict[str, bytes]:
+    def _vectors(self, store: sqlite3.Connection, items: dict[bytes, Item]) -> dict[bytes, bytes]:
         store.execute("PRAGMA journal_mode = WAL")
         store.execute("PRAGMA synchronous = NORMAL")
         store.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
         vectors = {}
-        for text in texts:
-            for (vector,) in store.execute("SELECT vector FROM vectors WHERE key=?", [_key(text)]):
-                vectors[text] = vector
-        missing = [text for text in texts if text not in vectors]
-        for start in range(0, len(missing), _TEXTS_AT_ONCE):
-            chunk = missing[start : start + _TEXTS_AT_ONCE]
-            embedded = self._encoder([Item("", text) for text in chunk])
-            vectors.update(zip(chunk, (row.tobytes() for row in embedded), strict=True))
+        for key in items:
+            for (vector,) in store.execute("SELECT vector FROM vectors WHERE key=?", [key]):
+                vectors[key] = vector
+        if missing := {key: item for key, item in items.items() if key not in vectors}:
+            each = self._encoders.each(list(missing.values()))
+            rows = [(key, own.tobytes()) for key, own in zip(missing, each, strict=True)]
             with store:
-                rows = [(_key(text), vectors[text]) for text in chunk]
                 store.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+            vectors.update(rows)
+            self._done += len(rows)
             if self._progress:
-                self._progress(start + len(chunk), len(missing))
+                self._progress(self._done)
         return vectors
-
-
-def _key(text: str) -> bytes:
-    return blake2b(text.encode(errors="replace"), digest_size=16).digest()

@@ -1,90 +1,80 @@
-"""Running a sentence model on items, with onnxruntime or, failing an ONNX export, NumPy."""
+"""Running one model on items, and pooling its states into a vector for each text or token."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import TypeAlias
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
-import onnxruntime
-import tokenizers
 
 from aldaemon.config.sections import Features
-from aldaemon.encoders.bert import Bert
-from aldaemon.encoders.lookup import ARCHITECTURE, LENGTHS, POOLING, PROMPTS, EncoderFiles
+from aldaemon.encoders.architectures import depth_of
+from aldaemon.encoders.catalogue import Choice
+from aldaemon.encoders.lookup import ARCHITECTURE, POOLING, EncoderFiles
+from aldaemon.encoders.networks import load_network
+from aldaemon.encoders.reading import Reader, Window
 from aldaemon.errors import AldaemonError
-from aldaemon.learning.arrays import Floats, Ints
+from aldaemon.learning.arrays import Floats, Part
 from aldaemon.learning.compiled import in_parallel
 from aldaemon.records import Item
-
-# Maps one text's token ids to a vector for each token, or to one vector if the model pools them.
-Network: TypeAlias = Callable[[Ints], Floats]
 
 _POOLINGS: dict[str, Callable[[Floats], Floats]] = {
     "cls": lambda states: states[0],
     "lasttoken": lambda states: states[-1],
     "max": lambda states: states.max(axis=0),
 }
-_CHARACTERS_PER_TOKEN = 32  # a generous limit, which saves tokenising all of a very long text
+# The last layer of a sentence model keeps the topic, and an inner one keeps more of the wording.
+_INNER_WEIGHT = 0.6
 
 
 class Encoder:
-    """Gives each item a vector of unit length.
+    """Gives each text a vector of unit length from each layer in use, or each token one vector."""
 
-    Items go through the model one at a time. An eight-bit model scales its activations to the whole
-    batch, so in a batch an item's vector would depend on the other items.
-    """
-
-    def __init__(self, files: EncoderFiles, features: Features) -> None:
-        self._prefix = _own_prompt(files) if features.prefix is None else features.prefix
+    def __init__(
+        self,
+        files: EncoderFiles,
+        choice: Choice,
+        features: Features,
+        tuned: Mapping[str, Floats] | None = None,
+    ) -> None:
+        """With `tuned` weights, a vector is the mean over its pieces, as it was in training."""
+        self._by_unit = choice.for_tokens or tuned is not None
         self._pool = _pooling(files)
-        self._length = min(features.max_tokens, _max_tokens(files))
         try:
-            self._tokenizer = tokenizers.Tokenizer.from_file(str(files.tokenizer)).compile()
-            if files.weights.suffix == ".onnx":
-                self._network = _onnx_network(files.weights)
-            else:
-                self._network = Bert(files.weights, files.settings(ARCHITECTURE))
-            self.dimensions = len(self._vector(Item("", "a")))
+            self._reader = Reader(
+                files, choice.prefix, features.max_tokens, for_tokens=choice.for_tokens
+            )
+            layers = _layers(files, choice, features) if tuned is None else []
+            self._network = load_network(
+                files, layers, tuned or {}, eight_bit=features.version > 1, pooled=not self._by_unit
+            )
+            states = self._network(self._reader.windows(Item("", "a"))[0].ids)
         except Exception as error:  # these libraries' errors have no common base class
-            raise AldaemonError(
-                f"The sentence model in {files.folder} cannot be run: {error}"
-            ) from error
+            raise AldaemonError(f"The encoder in {files.folder} cannot be run: {error}") from error
+        if self._by_unit and states[0].ndim == 1:
+            raise AldaemonError(f"The encoder in {files.folder} gives no vectors for tokens")
+        weights = [1.0] if self._by_unit else [1.0, _INNER_WEIGHT][: len(states)]
+        self.parts = [Part(states[0].shape[-1], weight) for weight in weights]
 
     def __call__(self, items: Sequence[Item]) -> Floats:
-        vectors = np.array(in_parallel(self._vector, items), np.float32)
-        return vectors.reshape(len(items), self.dimensions)
+        windows = [window for item in items for window in self._reader.windows(item)]
+        nothing = np.empty((0, sum(part.width for part in self.parts)), np.float32)
+        return np.concatenate([nothing, *in_parallel(self._vectors, windows)])
 
-    def _vector(self, item: Item) -> Floats:
-        start = " ".join(item.display_text.split(maxsplit=self._length)[: self._length])
-        start = start[: self._length * _CHARACTERS_PER_TOKEN].encode(errors="replace").decode()
-        encoding = self._tokenizer.encode(
-            self._prefix + start, padding=None, truncation=tokenizers.Truncation(self._length)
-        )
-        states = self._network(np.array(encoding.ids or [0], np.int64))
-        vector = states if states.ndim == 1 else self._pool(states)
-        return vector / max(float(np.linalg.norm(vector)), 1e-30)
+    def _vectors(self, window: Window) -> Floats:
+        layers = self._network(window.ids)
+        if self._by_unit:
+            return np.asarray(window.shares() @ np.mean(layers, axis=0), np.float32)
+        pooled = [states if states.ndim == 1 else self._pool(states) for states in layers]
+        scaled = [one / max(float(np.linalg.norm(one)), 1e-30) for one in pooled]
+        return np.concatenate(scaled)[None]
 
 
-def _onnx_network(weights: Path) -> Network:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # threads take whole items, so results do not vary
-    options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
-    inputs = [port.name for port in session.get_inputs()]
-    outputs = [port.name for port in session.get_outputs()]
-    output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
-
-    def run(ids: Ints) -> Floats:
-        known = {
-            "input_ids": ids,
-            "attention_mask": np.ones_like(ids),
-            "token_type_ids": np.zeros_like(ids),
-            "position_ids": np.arange(len(ids)),
-        }
-        states = session.run([output], {name: known[name][None] for name in inputs})[0][0]
-        return np.asarray(states, np.float32)
-
-    return run
+def _layers(files: EncoderFiles, choice: Choice, features: Features) -> list[int]:
+    """Return the layers to use, counted from 1. An empty list stands for the model's own output."""
+    if features.version == 1 or files.is_onnx:
+        return []
+    depth = depth_of(files.settings(ARCHITECTURE))
+    inner = max(2 * depth // 3, 1)
+    # The top third specialises in guessing masked words, so for tokens it is not even run.
+    return list(range(max(depth // 2, 1), inner + 1)) if choice.for_tokens else [depth, inner]
 
 
 def _pooling(files: EncoderFiles) -> Callable[[Floats], Floats]:
@@ -97,16 +87,3 @@ def _pooling(files: EncoderFiles) -> Callable[[Floats], Floats]:
         if mode in chosen:
             return pool
     return lambda states: states.mean(axis=0)
-
-
-def _own_prompt(files: EncoderFiles) -> str:
-    settings = files.settings(PROMPTS)
-    prompts = settings.get("prompts") or {}
-    names = ("classification", "Classification", settings.get("default_prompt_name"))
-    return next((str(prompts[name]) for name in names if prompts.get(name)), "")
-
-
-def _max_tokens(files: EncoderFiles) -> int:
-    # RoBERTa and similar models reserve two positions.
-    positions = files.settings(ARCHITECTURE).get("max_position_embeddings", 514) - 2
-    return int(files.settings(LENGTHS).get("max_seq_length") or positions)

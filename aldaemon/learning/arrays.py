@@ -1,8 +1,8 @@
 """Array types and helpers that all the learning code shares. They need only NumPy."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import Field, fields
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +16,22 @@ Flags: TypeAlias = NDArray[np.bool_]
 # An object in the form that is saved: arrays, JSON values and nested states, by name.
 State: TypeAlias = Mapping[str, Any]
 
-# An encoder, as the learning code sees it: it gives one vector for each item.
-Embed: TypeAlias = Callable[[Sequence[Item]], Floats]
+
+class Part(NamedTuple):
+    """The columns that one layer of one encoder gives, and how much they should count."""
+
+    width: int
+    weight: float
+
+
+class Embed(Protocol):
+    """Encoders, as the learning code sees them."""
+
+    def __call__(self, items: Sequence[Item], /) -> Floats:
+        """Return a row for each item or, in a spans project, for each token."""
+
+    @property
+    def parts(self) -> list[Part]: ...
 
 
 class Stored:
@@ -46,6 +60,11 @@ def join_ranges(starts: Ints, stops: Ints) -> Ints:
     lengths = stops - starts
     offsets = offsets_of(lengths)
     return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+def unit_length(rows: NDArray[Any]) -> Floats:
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return np.asarray(rows / np.maximum(lengths, 1e-30), np.float32)
 
 
 def one_hot(codes: Ints, classes: int) -> Flags:

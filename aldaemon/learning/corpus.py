@@ -1,6 +1,6 @@
 """Featurised items. A *unit* is what the classifier decides on: an item, or one of its tokens."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -59,8 +59,11 @@ class Block(Stored):
 class Corpus:
     """A sequence of blocks, addressed by row. They are never joined, to avoid copying the pool."""
 
-    def __init__(self, blocks: Sequence[Block]) -> None:
-        self.blocks = blocks
+    def __init__(
+        self, blocks: Sequence[Block], release: Callable[[int], None] = lambda _: None
+    ) -> None:
+        """`release` is called with a block's number after it is read, to let its memory go."""
+        self.blocks, self.release = blocks, release
         self.starts = offsets_of(np.array([len(block) for block in blocks]))
         self._cached: tuple[list[int], Block] | None = None
 
@@ -79,12 +82,10 @@ class Corpus:
         order = np.argsort(rows, kind="stable")
         ascending = rows[order]
         edges = np.searchsorted(ascending, self.starts)
-        parts = [
-            block.take(ascending[first:last] - start)
-            for block, start, first, last in zip(
-                self.blocks, self.starts, edges, edges[1:], strict=False
-            )
-            if first < last
-        ]
+        parts = []
+        for number in np.flatnonzero(np.diff(edges)).tolist():
+            own = ascending[edges[number] : edges[number + 1]] - self.starts[number]
+            parts.append(self.blocks[number].take(own))
+            self.release(number)
         taken = Block.stack(parts or [self.blocks[0].take(rows)])
         return taken if np.array_equal(rows, ascending) else taken.take(np.argsort(order))

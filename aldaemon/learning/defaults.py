@@ -24,13 +24,19 @@ def for_pool(recipe: RecipeT, content_kind: str) -> RecipeT:
     if content_kind == "vector":
         allowed, because = ["vectors"], "a pool of vectors"
     elif recipe.task == "spans":
-        allowed, because = ["words"], 'task "spans"'
+        allowed, because = ["words+embeddings", "words"], 'task "spans"'
+        if recipe.selection.unit == "token":  # Vlachos's method keeps to his features by default
+            allowed.reverse()
+        if recipe.features.version == 1:
+            allowed, because = ["words"], 'task "spans" with features.version = 1'
     kind = recipe.features.kind or allowed[0]
     if kind not in allowed:
         choices = " or ".join(f'"{choice}"' for choice in allowed)
         raise ConfigError(f'features.kind should be {choices} for {because}, got "{kind}"')
-    _check_descriptions(recipe, content_kind)
-    return recipe.model_copy(update={"features": recipe.features.model_copy(update={"kind": kind})})
+    features = recipe.features.model_copy(update={"kind": kind})
+    recipe = recipe.model_copy(update={"features": features})
+    _check_descriptions(recipe)
+    return recipe
 
 
 def model_defaults(
@@ -59,12 +65,17 @@ def diversifies(recipe: Recipe) -> bool:
     return selection.diversify and selection.strategy == "uncertainty" and recipe.task != "spans"
 
 
-def _check_descriptions(recipe: Recipe, content_kind: str) -> None:
+def names_teach(recipe: Recipe) -> bool:
+    """Whether the labels' names are trained on. A token's vector is not comparable with a name."""
+    return recipe.features.is_projected and recipe.task != "spans"
+
+
+def _check_descriptions(recipe: Recipe) -> None:
     for name in recipe.features.descriptions:
-        if content_kind == "vector" or not diversifies(recipe):
+        if recipe.features.kind == "vectors" or not (diversifies(recipe) or names_teach(recipe)):
             raise ConfigError(
-                "features.descriptions: can be used only for classifying texts, "
-                'with selection.strategy = "uncertainty" and selection.diversify = true'
+                "features.descriptions: can be used only for classifying texts, with embeddings "
+                'or with selection.strategy = "uncertainty" and selection.diversify = true'
             )
         if recipe.labels and name not in recipe.labels:
             raise ConfigError(

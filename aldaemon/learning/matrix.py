@@ -1,7 +1,7 @@
 """A feature matrix with a sparse part and a dense part, so that neither needs converting."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -20,13 +20,14 @@ class Matrix(Stored):
     indices: NDArray[np.uint32]
     values: Floats
     width: int
-    dense: Floats
+    dense: NDArray[Any]
+    step: float = 0  # if not 0, `dense` holds eight-bit multiples of this
 
     def __post_init__(self) -> None:
         self.indptr = read_only(self.indptr, np.int64)
         self.indices = read_only(self.indices, np.uint32)
         self.values = read_only(self.values, np.float32)
-        self.dense = read_only(self.dense, np.float32)
+        self.dense = read_only(self.dense, np.int8 if self.step else np.float32)
 
     @classmethod
     def of_sparse(cls, indptr: Ints, indices: NDArray[Any], values: Floats, width: int) -> Self:
@@ -52,6 +53,7 @@ class Matrix(Stored):
             np.concatenate([part.values for part in parts]),
             parts[0].width,
             np.concatenate([part.dense for part in parts]),
+            parts[0].step,
         )
 
     def __len__(self) -> int:
@@ -61,12 +63,17 @@ class Matrix(Stored):
         starts = self.indptr[rows]
         indptr = offsets_of(self.indptr[rows + 1] - starts)
         indices, values = _copy_rows(self.indices, self.values, starts, indptr)
-        return Matrix(indptr, indices, values, self.width, self.dense[rows])
+        return Matrix(indptr, indices, values, self.width, self.dense[rows], self.step)
+
+    def in_floats(self) -> "Matrix":
+        if not self.step:
+            return self
+        return replace(self, dense=self.dense * np.float32(self.step), step=0)
 
     def compact(self) -> tuple["Matrix", NDArray[np.uint32]]:
         """Drop the sparse columns that no row uses, and also return the columns that are left."""
         indices, columns = _renumber(self.indices, self.width)
-        return Matrix(self.indptr, indices, self.values, len(columns), self.dense), columns
+        return replace(self, indices=indices, width=len(columns)), columns
 
     def sparse_part(self) -> Any:
         """Return the sparse columns as a SciPy matrix."""
@@ -75,11 +82,12 @@ class Matrix(Stored):
 
     def for_scikit_learn(self, columns: NDArray[np.uint32]) -> Any:
         """Join these sparse columns and the dense part into one SciPy or NumPy matrix."""
+        dense = self.in_floats().dense
         if not self.width:
-            return np.array(self.dense)
+            return np.array(dense)
         rows = self.sparse_part()[:, columns]
         if self.dense.shape[1]:
-            rows = scipy.sparse.hstack([rows, scipy.sparse.csr_matrix(self.dense)], format="csr")
+            rows = scipy.sparse.hstack([rows, scipy.sparse.csr_matrix(dense)], format="csr")
         rows.sort_indices()
         return rows
 

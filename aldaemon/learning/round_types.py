@@ -4,13 +4,20 @@ A *row* is the number of a distinct content in the corpus. Workers know rows, an
 These types are stored in ledgers and artifacts, so their fields must keep their names.
 """
 
+import numpy as np
 from msgspec import Struct, field
 
+from aldaemon.learning.arrays import Ints
 from aldaemon.records import Label
 
 SAMPLE_ITEMS = 2000  # candidates for a batch selected before the pool has features
 SPACE_SAMPLE_ITEMS = 200_000  # the most items that a feature space is fitted on
-SPACE_SAMPLE_EMBEDDINGS = 512  # how many of those are embedded for it
+FEWEST_LABELS_TO_TUNE = 100
+
+
+def space_sample(rows: int, seed: int) -> Ints:
+    """Return the rows that a space is fitted on, in random order."""
+    return np.random.default_rng(seed).choice(rows, min(rows, SPACE_SAMPLE_ITEMS), replace=False)
 
 
 class Labelled(Struct):
@@ -77,3 +84,17 @@ class RoundOutcome(Struct):
     evidence: Evidence | None = None
     decisions: bytes = b""
     audit: Estimate | None = None
+
+
+class Trial(Struct):
+    """The model's score on held-out labels, without and with a fine-tuned encoder."""
+
+    items: int
+    without: float
+    tuned: float
+    is_better: bool  # clearly enough for it to be used
+
+
+class TuningOutcome(Struct):
+    trial: Trial | None = None  # None after a failure, or if the labels were too much alike
+    failure: str | None = None

@@ -8,10 +8,13 @@ from typing import Self
 
 import numpy as np
 
+from aldaemon.config.loading import merged
+from aldaemon.config.sections import FIRST_FEATURES
 from aldaemon.config.settings import Recipe
 from aldaemon.learning.arrays import Floats, State
 from aldaemon.learning.corpus import Block
 from aldaemon.learning.defaults import model_defaults
+from aldaemon.learning.label_names import NameSource
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models import classifier_state, fit_classifier, restore_classifier
 from aldaemon.learning.models.classifier import Classifier
@@ -39,10 +42,16 @@ class Trained:
         block: Block,
         labels: list[Label],
         tuning: dict[str, float] | None = None,
+        name_source: NameSource | None = None,
     ) -> Self:
         task = task_for(recipe)
         classes = task.classes(labels)
+        if names := name_source and name_source(classes):
+            classes = tuple(sorted({*classes, *names.labels}))
         members = task.encode(block, labels, classes)
+        if names:
+            matrix, members = names.examples(block.matrix, members, classes)
+            block = Block(matrix)
         model, tuning = tuned(
             recipe.model.model_copy(update=model_defaults(recipe)),
             block.matrix,
@@ -62,7 +71,7 @@ class Trained:
     @classmethod
     def restore(cls, state: State) -> Self:
         return cls(
-            Recipe.model_validate(state["recipe"]),
+            Recipe.model_validate(merged({"features": FIRST_FEATURES}, state["recipe"])),
             tuple(state["classes"]),
             restore_classifier(state["classifier"]),
             tuple(map(restore_classifier, state["committee"])),
@@ -101,9 +110,11 @@ class Trained:
             priorities.append(committee_priority(scores, self.recipe, part, self.classes))
         return np.concatenate(priorities)
 
-    def suggest(self, block: Block) -> tuple[list[Label], list[float]]:
+    def suggest(
+        self, block: Block, prediction: Prediction | None = None
+    ) -> tuple[list[Label], list[float]]:
         """Return each item's predicted label and confidence."""
-        prediction = self.predict(block)
+        prediction = prediction or self.predict(block)
         labels = self.task.decode(prediction, block, self.classes)
         return labels, self.task.item_confidence(prediction, block).tolist()
 
@@ -124,6 +135,7 @@ def _parts(block: Block) -> Iterator[Block]:
             matrix.values[entries],
             matrix.width,
             matrix.dense[start:stop],
+            matrix.step,
         )
         layout = None if block.layout is None else block.layout[start:stop]
         yield Block(rows, offsets[first : last + 1] - start, layout)

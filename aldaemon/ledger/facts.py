@@ -11,8 +11,9 @@ Value = TypeVar("Value")
 
 class PinnedEncoder(Struct):
     asked: str  # a fingerprint of the settings that named it
-    revision: str
-    files: list[str]
+    # For several encoders, these are tables by name.
+    revision: str | dict[str, str]
+    files: list[str] | dict[str, list[str]]
 
 
 class FittedSpace(Struct):
@@ -53,6 +54,8 @@ class Facts(Tables):
     defaults = _Fact("defaults", dict[str, Any])
     built_in_values = _Fact("built_in", dict[str, Any])
     encoder = _Fact("encoder", PinnedEncoder)
+    languages = _Fact("languages", dict[str, float])  # of the pool, when they were first needed
+    chosen_encoders = _Fact("chosen_encoders", dict[str, list[str]])  # the defaults, by task
     feature_space = _Fact("space", FittedSpace)
 
     # Fingerprints of the pool file that was last read, and of the settings it was read with.

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from aldaemon.learning.round_types import Estimate
+from aldaemon.learning.round_types import Estimate, TuningOutcome
 from aldaemon.learning.stopping.curve import Curve, Point
 from aldaemon.ledger.database import Tables
 
@@ -22,6 +22,22 @@ class Delivered(Struct, frozen=True):
     seq: int  # it has learnt from every label outside the audit, up to this annotation
     segment: int = field(name="era")
     checksum: bytes  # of its file; empty if the labels were too few to learn from
+    tuned: str | None = None  # the artifact of the fine-tuned encoder that it includes
+
+
+class Tuning(Struct, frozen=True):
+    """An attempt to fine-tune an encoder."""
+
+    name: str  # of its order
+    setup: str
+    seq: int  # the last annotation that it has seen
+    segment: int
+    labelled: int
+    outcome: TuningOutcome = field(default_factory=TuningOutcome)
+
+    @property
+    def is_better(self) -> bool:
+        return bool(self.outcome.trial and self.outcome.trial.is_better)
 
 
 class ProjectState(Struct, frozen=True):
@@ -46,6 +62,7 @@ class ProjectState(Struct, frozen=True):
     audit: Estimate | None = None
     models: dict[str, str] = {}  # the artifacts of the "last", last "point" and "peak" model
     delivered: Delivered | None = None  # None if it is not known what the last model learnt from
+    tuning: Tuning | None = None  # the last one that ended
 
     @property
     def restart_cause(self) -> str | None:

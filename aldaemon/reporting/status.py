@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Literal, TypeAlias
 
-from msgspec import Struct, field
+from msgspec import Struct, field, to_builtins
 
 from aldaemon.config.limits import FEWEST_CONFIDENCE_ITEMS
 from aldaemon.config.project import Project
@@ -79,6 +79,7 @@ class Status(Struct, kw_only=True):
     settled: dict[str, Any] | None = None
     stop: dict[str, Any] | None = None
     audit: Estimate | None = None
+    fine_tuning: dict[str, Any] | None = None  # the last attempt
     model_behind: bool = False
     why_model_behind: str | None = None
     rejections: list[dict[str, Any]] = []  # the newest few
@@ -126,6 +127,13 @@ def status_of(project: Project, ledger: Ledger, more_notes: NoteSource | None) -
         status.curve_restarted = next((p.restart for p in reversed(history) if p.restart), None)
     elif history:
         status.curve_restarted = state.restart_cause
+    if last := state.tuning:
+        in_use = bool(state.delivered and state.delivered.tuned)
+        status.fine_tuning = {
+            "labelled": last.labelled,
+            "in_use": in_use,
+            **to_builtins(last.outcome),
+        }
     status.why_model_behind = why_behind(project, ledger)
     status.model_behind = status.why_model_behind is not None
     status.notes = [*_confidence_set_notes(status), *_stop_notes(ledger, state)]

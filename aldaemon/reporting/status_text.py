@@ -12,6 +12,7 @@ from aldaemon.reporting.wording import (
     audit_sentence,
     counted,
     featurising_sentence,
+    fine_tuning_sentence,
     stop_conditions,
     wait_sentence,
 )
@@ -61,6 +62,8 @@ def _progress(status: Status) -> Iterator[str]:
         yield row("Pool", counted(status.pool, "item") + (aside if status.confidence_set else ""))
     if status.why_model_behind:
         yield row("Model", status.why_model_behind, "yellow")
+    if tuning := fine_tuning_sentence(status):
+        yield row("Fine-tuning", tuning)
     if status.audit:
         yield row("Score", audit_sentence(status.audit))
     for note in status.notes:

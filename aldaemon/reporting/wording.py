@@ -29,10 +29,14 @@ def percent(share: float) -> str:
 
 def ago(moment: float) -> str:
     seconds = time.time() - moment
+    return f"{duration(seconds)} ago" if seconds >= 2 else "just now"
+
+
+def duration(seconds: float) -> str:
     for unit, length in _UNITS:
         if seconds >= 2 * length:
-            return f"{counted(int(seconds // length), unit)} ago"
-    return "just now"
+            return counted(int(seconds // length), unit)
+    return "a second"
 
 
 def kappa_shown(kappa: float) -> str:
@@ -80,7 +84,24 @@ def featurising_sentence(status: Status) -> str | None:
     done, count = status.daemon.featurised
     kind = status.recipe.get("features", {}).get("kind") or ""
     what = "embeddings" if "embeddings" in kind else "features"
-    return f"{what}: {done:,} of {counted(count, 'item')} ({100 * done // max(count, 1)}%)"
+    left = status.daemon.seconds_left
+    wait = "" if left is None else f", about {duration(left)} left"
+    return f"{what}: {done:,} of {counted(count, 'item')} ({100 * done // max(count, 1)}%){wait}"
+
+
+def fine_tuning_sentence(status: Status) -> str | None:
+    parts = []
+    if (last := status.fine_tuning) and (cause := last["failure"]):
+        parts.append(f"It failed at {counted(last['labelled'], 'label')}: {cause}.")
+    elif last and (trial := last["trial"]):
+        use = "The model includes it." if last["in_use"] else "The model does not include it."
+        parts.append(
+            f"At {counted(last['labelled'], 'label')}, it took the score on {trial['items']:,} "
+            f"held-out labels from {trial['without']:.2f} to {trial['tuned']:.2f}. {use}"
+        )
+    if status.daemon and status.daemon.is_fine_tuning:
+        parts.append("It is running now" + (", for the final model." if status.stop else "."))
+    return " ".join(parts) or None
 
 
 def stop_conditions(status: Status) -> dict[str, str]:

@@ -201,11 +201,18 @@ class Daemon:
             self._pool.importing.read if self._pool.importing else None,
             connector=msgspec.to_builtins(self._tool.sync.health) if self._tool else None,
         )
+        status.is_fine_tuning = bool(self._scheduler and self._scheduler.tuning.running)
         if self._scheduler and not (features := self._scheduler.features).is_ready:
             status.featurised = (features.rows_done(self._dispatcher.progress), features.rows)
+            status.seconds_left = features.seconds_left(self._dispatcher.progress)
             if now - self._progress_logged > _PROGRESS_SECONDS:
                 self._progress_logged = now
-                log.info("featurising", done=status.featurised[0], count=features.rows)
+                log.info(
+                    "featurising",
+                    done=status.featurised[0],
+                    count=features.rows,
+                    seconds_left=status.seconds_left,
+                )
         path = self._project.runtime_status
         if status == self._status and path.exists():
             os.utime(path)  # `status` recognises a frozen daemon by the file's age

@@ -20,9 +20,13 @@ from aldaemon.service.daemon import Daemon
 from aldaemon.service.host_checks import check_ledger_is_local, exposed_password
 from aldaemon.service.jobs.private_redis import PrivateRedis
 from aldaemon.service.ownership import Ownership
-from aldaemon.service.pinning import pin_encoder
 from aldaemon.service.problems import Problems
-from aldaemon.service.settings import check_imported_model, project_settings, record_settings
+from aldaemon.service.settings import (
+    check_imported_model,
+    project_settings,
+    record_settings,
+    settle_encoders,
+)
 from aldaemon.system.locking import try_lock
 from aldaemon.system.logs import configure_logs
 from aldaemon.system.notify import Notifier
@@ -128,6 +132,6 @@ def _settle_settings(project: Project, ledger: Ledger) -> tuple[Settings, str | 
     for setting, cause in unused_settings(settings, written_values(project.config)).items():
         log.warning("setting_unused", setting=setting, cause=cause)
     check_imported_model(settings)
-    settings, encoder = pin_encoder(project.root, settings, ledger)
+    settings, encoder = settle_encoders(project, settings, ledger)
     record_settings(settings, encoder, ledger)
     return settings, encoder

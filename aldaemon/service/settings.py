@@ -5,13 +5,16 @@ import subprocess
 import sys
 from collections import Counter
 
+import structlog
+
 from aldaemon.artifacts.manifests import fingerprint
 from aldaemon.config.project import Project
 from aldaemon.config.settings import Settings
+from aldaemon.encoders.language import misfits
 from aldaemon.errors import ConfigError, short_repr
 from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import first_item
-from aldaemon.learning.defaults import for_pool
+from aldaemon.learning.defaults import for_pool, names_teach
 from aldaemon.learning.tasks import task_for
 from aldaemon.ledger import Ledger
 from aldaemon.service.jobs.featurising import space_settings
@@ -20,8 +23,13 @@ from aldaemon.service.pinning import (
     load_pinned,
     note_built_in_values,
     pin_defaults,
+    pin_encoders,
+    pin_languages,
+    with_pinned_encoders,
 )
 from aldaemon.service.state import restart_curve, want_round
+
+log = structlog.get_logger()
 
 
 def project_settings(project: Project, ledger: Ledger | None) -> Settings:
@@ -40,6 +48,22 @@ def project_settings(project: Project, ledger: Ledger | None) -> Settings:
     return for_pool(settings, first.content_kind)
 
 
+def settle_encoders(
+    project: Project, settings: Settings, ledger: Ledger
+) -> tuple[Settings, str | None]:
+    """Choose, download and pin the encoders. Returns their digest too."""
+    root = project.root
+    if not settings.features.uses_embeddings:
+        return settings.pinning("features", {"fine_tune": None}), None
+    languages = pin_languages(root, settings, ledger)
+    settings = with_pinned_encoders(root, settings, ledger)
+    log.info("encoders", names=settings.features.encoders, languages=languages)
+    settings, digest = pin_encoders(root, settings, ledger)
+    for cause in misfits(settings.recipe(), root, languages):
+        log.warning("encoder_unsuitable", cause=cause)
+    return settings, digest
+
+
 def check_imported_model(settings: Settings) -> None:
     """Find a wrong import path before anyone labels, in a process that may load scikit-learn."""
     if not (settings.model.is_imported and settings.workers.count):
@@ -53,7 +77,7 @@ def check_imported_model(settings: Settings) -> None:
 
 def record_settings(settings: Settings, encoder: str | None, ledger: Ledger) -> None:
     """Pin the defaults, and restart the curve if a change makes confidences incomparable."""
-    learning = {
+    learning: dict[str, object] = {
         "task": settings.task,
         "seed": settings.seed,
         "features": space_settings(settings),
@@ -62,6 +86,11 @@ def record_settings(settings: Settings, encoder: str | None, ledger: Ledger) -> 
         "confidence_set": settings.confidence_set,
         ENCODER_IN_BASIS: encoder,
     }
+    if names_teach(settings):
+        learning["labels or their descriptions"] = (
+            sorted(settings.labels or ()),
+            settings.features.descriptions,
+        )
     basis = {key: fingerprint(value) for key, value in learning.items()}
     with ledger.transaction():
         before = ledger.facts.setting_fingerprints

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+import structlog
 from msgspec.structs import replace
 
 from aldaemon.config.project import Project
@@ -16,7 +17,9 @@ from aldaemon.learning.stopping.criteria import EXPLANATIONS
 from aldaemon.learning.stopping.curve import Curve, Point, current_segment
 from aldaemon.learning.stopping.rule import Verdict
 from aldaemon.ledger import Ledger
-from aldaemon.ledger.progress import RAN_OUT, Delivered, ProjectState
+from aldaemon.ledger.progress import RAN_OUT, Delivered, ProjectState, Tuning
+
+log = structlog.get_logger()
 
 _REASONS = {
     "confidence_fell": (
@@ -93,14 +96,34 @@ def record_review(ledger: Ledger) -> int:
 
 
 def deliver_model(
-    ledger: Ledger, model: str | None, checksum: bytes, seq: int, audit: Estimate | None
+    ledger: Ledger,
+    model: str | None,
+    checksum: bytes,
+    seq: int,
+    audit: Estimate | None,
+    tuned: str | None = None,
 ) -> None:
     """Make this the model that users get. It is None if the labels are too few for one."""
     state = ledger.progress.state()
     others = {which: name for which, name in state.models.items() if which != "last"}
     models = others | {"last": model} if model else others
-    delivered = Delivered(seq, state.segment, checksum)
+    delivered = Delivered(seq, state.segment, checksum, tuned)
     _change(ledger, state, models=models, delivered=delivered, audit=audit)
+
+
+def record_tuning(ledger: Ledger, tuning: Tuning, seconds: float) -> None:
+    _change(ledger, ledger.progress.state(), tuning=tuning)
+    if cause := tuning.outcome.failure:
+        ledger.after_commit(lambda: log.warning("fine_tuning_failed", cause=cause))
+    elif trial := tuning.outcome.trial:
+        ledger.log_after_commit(
+            "fine_tuned",
+            labelled=tuning.labelled,
+            without=trial.without,
+            tuned=trial.tuned,
+            used=trial.is_better,
+            seconds=round(seconds, 1),
+        )
 
 
 def offer_interim_model(ledger: Ledger, model: str, audit: Estimate | None) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -11,6 +12,7 @@ from aldaemon.config.limits import MAX_LABELS
 from aldaemon.config.loading import merged, validated
 from aldaemon.config.sections import Columns, Files, Section
 from aldaemon.config.settings import Recipe
+from aldaemon.encoders.language import Languages, detect, encoders_for, with_encoders
 from aldaemon.errors import AldaemonError, BadRecord, short_repr
 from aldaemon.formats.options import ReadOptions
 from aldaemon.formats.pools import guess_task, read_corpus
@@ -55,7 +57,12 @@ class Inputs:
 
     def recipe(self, **changes: Any) -> Recipe:
         recipe = validated(Recipe, merged(self.settings, changes), source="--set")
-        return for_pool(recipe, self.pool[0][0].content_kind)
+        recipe = for_pool(recipe, self.pool[0][0].content_kind)
+        return with_encoders(recipe, lambda: encoders_for(recipe.task, self.languages))
+
+    @cached_property
+    def languages(self) -> Languages:
+        return detect(item for item, _ in self.pool)
 
 
 class _Reader:

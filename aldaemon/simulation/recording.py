@@ -1,5 +1,6 @@
 """Recording runs: one recipe on a corpus, or all that a `simulate` command asks for."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -7,9 +8,12 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from aldaemon.config.settings import Recipe
+from aldaemon.encoders import Encoders
 from aldaemon.encoders.cache import CachedEmbed
 from aldaemon.errors import AldaemonError
 from aldaemon.learning.models.imported import check_model
+from aldaemon.learning.round_types import FEWEST_LABELS_TO_TUNE
+from aldaemon.learning.trained import Trained
 from aldaemon.simulation.inputs import Inputs
 from aldaemon.simulation.judging import Judge, final_mark
 from aldaemon.simulation.replay import Material, by_token, replay
@@ -23,6 +27,7 @@ def record(
     *,
     past_stop: bool = False,
     watch: Callable[[Step], bool | None] | None = None,
+    fine_tune: bool = False,
 ) -> Run:
     """Run one recipe to its stop, or past it. `watch` can end the run by returning true.
 
@@ -30,12 +35,21 @@ def record(
     """
     run = Run(recipe.model_dump(), len(material.pool.matrix), [])
     follower = Judge(recipe.stopping, run.pool)
-    for step in replay(recipe, material, max_labels, past_budget=past_stop):
+    last = deque[tuple[Trained, list[int]]](maxlen=1)
+    for step in replay(
+        recipe,
+        material,
+        max_labels,
+        past_budget=past_stop,
+        on_model=lambda *model: last.append(model),
+    ):
         run.steps.append(step)
         if not past_stop:
             follower.see(step)
         if (watch and watch(step)) or follower.judgement.stop:
             break
+    if fine_tune and last and len(last[0][1]) >= FEWEST_LABELS_TO_TUNE:
+        run.fine_tuned = material.fine_tuned(*last[0])
     return run
 
 
@@ -79,6 +93,9 @@ def run_all(
     }
     first = plan[first.seed][0]
     check_model(first)
+    # Single tokens are not items that an encoder could be tuned on.
+    can_tune = first.features.uses_embeddings and first.selection.unit != "token"
+    fine_tune = can_tune and Encoders(first, Path()).are_fine_tuned()
     runs: list[Run] = []
     with _Display() as display:
         material = _featurise(first, inputs, display)
@@ -86,7 +103,12 @@ def run_all(
         for recipes in plan.values():
             done = [
                 record(
-                    each, material, max_labels, past_stop=past_stop, watch=display.of(each, total)
+                    each,
+                    material,
+                    max_labels,
+                    past_stop=past_stop,
+                    watch=display.of(each, total),
+                    fine_tune=fine_tune,
                 )
                 for each in recipes
             ]
@@ -104,13 +126,13 @@ def run_all(
 
 
 def _featurise(recipe: Recipe, inputs: Inputs, display: "_Display") -> Material:
-    def embedded(done: int, total: int) -> None:
-        display.show("embedding", done, total)
-
+    items = len(inputs.pool) + len(inputs.test)
     display.show("making features")
-    embed = (
-        CachedEmbed(recipe.features, Path(), embedded) if recipe.features.uses_embeddings else None
-    )
+    embed = None
+    if recipe.features.uses_embeddings:
+        embed = CachedEmbed(
+            recipe, Path(), lambda done: display.show("embedding", min(done, items), items)
+        )
     return by_token(recipe, Material.featurise(recipe, inputs.pool, inputs.test, embed))
 
 

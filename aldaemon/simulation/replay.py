@@ -1,30 +1,37 @@
 """The loop of rounds, with a corpus's own labels standing in for annotators."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from aldaemon.config.settings import Recipe
-from aldaemon.learning.arrays import Embed, Floats, Ints, join_ranges, offsets_of
+from aldaemon.encoders import Encoders
+from aldaemon.encoders.fine_tuning import fine_tune
+from aldaemon.learning.arrays import Embed, Ints, join_ranges, offsets_of
+from aldaemon.learning.blending import blend
 from aldaemon.learning.corpus import Block, Corpus
-from aldaemon.learning.features import fit_space
-from aldaemon.learning.round import conclude, sample_round, train
+from aldaemon.learning.features import featurise, fit_space
+from aldaemon.learning.features.space import FeatureSpace
+from aldaemon.learning.label_names import LabelNames, NameSource
+from aldaemon.learning.round import conclude, train
 from aldaemon.learning.round_types import (
     SAMPLE_ITEMS,
-    SPACE_SAMPLE_EMBEDDINGS,
     SPACE_SAMPLE_ITEMS,
     Labelled,
     RoundRequest,
 )
+from aldaemon.learning.sample_round import sample_round
 from aldaemon.learning.spans.tagging import Mentions, mentions_of_spans
 from aldaemon.learning.stopping.curve import Curve
 from aldaemon.learning.tasks import task_for
 from aldaemon.learning.tasks.spans import spans_in
 from aldaemon.learning.trained import Trained
 from aldaemon.records import Item, Label, Span
-from aldaemon.simulation.runs import Step
+from aldaemon.simulation.runs import FineTuned, Step
 
 
 @dataclass
@@ -37,6 +44,8 @@ class Material:
     test: Block
     test_labels: Sequence[Label]
     embed: Embed | None = None
+    space: FeatureSpace | None = None
+    test_items: Sequence[Item] = ()
 
     @classmethod
     def featurise(
@@ -46,25 +55,34 @@ class Material:
         test: Sequence[tuple[Item, Label]],
         embed: Embed | None = None,
     ) -> Self:
-        def embedded(items: Sequence[Item]) -> Floats | None:
-            return embed(items) if embed else None
-
         items, test_items = [item for item, _ in pool], [item for item, _ in test]
-        embeddings = embedded(items)
         # Corpora often come sorted by label. The order is fixed, so that all seeds share features.
         sample = np.random.default_rng(0).permutation(len(items))[:SPACE_SAMPLE_ITEMS]
-        embedded_sample = (
-            None if embeddings is None else embeddings[sample[:SPACE_SAMPLE_EMBEDDINGS]]
-        )
-        space = fit_space(recipe, [items[row] for row in sample], embedded_sample)
+        space = fit_space(recipe, [items[row] for row in sample], embed)
         return cls(
             items,
             [label for _, label in pool],
-            space.transform(items, embeddings),
-            space.transform(test_items, embedded(test_items)),
+            featurise(recipe, space, items, embed),
+            featurise(recipe, space, test_items, embed),
             [label for _, label in test],
             embed,
+            space,
+            test_items,
         )
+
+    def names(self, recipe: Recipe) -> NameSource | None:
+        if self.space is None:
+            return None
+        return cache(partial(LabelNames.of, recipe, space=self.space, embed=self.embed))
+
+    def fine_tuned(self, trained: Trained, rows: list[int]) -> FineTuned:
+        """Tune an encoder for the model that was trained on these rows, as a project would."""
+        recipe, examples = trained.recipe, [(self.items[row], self.labels[row]) for row in rows]
+        encoders, block = Encoders(recipe, Path()), self.pool.take(np.array(rows))
+        trial, tuned = fine_tune(recipe, encoders, examples, block, self.names(recipe))
+        opinion = tuned.load(recipe, encoders)(self.test_items) if tuned else None
+        predicted = trained.suggest(self.test, opinion and blend(trained, self.test, opinion))[0]
+        return FineTuned(trained.task.score(self.test_labels, predicted), trial)
 
     def score(self, trained: Trained) -> float:
         return trained.task.score(self.test_labels, trained.suggest(self.test)[0])
@@ -74,16 +92,21 @@ class Material:
 
 
 def replay(
-    recipe: Recipe, material: Material, max_labels: int | None = None, *, past_budget: bool = False
+    recipe: Recipe,
+    material: Material,
+    max_labels: int | None = None,
+    *,
+    past_budget: bool = False,
+    on_model: Callable[[Trained, list[int]], None] = lambda *_: None,
 ) -> Iterator[Step]:
     """Yield each round until the pool, the budget or `max_labels` units are spent.
 
-    No stopping rule is applied: the caller stops.
+    No stopping rule is applied: the caller stops. `on_model` is given each step's model and rows.
     """
     task, pool_rows = task_for(recipe), len(material.pool)
     corpus = Corpus([material.pool, material.test])
     confidence_rows = list(range(pool_rows, len(corpus)))
-    sizes = material.pool.sizes
+    sizes, names = material.pool.sizes, material.names(recipe)
     rows: list[int] = []
     fresh: list[int] = []
     curve = Curve()
@@ -107,7 +130,7 @@ def replay(
             curve = curve.for_classes(task.classes(request.training.labels))
             request.tuning = curve.tuning
             curve.add_comparisons(request, size, labelled(fresh), decisions.get)
-            trained = train(recipe, corpus, request)
+            trained = train(recipe, corpus, request, names)
             outcome = conclude(trained, previous, corpus, request)
             picked = _within([pick.row for pick in outcome.picks], sizes, size, max_labels)
             assert outcome.evidence
@@ -118,6 +141,7 @@ def replay(
                 curve = curve.with_point(point)
                 decisions[number], previous, fresh = outcome.decisions, trained, []
             if on_curve or not picked or len(rows) == budget:
+                on_model(trained, rows)
                 yield Step(point, material.score(trained), on_curve)
         if not picked:
             return

@@ -10,6 +10,7 @@ from msgspec import Struct
 from aldaemon.config.loading import validated
 from aldaemon.config.settings import Recipe
 from aldaemon.errors import AldaemonError
+from aldaemon.learning.round_types import Trial
 from aldaemon.learning.stopping.curve import Point
 
 
@@ -20,6 +21,11 @@ class Step(Struct, omit_defaults=True):
     on_curve: bool = True
 
 
+class FineTuned(Struct):
+    score: float  # of the model that users would get, whether or not it includes the tuned encoder
+    trial: Trial | None
+
+
 class Run(Struct):
     """Each round's evidence for the stopping rules, and its score on the test set."""
 
@@ -27,6 +33,7 @@ class Run(Struct):
     pool: int  # the pool's size, in tokens for spans and otherwise in items
     steps: list[Step]
     full_score: float | None = None
+    fine_tuned: FineTuned | None = None  # for the last round
 
     @property
     def recipe(self) -> Recipe:

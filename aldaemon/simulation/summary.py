@@ -94,6 +94,7 @@ def _run_as_json(run: Run, rules: bool) -> dict[str, Any]:
         "stop": msgspec.to_builtins(stop),
         "settled": settled and {"labelled": settled.labelled, "score": settled.score},
         "full_score": run.full_score,
+        "fine_tuned": msgspec.to_builtins(run.fine_tuned),
         "strategy": recipe.selection.strategy,
         "seed": recipe.seed,
     }
@@ -115,6 +116,13 @@ def for_people(runs: Sequence[Run], *, rules: bool) -> Iterator[RenderableType]:
             yield f"{name}{reason} at {_share(mark, run)} {unit}, score {mark.score:.4f}."
     if not judgement.stop:
         yield f"The run did not stop within {run.steps[-1].point.size:,} {unit}."
+    if tuned := run.fine_tuned:
+        is_used = tuned.trial and tuned.trial.is_better
+        yield (
+            f"Fine-tuning takes the last model's score to {tuned.score:.4f}."
+            if is_used
+            else "Fine-tuning did not clearly help on held-out labels, so it is not used."
+        )
     if run.full_score is not None:
         yield f"The whole pool of {run.pool:,} {unit} scores {run.full_score:.4f}."
     if rules:

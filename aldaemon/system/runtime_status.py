@@ -21,6 +21,8 @@ class RuntimeStatus(Struct):
     items_read: int | None = None  # of the file that is being imported
     featurised: tuple[int, int] | None = None  # the items done, and the total
     connector: dict[str, object] | None = None
+    seconds_left: int | None = None  # until all items have features
+    is_fine_tuning: bool = False
 
 
 def read_runtime_status(project: Project) -> RuntimeStatus | None:

@@ -17,6 +17,7 @@ JobName: TypeAlias = Literal[
     "score_part",
     "conclude",
     "refit",
+    "fine_tune",
 ]
 
 HEARTBEAT_SECONDS = 1.0

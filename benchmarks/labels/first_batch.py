@@ -11,10 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from aldaemon.encoders.encoder import Encoder
-from aldaemon.encoders.lookup import locate
-from aldaemon.learning.round import sample_round
+from aldaemon.encoders import Encoders
 from aldaemon.learning.round_types import SAMPLE_ITEMS, Labelled, RoundRequest
+from aldaemon.learning.sample_round import sample_round
 from aldaemon.learning.tasks import task_for
 from benchmarks import print_table
 from benchmarks.corpora import load
@@ -33,8 +32,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("corpora", type=Path)
     dataset = load(parser.parse_args().corpora, "reuters21578")
-    features, task = dataset.recipe().features, task_for(dataset.recipe())
-    encoder = Encoder(locate(features, Path()), features)
+    encoder, task = Encoders(dataset.recipe(), Path()), task_for(dataset.recipe())
     request = RoundRequest(1, Labelled(), [], [], BATCH)
     rows = []
     for way, settings in WAYS.items():

@@ -3,17 +3,19 @@
 Each job is given the name of the artifact that describes it, and the number of a shard or part.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
+from aldaemon.artifacts.checksum import stated_checksum
 from aldaemon.artifacts.manifests import (
-    EMBEDDING_CHUNK,
     RoundOrder,
     Setup,
     fingerprint,
+    items_at,
     model_of,
     outcome_of,
     shortlist_of,
@@ -21,15 +23,22 @@ from aldaemon.artifacts.manifests import (
 )
 from aldaemon.config.limits import MEBIBYTE
 from aldaemon.config.settings import Recipe
+from aldaemon.encoders import content_key
+from aldaemon.encoders.fine_tuning import TunedEncoder
 from aldaemon.errors import DamagedArtifact
-from aldaemon.learning.arrays import Floats
-from aldaemon.learning.features import fit_space, space_state
-from aldaemon.learning.round import conclude, sample_round, train
-from aldaemon.learning.round_types import SPACE_SAMPLE_EMBEDDINGS, SPACE_SAMPLE_ITEMS
+from aldaemon.learning.blending import blend
+from aldaemon.learning.corpus import Block
+from aldaemon.learning.features import chunks, fit_space, space_state
+from aldaemon.learning.quality.audit import estimate
+from aldaemon.learning.round import conclude, train
+from aldaemon.learning.round_types import RoundOutcome, space_sample
+from aldaemon.learning.sample_round import sample_round
 from aldaemon.learning.selection.batch import Shortlist, shortlist
 from aldaemon.learning.trained import Trained
 from aldaemon.records import Item
 from aldaemon_workers.cache import Paused, WorkerCache
+from aldaemon_workers.embedding import SharedEmbeddings
+from aldaemon_workers.fine_tuning import supervise
 
 _MAX_SAMPLE_BYTES = 64 * MEBIBYTE
 _saver = ThreadPoolExecutor(1, thread_name_prefix="saver")
@@ -39,7 +48,7 @@ def _whole_round(cache: WorkerCache, name: str, _: int) -> None:
     """Train, score the pool and select a batch. The model is saved while the pool is scored."""
     order, setup, recipe = _read_order(cache, name)
     previous, corpus = _previous_model(cache, order), cache.corpus(setup)
-    trained = train(recipe, corpus, order.request)
+    trained = train(recipe, corpus, order.request, cache.names(setup, recipe))
     saving = _saver.submit(cache.save_model, model_of(name), trained, setup, order.request)
     outcome = conclude(trained, previous, corpus, order.request)
     saving.result()
@@ -49,7 +58,7 @@ def _whole_round(cache: WorkerCache, name: str, _: int) -> None:
 def _train(cache: WorkerCache, name: str, _: int) -> None:
     """Start a round whose scoring several workers share. `_score_part` and `_conclude` follow."""
     order, setup, recipe = _read_order(cache, name)
-    trained = train(recipe, cache.corpus(setup), order.request)
+    trained = train(recipe, cache.corpus(setup), order.request, cache.names(setup, recipe))
     cache.save_model(model_of(name), trained, setup, order.request)
 
 
@@ -71,17 +80,27 @@ def _conclude(cache: WorkerCache, name: str, _: int) -> None:
 
 def _sample_round(cache: WorkerCache, name: str, _: int) -> None:
     order, setup, recipe = _read_order(cache, name)
-    items, embed = unbundle_items(order.sample), cache.embed(setup, recipe)
-    cache.store.write(outcome_of(name), sample_round(recipe, items, order.request, embed))
+    items, embed = unbundle_items(order.sample), _shared(cache, setup, recipe, cache.note_progress)
+    outcome = sample_round(recipe, items, order.request, embed, embed.has if embed else None)
+    cache.store.write(outcome_of(name), outcome)
 
 
 def _refit(cache: WorkerCache, name: str, _: int) -> None:
     """Train a model and score it on the audit sample, without scoring the pool."""
     order, setup, recipe = _read_order(cache, name)
-    corpus, nothing = cache.corpus(setup), Shortlist(np.empty(0, np.int64), np.empty(0, np.float32))
-    trained = train(recipe, corpus, order.request)
-    cache.save_model(model_of(name), trained, setup, order.request)
-    cache.store.write(outcome_of(name), conclude(trained, None, corpus, order.request, nothing))
+    corpus, request = cache.corpus(setup), order.request
+    trained = train(recipe, corpus, request, cache.names(setup, recipe))
+    tuned = cache.store.read(order.tuned) if order.tuned else None
+    cache.save_model(model_of(name), trained, setup, request, tuned)
+    outcome = RoundOutcome([])
+    if rows := request.audit.rows:
+        block, prediction = corpus.take(rows), None
+        if tuned and (encoders := cache.encoders(setup, recipe)):
+            opinion = TunedEncoder.restore(tuned).load(recipe, encoders)
+            prediction = blend(trained, block, opinion(items_at(cache.store, setup, rows)))
+        predicted = trained.suggest(block, prediction)[0]
+        outcome.audit = estimate(trained.task, trained.classes, request.audit.labels, predicted)
+    cache.store.write(outcome_of(name), outcome)
 
 
 def _read_order(cache: WorkerCache, name: str) -> tuple[RoundOrder, Setup, Recipe]:
@@ -99,58 +118,58 @@ def _previous_model(cache: WorkerCache, order: RoundOrder) -> Trained | None:
 
 def _fit_space(cache: WorkerCache, setup_name: str, _: int) -> None:
     setup, recipe = cache.setup(setup_name)
-    sample = _sample_for_space(cache, setup, recipe.seed)
-    embeddings = _embeddings(cache, setup, recipe, sample[:SPACE_SAMPLE_EMBEDDINGS], 0)
-    cache.store.write(setup.space, space_state(fit_space(recipe, sample, embeddings)))
+    embed = _shared(cache, setup, recipe, partial(_note_or_pause, cache))
+    space = fit_space(recipe, _sample_for_space(cache, setup, recipe.seed), embed)
+    if setup.space not in cache.store:  # or else features may already rest on another's axes
+        cache.store.write(setup.space, space_state(space))
 
 
 def _featurise(cache: WorkerCache, setup_name: str, number: int) -> None:
     setup, recipe = cache.setup(setup_name)
-    shard = setup.shards[number]
+    shard, space = setup.shards[number], cache.space(setup)
     items = unbundle_items(cache.store.read(shard.items))
-    embeddings = _embeddings(cache, setup, recipe, items, shard.start)
-    block = cache.space(setup).transform(items, embeddings)
-    cache.store.write(setup.features(shard), block.state())
+    if (embed := _shared(cache, setup, recipe)) is None:
+        cache.store.write(setup.features(shard), space.transform(items).state())
+        return
+    # Each chunk is stored, so that a crash or a pause for a round loses no work.
+    blocks, done, axes = [], 0, stated_checksum(cache.store.path(setup.space))
+    for chunk in chunks(recipe, items):
+        name = f"embedded-{shard.start + done}-{fingerprint(axes, list(map(content_key, chunk)))}"
+        done += len(chunk)
+        with suppress(DamagedArtifact):
+            blocks.append(Block.restore(cache.store.read(name)))
+            continue
+        blocks.append(space.transform(chunk, embed(chunk)))
+        cache.store.write(name, blocks[-1].state())
+        _note_or_pause(cache, done)
+    cache.store.write(setup.features(shard), Block.stack(blocks).state())
+
+
+def _note_or_pause(cache: WorkerCache, done: int) -> None:
+    cache.note_progress(done)
+    if cache.is_round_waiting():
+        raise Paused
+
+
+def _shared(
+    cache: WorkerCache,
+    setup: Setup,
+    recipe: Recipe,
+    on_embedded: Callable[[int], None] | None = None,
+) -> SharedEmbeddings | None:
+    if (encoders := cache.encoders(setup, recipe)) is None:
+        return None
+    return SharedEmbeddings(cache.store, encoders, setup.encoder or "", on_embedded)
 
 
 def _sample_for_space(cache: WorkerCache, setup: Setup, seed: int) -> list[Item]:
     """Return the same items in the same random order, however much the pool has grown since."""
-    size = min(setup.space_rows, SPACE_SAMPLE_ITEMS)
-    rows = np.random.default_rng(seed).choice(setup.space_rows, size, replace=False)
+    rows = space_sample(setup.space_rows, seed)
     shards = [shard for shard in setup.shards if shard.start < setup.space_rows]
-    bundles = [cache.store.read(shard.items) for shard in shards]
+    bundles = (cache.store.read(shard.items) for shard in shards)
     lengths = np.concatenate([np.diff(bundle["offsets"]) for bundle in bundles])[rows]
     rows = rows[: max(int(np.searchsorted(np.cumsum(lengths), _MAX_SAMPLE_BYTES)), 1)]
-    found: dict[int, Item] = {}
-    for shard, bundle in zip(shards, bundles, strict=True):
-        own = rows[(shard.start <= rows) & (rows < shard.stop)]
-        items = unbundle_items(bundle, (own - shard.start).tolist())
-        found.update(zip(own.tolist(), items, strict=True))
-    return [found[row] for row in rows.tolist()]
-
-
-def _embeddings(
-    cache: WorkerCache, setup: Setup, recipe: Recipe, items: Sequence[Item], first_row: int
-) -> Floats | None:
-    """Store each chunk as it is embedded, so that a crash or a pause for a round loses no work."""
-    if (embed := cache.embed(setup, recipe)) is None:
-        return None
-    features = recipe.features
-    chunks = []
-    for start in range(0, len(items), EMBEDDING_CHUNK):
-        chunk = items[start : start + EMBEDDING_CHUNK]
-        texts = [item.display_text for item in chunk]
-        key = fingerprint(setup.encoder, features.prefix, features.max_tokens, texts)
-        name = f"embedded-{first_row + start}-{key}"
-        with suppress(DamagedArtifact):
-            chunks.append(np.array(cache.store.read(name)))
-            continue
-        chunks.append(embed(chunk))
-        cache.store.write(name, chunks[-1])
-        cache.note_progress(start + len(chunk))
-        if cache.is_round_waiting():
-            raise Paused
-    return np.concatenate(chunks)
+    return items_at(cache.store, setup, rows.tolist())
 
 
 # A worker runs nothing else, whatever arrives on its queues.
@@ -161,6 +180,7 @@ JOBS: dict[str, Callable[[WorkerCache, str, int], None]] = {
     "conclude": _conclude,
     "sample_round": _sample_round,
     "refit": _refit,
+    "fine_tune": supervise,
     "fit_space": _fit_space,
     "featurise": _featurise,
 }

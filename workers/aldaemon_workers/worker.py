@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -118,9 +119,8 @@ def work(project: Project) -> None:
 
 def run_jobs(project: Project, name: str, config: WorkerConfig, *, has_parent: bool) -> None:
     """Run until a signal arrives, or the daemon that started this process exits."""
-    if has_parent and sys.platform == "linux":
-        # The end of standard input is not noticed while compiled code holds the GIL.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if has_parent:  # the end of standard input is not noticed while compiled code holds the GIL
+        end_with_parent()
     notifier = Notifier()
     configure_logs(project=config.project, worker=name)
     logging.getLogger("rq.worker").addFilter(_RepeatFilter())
@@ -128,9 +128,11 @@ def run_jobs(project: Project, name: str, config: WorkerConfig, *, has_parent: b
     redis = connect(url)
     reporter = Reporter(redis, keys.workers, name, config.job_timeout_seconds, notifier)
 
-    def is_round_waiting() -> bool:
+    def is_waiting(*, in_background: bool = False) -> bool:
+        """Whether a round's job is waiting for a worker, or any job with `in_background`."""
+        queues = [keys.round_queue] + [keys.background_queue] * in_background
         with suppress(RedisError):
-            return bool(redis.llen(job_queue(keys.round_queue, redis).key))
+            return bool(redis.exists(*(job_queue(queue, redis).key for queue in queues)))
         return False
 
     def leave(*_: object) -> None:
@@ -140,7 +142,7 @@ def run_jobs(project: Project, name: str, config: WorkerConfig, *, has_parent: b
         os._exit(0)
 
     _call_on_signal(leave, until_input_ends=has_parent)
-    job_class = _job_class(project, name, reporter, is_round_waiting)
+    job_class = _job_class(project, name, reporter, is_waiting)
     log.info("worker_started", pid=os.getpid())
     notifier.ready()
     while True:
@@ -156,6 +158,11 @@ def run_jobs(project: Project, name: str, config: WorkerConfig, *, has_parent: b
                 serializer=JSONSerializer,
             ).work(logging_level="WARNING")
         time.sleep(0.25)
+
+
+def end_with_parent() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def _check_access(project: Project, redis: Redis) -> None:
@@ -189,7 +196,7 @@ def _call_on_signal(leave: Callable[[], None], until_input_ends: bool) -> None:
 
 
 def _job_class(
-    project: Project, name: str, reporter: Reporter, is_round_waiting: Callable[[], bool]
+    project: Project, name: str, reporter: Reporter, is_waiting: Callable[..., bool]
 ) -> type[SealedJob]:
     # Classes and shards already run on several threads, which BLAS's threads would compete with.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
@@ -202,7 +209,9 @@ def _job_class(
     from aldaemon_workers.cache import Paused, WorkerCache
     from aldaemon_workers.jobs import JOBS
 
-    cache = WorkerCache(project, reporter.note_progress, is_round_waiting)
+    cache = WorkerCache(
+        project, reporter.note_progress, is_waiting, partial(is_waiting, in_background=True)
+    )
 
     class TableJob(SealedJob):
         last_crash: str | None = None

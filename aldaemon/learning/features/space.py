@@ -16,4 +16,4 @@ class FeatureSpace(Stored, ABC):
 
     @abstractmethod
     def transform(self, items: Sequence[Item], embeddings: Floats | None = None) -> Block:
-        """`embeddings` has a row for each item if the recipe asks for embeddings."""
+        """`embeddings` has a row for each unit if the recipe asks for embeddings."""

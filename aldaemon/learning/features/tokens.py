@@ -120,6 +120,25 @@ class TokenSpace(FeatureSpace):
         return ranks
 
 
+def least_sure_words(block: Block, confidence: Floats) -> Ints:
+    """Return a number that stands for the word of each item's least confident token."""
+    assert block.offsets is not None
+    return _least_sure_words(block.offsets, confidence, block.matrix.indptr, block.matrix.indices)
+
+
+@compiled
+def _least_sure_words(offsets: Ints, confidence: Floats, indptr: Ints, indices: Hashes) -> Ints:
+    words = np.full(len(offsets) - 1, -1, np.int64)
+    for item in range(len(words)):
+        if offsets[item] < offsets[item + 1]:
+            token = offsets[item] + np.argmin(confidence[offsets[item] : offsets[item + 1]])
+            for entry in range(indptr[token], indptr[token + 1]):
+                if indices[entry] % VIEWS == INSIDE:  # the first such template is the word itself
+                    words[item] = indices[entry]
+                    break
+    return words
+
+
 def _views(templates: Ints) -> Ints:
     used, own = templates[:, :, 0] >= 0, templates[:, :, 1] == 0
     inside, outside = (used & own).any(axis=1), (used & ~own).any(axis=1)

@@ -6,12 +6,11 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from aldaemon.learning.arrays import Floats, State
+from aldaemon.learning.arrays import Floats, State, unit_length
 from aldaemon.learning.corpus import Block
 from aldaemon.learning.features.space import FeatureSpace
 from aldaemon.learning.features.words import WordSpace
 from aldaemon.learning.matrix import Matrix
-from aldaemon.learning.round_types import SPACE_SAMPLE_EMBEDDINGS
 from aldaemon.records import Item
 
 _MEDIAN_ROWS = 5000
@@ -37,17 +36,12 @@ class VectorSpace(FeatureSpace):
 
     def transform(self, items: Sequence[Item], embeddings: Floats | None = None) -> Block:
         vectors = np.array([item.vector for item in items]).reshape(len(items), len(self.centre))
-        return Block(Matrix.of(_unit_length(vectors - self.centre)))
-
-
-def _unit_length(rows: Floats) -> Floats:
-    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-    return np.asarray(rows / np.maximum(lengths, 1e-30), np.float32)
+        return Block(Matrix.of(unit_length(vectors - self.centre)))
 
 
 @dataclass
 class EmbeddingSpace(FeatureSpace):
-    """Sentence embeddings, centred and scaled to unit length, with or without word features."""
+    """Version 1 of the features: embeddings centred and scaled to unit length, and maybe words."""
 
     form: ClassVar[str] = "embeddings"
 
@@ -55,16 +49,12 @@ class EmbeddingSpace(FeatureSpace):
     words: WordSpace | None
 
     @classmethod
-    def fit(cls, embeddings: Floats, words: WordSpace | None) -> Self:
-        return cls(embeddings[:SPACE_SAMPLE_EMBEDDINGS].mean(axis=0), words)
-
-    @classmethod
     def restore(cls, state: State) -> Self:
         return cls(state["centre"], state["words"] and WordSpace.restore(state["words"]))
 
     def transform(self, items: Sequence[Item], embeddings: Floats | None = None) -> Block:
         assert embeddings is not None
-        dense = _unit_length(embeddings - self.centre)
+        dense = unit_length(embeddings - self.centre)
         if self.words is None:
             return Block(Matrix.of(dense))
         return Block(replace(self.words.transform(items).matrix, dense=dense))

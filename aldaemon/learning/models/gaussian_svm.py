@@ -44,7 +44,7 @@ class GaussianModel(Classifier):
     def scores(self, matrix: Matrix) -> Scores:
         by_class = np.ascontiguousarray(self.coefficients.T)
         margins = np.empty((len(matrix), len(by_class)), np.float32)
-        for rows, values in self._kernel.in_chunks(matrix):
+        for rows, values in self._kernel.in_chunks(matrix.in_floats()):
             margins[rows] = dot_rows(values, by_class) + self.intercepts
         return Scores.of(margins, mirrored=self.mirrored)
 

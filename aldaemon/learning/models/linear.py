@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,7 +47,7 @@ class LinearModel(Classifier):
 
     def scores(self, matrix: Matrix) -> Scores:
         classes = len(self.dense)
-        margins = dot_rows(matrix.dense, self.dense)
+        margins = dot_rows(matrix.dense, self.dense * np.float32(matrix.step or 1))
         rows = (matrix.indptr, matrix.indices, matrix.values)
         if classes == 1:
             _add_one_margin(*rows, self._plane(matrix.width), self.sparse[0, -1, 0], margins)
@@ -126,7 +126,7 @@ def _add_one_margin(
         margins[row, 0] += total
 
 
-def dot_rows(ours: Floats, theirs: Floats) -> Floats:
+def dot_rows(ours: NDArray[Any], theirs: Floats) -> Floats:
     """Compute `ours @ theirs.T`, so that a row's result does not depend on the rows around it.
 
     BLAS rounds a row differently depending on its position, so ties between items would depend on
@@ -134,12 +134,13 @@ def dot_rows(ours: Floats, theirs: Floats) -> Floats:
     """
     products = np.zeros((len(ours), len(theirs)), np.float32)
     if ours.shape[1]:
-        _fill_products(read_only(ours), read_only(theirs), products)
+        kind = np.int8 if ours.dtype == np.int8 else np.float32
+        _fill_products(read_only(ours, kind), read_only(theirs), products)
     return products
 
 
 @summing  # this is safe, because the sums are stored only after the loop that adds them up
-def _fill_products(ours: Floats, theirs: Floats, products: Floats) -> None:
+def _fill_products(ours: NDArray[Any], theirs: Floats, products: Floats) -> None:
     """Multiply four rows by two at a time. Rows repeat at the edges, so that all round alike."""
     last, their_last = len(ours) - 1, len(theirs) - 1
     for start in range(0, len(theirs), 64):  # as many as stay in cache

@@ -13,6 +13,7 @@ from aldaemon.learning.arrays import Floats, Ints
 from aldaemon.learning.compiled import in_parallel
 from aldaemon.learning.corpus import Block, Corpus
 from aldaemon.learning.defaults import diversifies
+from aldaemon.learning.features.tokens import least_sure_words
 from aldaemon.learning.round_types import RoundRequest
 from aldaemon.learning.selection.diversity import diverse_items, diverse_sentences
 from aldaemon.learning.trained import Trained
@@ -20,6 +21,7 @@ from aldaemon.learning.trained import Trained
 _ITEMS_PER_PLACE = 10  # shortlisted items for each place in the batch
 _USUAL_SHORTLIST = 500
 _MAX_DIVERSE_BATCH = 2000
+_SENTENCES_PER_WORD = 2
 
 
 @dataclass(frozen=True)
@@ -28,17 +30,27 @@ class Shortlist:
 
     rows: Ints
     priority: Floats
+    # For spans, each row's most uncertain word. Rows take turns by word, so that one name that is
+    # all over the pool cannot fill a batch.
+    words: Ints | None = None
 
     @classmethod
-    def best_of(cls, rows: Ints, priority: Floats, length: int) -> "Shortlist":
-        order = np.lexsort((rows, priority))[:length]
-        return cls(rows[order], priority[order])
+    def best_of(
+        cls, rows: Ints, priority: Floats, length: int, words: Ints | None = None
+    ) -> "Shortlist":
+        order = np.lexsort((rows, priority))
+        if words is not None:
+            order = order[np.argsort(_repeats(words[order]) // _SENTENCES_PER_WORD, kind="stable")]
+        order = order[:length]
+        return cls(rows[order], priority[order], None if words is None else words[order])
 
     @classmethod
     def merge(cls, parts: Sequence["Shortlist"], request: RoundRequest) -> "Shortlist":
         rows = np.concatenate([part.rows for part in parts])
         priority = np.concatenate([part.priority for part in parts])
-        return cls.best_of(rows, priority, _shortlist_length(request.wanted))
+        words = [part.words for part in parts if part.words is not None]
+        length = _shortlist_length(request.wanted)
+        return cls.best_of(rows, priority, length, np.concatenate(words) if words else None)
 
 
 def shortlist(
@@ -52,11 +64,15 @@ def shortlist(
 
     def scan(number: int) -> Shortlist:
         start = int(corpus.starts[number])
-        priority = _priority(trained, corpus.blocks[number], start, request)
+        priority, words = _priority(trained, corpus.blocks[number], start, request)
+        corpus.release(number)
         priority[withheld[edges[number] : edges[number + 1]] - start] = np.inf
-        worst_kept = np.partition(priority, length)[length] if length < len(priority) else np.inf
-        rows = np.flatnonzero(priority <= min(worst_kept, np.finfo(np.float32).max))
-        return Shortlist.best_of(rows + start, priority[rows], length)
+        worst_kept = np.finfo(np.float32).max
+        if words is None and length < len(priority):
+            worst_kept = min(worst_kept, np.partition(priority, length)[length])
+        rows = np.flatnonzero(priority <= worst_kept)
+        words = None if words is None else words[rows]
+        return Shortlist.best_of(rows + start, priority[rows], length, words)
 
     return Shortlist.merge(in_parallel(scan, blocks), request)
 
@@ -96,9 +112,27 @@ def _shortlist_length(wanted: int) -> int:
     return max(min(_ITEMS_PER_PLACE * wanted, _USUAL_SHORTLIST), 2 * wanted)
 
 
-def _priority(trained: Trained, block: Block, first_row: int, request: RoundRequest) -> Floats:
-    """Return finite priorities, lowest first, that do not depend on how the pool is split."""
-    if trained.recipe.selection.strategy == "random":
-        generator = np.random.PCG64([trained.recipe.seed, len(request.training.rows)])
-        return np.random.Generator(generator.advance(first_row)).random(len(block)).astype("f4")
-    return trained.priority(block)
+def _priority(
+    trained: Trained, block: Block, first_row: int, request: RoundRequest
+) -> tuple[Floats, Ints | None]:
+    """Return finite priorities, lowest first, that do not depend on how the pool is split.
+
+    The items' most uncertain words are returned too, if the shortlist uses them.
+    """
+    recipe = trained.recipe
+    if recipe.selection.strategy == "random":
+        generator = np.random.PCG64([recipe.seed, len(request.training.rows)]).advance(first_row)
+        return np.random.Generator(generator).random(len(block)).astype(np.float32), None
+    if not (_diversifies_sentences(recipe) and recipe.features.is_projected):
+        return trained.priority(block), None
+    prediction = trained.predict(block)
+    words = least_sure_words(block, prediction.confidence)
+    return trained.task.item_confidence(prediction, block), words
+
+
+def _repeats(values: Ints) -> Ints:
+    """Count how many earlier values equal each one."""
+    order = np.argsort(values, kind="stable")
+    counts = np.empty(len(values), np.int64)
+    counts[order] = np.arange(len(values)) - np.searchsorted(values[order], values[order])
+    return counts

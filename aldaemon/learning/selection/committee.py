@@ -55,7 +55,9 @@ def _keep_columns(matrix: Matrix, step: int, first: int) -> Matrix:
     kept = matrix.indices % step == first
     dense = matrix.dense * (np.arange(matrix.dense.shape[1]) % step == first)
     indptr = offsets_of(kept.astype(np.int8))[matrix.indptr]
-    return Matrix(indptr, matrix.indices[kept], matrix.values[kept], matrix.width, dense)
+    return Matrix(
+        indptr, matrix.indices[kept], matrix.values[kept], matrix.width, dense, matrix.step
+    )
 
 
 @dataclass

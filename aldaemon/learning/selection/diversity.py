@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aldaemon.config.settings import Recipe
-from aldaemon.learning.arrays import Floats, Ints
+from aldaemon.learning.arrays import Floats, Ints, unit_length
 from aldaemon.learning.compiled import compiled, summing
 from aldaemon.learning.corpus import Block
 from aldaemon.learning.matrix import Matrix
@@ -24,7 +24,7 @@ def diverse_items(recipe: Recipe, matrix: Matrix, priority: Floats, count: int, 
     Uncertain rows count for more.
     """
     if matrix.dense.shape[1]:  # embeddings alone work as well as with words, and are faster
-        matrix = Matrix.of(matrix.dense)
+        matrix = Matrix.of(unit_length(matrix.dense) if matrix.step else matrix.dense)
     similar, rows = similarities(matrix), np.arange(len(matrix))
     if recipe.features.kind != "vectors":  # no one threshold suits every user's vectors
         repeats = (similar >= _NEAR_DUPLICATE).argmax(axis=1) < rows
@@ -89,7 +89,8 @@ def _most_new_uncertainty(
 
 def similarities(matrix: Matrix) -> Floats:
     """Return the dot product of every pair of rows."""
-    products = matrix.dense @ matrix.dense.T
+    dense = matrix.in_floats().dense
+    products: Floats = dense @ dense.T
     if matrix.width:
         rows, _ = matrix.compact()
         _add_sparse_products(rows.indptr, rows.indices, rows.values, rows.width, products)

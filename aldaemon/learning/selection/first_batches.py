@@ -66,17 +66,18 @@ def _shortened(item: Item) -> Item:
 
 def _similarities(recipe: Recipe, items: list[Item], least: int, embed: Embed | None) -> Floats:
     """Compare as many of the first items as can be embedded quickly, and at least `least`."""
-    embeddings = None
     if embed and recipe.features.uses_embeddings:
         texts = [item.display_text[:_CHARACTERS_EMBEDDED] for item in items]
         costs = np.cumsum([_BYTES_PER_TEXT + len(text.encode(errors="replace")) for text in texts])
-        affordable = int(np.searchsorted(costs, _BYTES_EMBEDDED))
+        # Each further layer in use stands for about as much work again.
+        affordable = int(np.searchsorted(costs, _BYTES_EMBEDDED / len(embed.parts)))
         if affordable >= min(least, len(items)):
             items = items[:affordable]
             embeddings = embed([Item("", text) for text in texts[:affordable]])
-    if embeddings is None:
-        recipe = recipe.model_copy(update={"features": recipe.features.without_embeddings()})
-    return similarities(fit_space(recipe, items, embeddings).transform(items, embeddings).matrix)
+            space = fit_space(recipe, items, embed, embeddings)
+            return similarities(space.transform(items, embeddings).matrix)
+    recipe = recipe.model_copy(update={"features": recipe.features.without_embeddings()})
+    return similarities(fit_space(recipe, items).transform(items).matrix)
 
 
 def _best_matches(similar: Floats, each: int) -> list[int]:

@@ -25,13 +25,17 @@ from aldaemon.service.state import restart_curve
 log = structlog.get_logger()
 
 _SHARD_BYTES = 16 * MEBIBYTE
+_TOKEN_SHARD_BYTES = MEBIBYTE  # a token's features take a hundred times the space of its text
 _SECONDS_AT_ONCE = 0.1
+_SECONDS_FOR_A_RATE = 3.0
 
 
 def space_settings(recipe: Recipe) -> dict[str, object]:
-    """The settings that affect the features. Descriptions only steer the first batches."""
-    unused = set() if recipe.features.uses_embeddings else {"encoder", "prefix", "max_tokens"}
-    return recipe.features.model_dump(exclude_none=True, exclude={"descriptions", *unused})
+    """The settings that affect the features."""
+    features, unused = recipe.features, {"descriptions", "fine_tune"}
+    unused |= set() if features.uses_embeddings else {"encoder", "prefix", "max_tokens"}
+    unused |= set() if features.is_projected else {"version"}
+    return features.model_dump(exclude_none=True, exclude=unused)
 
 
 class Featurising:
@@ -48,6 +52,9 @@ class Featurising:
         """`encoder` is the digest of the embedding model's files."""
         self._ledger, self._store, self._wake = ledger, store, wake
         self.rows = ledger.items.row_count()
+        sample = ledger.items.at_rows(range(0, self.rows, max(1, self.rows // 200)))
+        self._mean_bytes = sum(len(stored.body) for stored in sample) / len(sample)
+        self._is_projected = settings.features.is_projected
         space = self._feature_space(settings, encoder)
         self._largest_shard = space.largest_shard
         identity = ledger.facts.identity
@@ -68,6 +75,7 @@ class Featurising:
         )
         self.name = f"setup-{fingerprint(self.setup)}"
         self._started = time.monotonic()
+        self._measured_from: dict[bool, tuple[float, int]] = {}
         self.look_again()
 
     @property
@@ -76,6 +84,10 @@ class Featurising:
 
     def look_again(self) -> None:
         """Check which artifacts exist, since a worker may have removed a damaged one."""
+        if self._is_projected and self.setup.space not in self._store:
+            # Another machine may fit other axes, which the old features would not match.
+            for shard in self.setup.shards:
+                self._store.path(self.setup.features(shard)).unlink(missing_ok=True)
         self._missing = {
             number: shard
             for number, shard in enumerate(self.setup.shards)
@@ -89,6 +101,20 @@ class Featurising:
             shard.stop - shard.start - progress.get(self.setup.features(shard), 0)
             for shard in self._missing.values()
         )
+
+    def bytes_to_embed(self) -> float:
+        return (self.rows - self.rows_done({})) * self._mean_bytes
+
+    def seconds_left(self, progress: dict[str, int]) -> int | None:
+        """Estimate from the rate so far, which at first is that of the feature space's sample."""
+        done, now = self.rows_done(progress), time.monotonic()
+        count = done if self._has_space else progress.get(self.setup.space, 0)
+        if not count:
+            return None
+        since, before = self._measured_from.setdefault(self._has_space, (now, count))
+        if now - since < _SECONDS_FOR_A_RATE or count <= before:
+            return None
+        return round((self.rows - done) * (now - since) / (count - before))
 
     def names(self) -> set[str]:
         shards = self.setup.shards
@@ -140,10 +166,10 @@ class Featurising:
         outgrown = space and space.rows < SPACE_SAMPLE_ITEMS and self.rows > 2 * space.rows
         if space and space.settings == settings and not outgrown:
             return space
-        sample = ledger.items.at_rows(range(0, self.rows, max(1, self.rows // 200)))
-        mean_bytes = sum(len(stored.body) for stored in sample) / len(sample)
-        fitting = (size for size in SHARD_SIZES if size * mean_bytes <= _SHARD_BYTES)
-        space = FittedSpace(settings, self.rows, next(fitting, SHARD_SIZES[-1]))
+        has_token_vectors = recipe.task == "spans" and self._is_projected
+        most = (_TOKEN_SHARD_BYTES if has_token_vectors else _SHARD_BYTES) / self._mean_bytes
+        fitting = (size for size in SHARD_SIZES if size <= most)
+        space = FittedSpace(settings, self.rows, next(fitting, max(int(most), 1)))
         with ledger.transaction():
             ledger.facts.feature_space = space
             if outgrown:

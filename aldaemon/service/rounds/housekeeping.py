@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from aldaemon.artifacts.manifests import model_of
 from aldaemon.artifacts.store import Store
 from aldaemon.config.project import Project
 from aldaemon.errors import DamagedArtifact
@@ -58,16 +59,20 @@ class Housekeeping:
         state, features = self._ledger.progress.state(), scheduler.features
         running = [scheduler.running.order_name] if scheduler.running else []
         running += [scheduler.refits.running.name] if scheduler.refits.running else []
+        running += [scheduler.tuning.running.name] if scheduler.tuning.running else []
         stage = (state.round, features.name, features.may_reuse_embeddings_from())
         # A round that keeps failing leaves files too.
         if stage == self._swept and time.monotonic() - self._swept_at < _SWEEP_SECONDS:
             return
         self._project.make_folders()
         needed = features.names() | set(state.models.values())
+        needed |= {model_of(state.tuning.name)} if state.tuning else set()
 
         def is_needed(name: str) -> bool:
             if embedded := re.match(r"embedded-(\d+)-", name):
                 return int(embedded[1]) >= stage[2]
+            if name.startswith("sampled-"):
+                return not features.is_ready
             return name in needed or name.startswith(tuple(running))
 
         self._store.sweep(is_needed)

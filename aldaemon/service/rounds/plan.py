@@ -4,10 +4,12 @@ import secrets
 import time
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from aldaemon.artifacts.manifests import RoundOrder, bundle_items
 from aldaemon.config.settings import Settings
 from aldaemon.learning.arrays import draw
-from aldaemon.learning.round_types import SAMPLE_ITEMS, RoundRequest
+from aldaemon.learning.round_types import SAMPLE_ITEMS, RoundRequest, space_sample
 from aldaemon.learning.tasks import task_for
 from aldaemon.ledger import Ledger
 from aldaemon.ledger.labels import Amount
@@ -26,7 +28,8 @@ class RoundPlan:
     can_learn: bool
     audit_rows: list[int]
     out_of: str | None  # "budget" or "pool_exhausted", if nothing more can be sent
-    has_every_label: bool  # false if the confidence set has labels, which no round trains on
+    # False if users' model has more: the confidence set's labels, or a fine-tuned encoder.
+    is_complete: bool
     started: float
     counts_as_point: bool = False
     sample_rows: list[int] | None = None
@@ -40,7 +43,7 @@ class RoundPlan:
     @property
     def delivers(self) -> bool:
         """Whether it settles which model users get, so that no refit is needed for its labels."""
-        return self.has_every_label and not (self.can_learn and self.sample_rows is not None)
+        return self.is_complete and not (self.can_learn and self.sample_rows is not None)
 
 
 def budget_left(settings: Settings, ledger: Ledger) -> int | None:
@@ -55,7 +58,7 @@ class Planner:
         self._settings, self._ledger, self._task = settings, ledger, task_for(settings)
         self._selection = settings.selection
 
-    def plan(self) -> RoundPlan:
+    def plan(self, *, is_tuned: bool = False) -> RoundPlan:
         ledger, selection = self._ledger, self._selection
         started, state = time.monotonic(), ledger.progress.state()
         training, amount = ledger.labels.training()
@@ -82,7 +85,7 @@ class Planner:
             can_learn=self._task.can_learn(training.labels),
             audit_rows=audit_rows,
             out_of="budget" if allowed == 0 else None if free or audit_rows else "pool_exhausted",
-            has_every_label=not ledger.statistics.has_confidence_labels(),
+            is_complete=not (is_tuned or ledger.statistics.has_confidence_labels()),
             started=started,
         )
         if plan.can_learn and confidence_rows:
@@ -106,9 +109,13 @@ class Planner:
         training = request.training
         known = sorted(draw(range(len(training.rows)), (), _MOST_SAMPLE_LABELS, seed))
         taken = request.withheld + request.confidence_rows
-        candidates = draw(
-            range(items.row_count()), taken, max(SAMPLE_ITEMS, request.wanted), seed, 3, len(taken)
-        )
+        count = max(SAMPLE_ITEMS, request.wanted)
+        if self._settings.features.is_projected:
+            # The feature space is fitted on these same items, so they are embedded first.
+            rows = space_sample(items.row_count(), seed)
+            candidates = rows[~np.isin(rows, taken)][:count].tolist()
+        else:
+            candidates = draw(range(items.row_count()), taken, count, seed, 3, len(taken))
         plan.sample_rows = [training.rows[number] for number in known] + candidates
         plan.counts_as_point = False
         on_sample = request.on_sample([training.labels[number] for number in known])

@@ -6,6 +6,7 @@ A refit does not count towards the stopping rule and sends no batch, and no roun
 import math
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from aldaemon.artifacts.manifests import RoundOrder, model_of, outcome_of
@@ -28,12 +29,16 @@ _REST_PER_SECOND_OF_WORK = 2
 class Refit:
     seq: int  # the last annotation that it has seen
     started: float
+    tuned: str | None
     name: str = field(default_factory=lambda: f"refit-{secrets.token_hex(4)}")
 
 
 class Refits:
-    def __init__(self, task: Task, ledger: Ledger, store: Store) -> None:
-        self._task, self._ledger, self._store = task, ledger, store
+    def __init__(
+        self, task: Task, ledger: Ledger, store: Store, tuned: Callable[[], str | None]
+    ) -> None:
+        """`tuned` gives the artifact of the fine-tuned encoder to include."""
+        self._task, self._ledger, self._store, self._tuned = task, ledger, store, tuned
         self.running: Refit | None = None
         self._behind: tuple[Delivered | None, float] | None = None  # which model, and since when
         self._rests_until = -math.inf
@@ -49,14 +54,14 @@ class Refits:
 
     def start(self, setup: str, round_number: int) -> None:
         ledger, self.running = self._ledger, None
-        refit = Refit(ledger.labels.last_seq(), time.monotonic())
+        refit = Refit(ledger.labels.last_seq(), time.monotonic(), self._tuned())
         labelled, _ = ledger.labels.outside_audit()
         if not self._task.can_learn(labelled.labels):
             self._commit(refit, None, None)
             return
         request = RoundRequest(round_number, labelled, [], [], 0, audit=ledger.labels.audited())
         request.tuning = ledger.progress.curve().tuning
-        self._store.write(refit.name, RoundOrder(setup, request))
+        self._store.write(refit.name, RoundOrder(setup, request, tuned=refit.tuned))
         self.running = refit
 
     def jobs(self) -> list[Job]:
@@ -81,6 +86,7 @@ class Refits:
         if (refit := self.running) and (
             holds_a_stop
             or refit.name not in self._store
+            or refit.tuned != self._tuned()
             or refit.seq != self._ledger.labels.last_seq()
         ):
             self.running = None
@@ -92,6 +98,7 @@ class Refits:
             or delivered.segment != state.segment  # the settings may have changed
             or ("last" in state.models and not checksum)  # its artifact was lost
             or delivered.checksum != checksum  # or made again, by a job that ran twice
+            or delivered.tuned != self._tuned()
             or self._ledger.statistics.has_more_to_learn(delivered.seq)
         )
 
@@ -100,4 +107,4 @@ class Refits:
         if not delivered or refit.seq >= delivered.seq:
             with self._ledger.transaction():
                 checksum = checksum_of(self._store, model)
-                deliver_model(self._ledger, model, checksum, refit.seq, audit)
+                deliver_model(self._ledger, model, checksum, refit.seq, audit, refit.tuned)

@@ -18,6 +18,7 @@ from aldaemon.service.jobs.dispatcher import Dispatcher, Job
 from aldaemon.service.jobs.featurising import Featurising
 from aldaemon.service.rounds.commit import Committer
 from aldaemon.service.rounds.corrections import Corrections
+from aldaemon.service.rounds.fine_tuning import FineTuning
 from aldaemon.service.rounds.plan import Planner, RoundPlan
 from aldaemon.service.rounds.refits import Refits
 from aldaemon.service.state import want_round
@@ -27,7 +28,7 @@ log = structlog.get_logger()
 # Past these limits a batch is drawn from a sample, so that annotators do not wait for features.
 _PATIENCE_FOR_EMBEDDINGS_SECONDS = 3.0
 _MOST_ROWS_BEFORE_A_FIRST_BATCH = 200_000
-_FEW_ROWS_TO_EMBED = 1024
+_FEW_BYTES_TO_EMBED = 120_000
 _LONGEST_BACKLOG_SECONDS = 30.0
 # A stop must not be held back for ever by labels that keep coming or by a failing refit.
 _MOST_REFITS_FOR_A_STOP = 3
@@ -81,7 +82,10 @@ class Scheduler:
         self._corrections = Corrections(settings, ledger, self._planner)
         self._featurise = partial(Featurising, settings, encoder, ledger, store, wake)
         self.features = self._featurise()
-        self.refits = Refits(task_for(settings), ledger, store)
+        self.tuning = FineTuning(
+            ledger, store, is_enabled=bool(settings.recipe().features.fine_tune)
+        )
+        self.refits = Refits(task_for(settings), ledger, store, self.tuning.in_use)
         self.running: RoundPlan | None = None
         self._refits_for_stop = 0
         self._due_since: float | None = None
@@ -125,11 +129,23 @@ class Scheduler:
                 self._follow_new_rows()
             if should_start:
                 self._start()
+        if self.features.is_ready and self.features.rows == self._ledger.items.row_count():
+            self.tuning.advance(self.features.name, silence)
         if not importing and self._should_refit(silence, backlog):
             self.refits.start(self.features.name, self._ledger.progress.state().round)
         background = self.features.jobs()
-        refit = self.refits.jobs() if self.features.is_ready else []
-        self._dispatcher.require([*self._round_jobs(), *refit, *background])
+        if self.features.is_ready:
+            background = self.refits.jobs() + self.tuning.jobs()
+        elif self._is_embedding_first_batch:
+            background = []
+        self._dispatcher.require([*self._round_jobs(), *background])
+
+    @property
+    def _is_embedding_first_batch(self) -> bool:
+        """Annotators have nothing to do yet, so the first batch gets all the processors."""
+        plan, settings = self.running, self._settings
+        is_first = plan and plan.request.round == 1 and plan.sample_rows is not None
+        return bool(is_first and settings.features.uses_embeddings and settings.task != "spans")
 
     @property
     def _is_stop_held(self) -> bool:
@@ -209,7 +225,7 @@ class Scheduler:
     def _start(self) -> None:
         if self._is_stop_held or self._waits_for_features():
             return
-        plan = self._planner.plan()
+        plan = self._planner.plan(is_tuned=bool(self.tuning.in_use()))
         wants_batch = plan.request.wanted > 0 and plan.out_of is None
         if plan.can_learn and self._are_features_near():
             order = self._planner.whole_pool_order(plan, self.features)
@@ -238,7 +254,7 @@ class Scheduler:
         """Whether the features will be ready so soon that a round may start and wait for them."""
         features = self.features
         if self._settings.features.uses_embeddings:
-            return features.rows - features.rows_done({}) <= _FEW_ROWS_TO_EMBED
+            return features.bytes_to_embed() <= _FEW_BYTES_TO_EMBED
         is_first = not self._ledger.progress.state().round
         return features.is_ready or not (
             is_first and features.rows > _MOST_ROWS_BEFORE_A_FIRST_BATCH

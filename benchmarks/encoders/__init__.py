@@ -1,0 +1,1 @@
+"""What the encoders save in labels, and what they cost in time and memory."""
