@@ -176,7 +176,10 @@ def _from_hub(choice: Choice) -> EncoderFiles:
 
     name, folder = choice.name, _snapshot(choice)
     revision = folder.name if folder else choice.revision
-    names = _choose(choice, choice.files or _listed(name, revision))
+    if choice.files and (cached := _cached(choice)):
+        return cached
+    listed = _listed(name, revision)  # without a network, this fails sooner than a download
+    names = _choose(choice, choice.files or listed)
     if not names:
         what = "features.files:" if choice.files else f"features.encoder: {short_repr(name)}"
         raise AldaemonError(f"{what} should hold {NEEDS}. {_ALTERNATIVES}")

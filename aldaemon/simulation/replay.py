@@ -75,11 +75,13 @@ class Material:
             return None
         return cache(partial(LabelNames.of, recipe, space=self.space, embed=self.embed))
 
-    def fine_tuned(self, trained: Trained, rows: list[int]) -> FineTuned:
+    def fine_tuned(
+        self, trained: Trained, rows: list[int], on_step: Callable[[], None] = lambda: None
+    ) -> FineTuned:
         """Tune an encoder for the model that was trained on these rows, as a project would."""
         recipe, examples = trained.recipe, [(self.items[row], self.labels[row]) for row in rows]
         encoders, block = Encoders(recipe, Path()), self.pool.take(np.array(rows))
-        trial, tuned = fine_tune(recipe, encoders, examples, block, self.names(recipe))
+        trial, tuned = fine_tune(recipe, encoders, examples, block, self.names(recipe), on_step)
         opinion = tuned.load(recipe, encoders)(self.test_items) if tuned else None
         predicted = trained.suggest(self.test, opinion and blend(trained, self.test, opinion))[0]
         return FineTuned(trained.task.score(self.test_labels, predicted), trial)

@@ -1,4 +1,4 @@
-"""These use the default model, which is downloaded on the first run."""
+"""These use the smaller of the default models, which is downloaded on the first run."""
 
 import json
 import os
@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from aldaemon.config.sections import Features
+from aldaemon.encoders import Encoders
 from aldaemon.encoders.cache import CachedEmbed
-from aldaemon.encoders.encoder import Encoder
+from aldaemon.encoders.catalogue import MINI_LM, Choice
 from aldaemon.encoders.lookup import LENGTHS, POOLING, PROMPTS, locate
 from aldaemon.errors import AldaemonError
+from tests.support.encoders import encoders_of, english_recipe
 from tests.support.learning import on_texts, texts
 
 TEXTS = ["My card was charged twice.", "I was billed double.", "The app crashes at start."]
@@ -22,26 +23,27 @@ TEXTS = ["My card was charged twice.", "I was billed double.", "The app crashes 
 
 @pytest.fixture(scope="module")
 def files():
-    return locate(Features(), Path())
+    return encoders_of(encoder=MINI_LM).files[0]
 
 
 @pytest.fixture(scope="module")
-def encoder(files):
-    return on_texts(Encoder(files, Features()))
+def encoder():
+    return on_texts(encoders_of(encoder=MINI_LM))
 
 
 @pytest.fixture
 def folder(files, tmp_path):
     """The default model, as a user's own folder."""
     (tmp_path / "model" / "1_Pooling").mkdir(parents=True)
-    (tmp_path / "model" / "model.onnx").symlink_to(files.weights)
+    (tmp_path / "model" / "model_quantized.onnx").symlink_to(files.weights)
     (tmp_path / "model" / "tokenizer.json").symlink_to(files.tokenizer)
     return tmp_path / "model"
 
 
 def encoder_in(folder, **settings):
-    features = Features(encoder=folder.name, **settings)
-    return on_texts(Encoder(locate(features, folder.parent), features))
+    encoders = Encoders(english_recipe(encoder=folder.name, **settings), folder.parent)
+    assert encoders.parts
+    return on_texts(encoders)
 
 
 def test_texts_that_mean_the_same_lie_close(encoder):
@@ -68,10 +70,10 @@ def test_a_folder_gives_the_same_vectors_as_the_hub(folder, encoder):
 
 @pytest.mark.parametrize("pooling", [{"pooling_mode_cls_token": True}, {"pooling_mode": "cls"}])
 def test_the_models_own_pooling_is_used_and_changes_the_digest(folder, encoder, pooling):
-    before = locate(Features(encoder=str(folder)), Path()).digest
+    before = locate(Choice(str(folder)), Path()).digest
     (folder / POOLING).write_text(json.dumps(pooling | {"pooling_mode_max_tokens": False}))
     assert encoder_in(folder)(TEXTS)[0] @ encoder(TEXTS)[0] < 0.9
-    assert locate(Features(encoder=str(folder)), Path()).digest != before
+    assert locate(Choice(str(folder)), Path()).digest != before
 
 
 def test_the_models_own_prompt_is_used_unless_a_prefix_is_set(folder, encoder):
@@ -90,11 +92,11 @@ def test_a_text_is_cut_at_the_setting_or_the_models_own_limit(folder, encoder):
 
 def test_a_wrong_folder_or_name_is_explained(folder):
     with pytest.raises(AldaemonError, match="there is no folder"):
-        locate(Features(encoder="./absent"), folder)
-    (folder / "model.onnx").unlink()
+        locate(Choice("./absent"), folder)
+    (folder / "model_quantized.onnx").unlink()
     with pytest.raises(AldaemonError, match=r"should hold tokenizer\.json and one of"):
         encoder_in(folder)
-    (folder / "model.onnx").write_text("not a model")
+    (folder / "model_quantized.onnx").write_text("not a model")
     with pytest.raises(AldaemonError, match="cannot be run"):
         encoder_in(folder)
 
@@ -103,8 +105,10 @@ def locate_without_network(**environment):
     script = (
         "import pathlib, sys\n"
         "from aldaemon.config.sections import Features\n"
+        "from aldaemon.encoders.catalogue import MINI_LM, choices\n"
         "from aldaemon.encoders.lookup import locate\n"
-        "print(locate(Features(), pathlib.Path()).digest, 'onnxruntime' in sys.modules)"
+        "[choice] = choices(Features(encoder=MINI_LM), 'single-label')\n"
+        "print(locate(choice, pathlib.Path()).digest, 'onnxruntime' in sys.modules)"
     )
     with socket.socket() as deaf:  # bound but not listening, so connections are refused
         deaf.bind(("127.0.0.1", 0))
@@ -120,7 +124,7 @@ def test_a_downloaded_model_needs_no_network(files):
 
 def test_without_model_or_network_the_error_says_how_to_go_on(tmp_path):
     error = locate_without_network(HF_HUB_CACHE=str(tmp_path)).stderr.splitlines()[-1]
-    assert "AldaemonError: The sentence model" in error
+    assert "AldaemonError: The encoder" in error
     assert 'kind = "words"' in error
 
 
@@ -129,7 +133,7 @@ def test_the_cache_embeds_each_text_once(tmp_path, monkeypatch, encoder):
     totals = []
 
     def embedded(strings, **settings):
-        embed = CachedEmbed(Features(**settings), Path(), lambda _, total: totals.append(total))
+        embed = CachedEmbed(english_recipe(encoder=MINI_LM, **settings), Path(), totals.append)
         return embed(texts(*strings))
 
     embedded(TEXTS[:2] * 2)
@@ -141,7 +145,7 @@ def test_the_cache_embeds_each_text_once(tmp_path, monkeypatch, encoder):
 
 def test_a_damaged_cache_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    embed = CachedEmbed(Features(), Path())
+    embed = CachedEmbed(english_recipe(encoder=MINI_LM), Path())
     embed(texts(*TEXTS))
     embed.path.write_text("not a database" * 100)
     with pytest.raises(AldaemonError, match=embed.path.name):

@@ -14,10 +14,12 @@ from huggingface_hub import constants
 from aldaemon.artifacts.manifests import fingerprint
 from aldaemon.config.sections import Features
 from aldaemon.config.settings import Recipe
+from aldaemon.encoders import Encoders
+from aldaemon.encoders.catalogue import KNOWN, Choice, choices
 from aldaemon.encoders.lookup import POOLING, TOKENIZER, locate
 from aldaemon.errors import AldaemonError
 from aldaemon.service.jobs.featurising import space_settings
-from aldaemon.service.pinning import ENCODER_IN_BASIS, pin_encoder
+from aldaemon.service.pinning import ENCODER_IN_BASIS, pin_encoders, with_pinned_encoders
 from tests.support.texts import corpus
 
 NAME, OLD, NEW = "maker/model", "a" * 40, "b" * 40
@@ -72,23 +74,28 @@ def fetch_as_another_library():
         huggingface_hub.hf_hub_download(NAME, name)
 
 
+def pin(desk):
+    root, ledger = desk.project.root, desk.ledger
+    return pin_encoders(root, with_pinned_encoders(root, desk.settings, ledger), ledger)
+
+
 def start(desk):
     desk.restart()
-    return pin_encoder(desk.project.root, desk.settings, desk.ledger)
+    return pin(desk)
 
 
 def test_a_partial_cache_is_completed_once(hub):
     fetch_as_another_library()
     hub.is_closed = True
-    assert locate(Features(**FEATURES), Path()).names == (SAFETENSORS, TOKENIZER)
+    assert locate(Choice(NAME), Path()).names == (SAFETENSORS, TOKENIZER)
 
     hub.is_closed, hub.main = False, NEW
-    files = locate(Features(**FEATURES), Path())
+    files = locate(Choice(NAME), Path())
     assert (files.names, files.revision) == ((ONNX, TOKENIZER, POOLING), OLD)
     assert files.weights.read_text() == f"{ONNX} at {OLD}"
 
     hub.requests.clear()
-    assert (locate(Features(**FEATURES), Path()), hub.requests) == (files, [])
+    assert (locate(Choice(NAME), Path()), hub.requests) == (files, [])
 
 
 def test_a_new_host_gets_the_version_that_the_project_began_with(hub, make_desk):
@@ -99,7 +106,7 @@ def test_a_new_host_gets_the_version_that_the_project_began_with(hub, make_desk)
 
     shutil.rmtree(hub.cache)
     as_workers_and_saved_models_have_it = Recipe.model_validate(settings.recipe().model_dump())
-    assert locate(as_workers_and_saved_models_have_it.features, Path()).digest == digest
+    assert Encoders(as_workers_and_saved_models_have_it, Path()).files[0].digest == digest
     shutil.rmtree(hub.cache)
     assert start(desk)[1] == digest
 
@@ -113,15 +120,34 @@ def test_a_new_host_gets_the_version_that_the_project_began_with(hub, make_desk)
     assert start(desk)[1] != digest
 
 
-def test_a_project_that_recorded_no_version_keeps_the_files_that_it_used(hub, make_desk):
+def test_a_project_that_recorded_no_version_keeps_the_files_that_it_used(
+    hub, make_desk, monkeypatch
+):
+    monkeypatch.setattr("aldaemon.service.pinning.check_supported", id)  # the files are not real
     fetch_as_another_library()
-    used = locate(Features(**FEATURES, files=[TOKENIZER, SAFETENSORS]), Path())
+    used = locate(Choice(NAME, files=(TOKENIZER, SAFETENSORS)), Path())
     desk = make_desk(corpus(5)[0], features=FEATURES)
     basis = desk.ledger.facts.setting_fingerprints
     desk.ledger.facts.setting_fingerprints = basis | {ENCODER_IN_BASIS: fingerprint(used.digest)}
-    assert locate(Features(**FEATURES), Path()) != used  # another project fills the cache
+    assert locate(Choice(NAME), Path()) != used  # another project fills the cache
 
-    settings, digest = pin_encoder(desk.project.root, desk.settings, desk.ledger)
+    settings, digest = pin(desk)
 
-    assert (digest, settings.recipe().features.files) == (used.digest, [SAFETENSORS, TOKENIZER])
-    assert locate(Features(**FEATURES), Path(), used.digest) == used
+    assert (digest, settings.recipe().features.files) == (
+        used.digest,
+        {NAME: [SAFETENSORS, TOKENIZER]},
+    )
+    assert locate(Choice(NAME), Path(), used.digest) == used
+
+
+def test_spans_take_safetensors_for_their_inner_layers(hub):
+    assert locate(Choice(NAME, for_tokens=True), Path()).names[0] == SAFETENSORS
+
+
+def test_the_default_models_are_pinned_unless_a_revision_is_asked_for():
+    pinned = choices(Features(encoder=list(KNOWN)), "single-label")
+    assert [len(choice.revision) for choice in pinned] == [40] * len(KNOWN)
+
+    name = "intfloat/e5-small-v2"
+    assert choices(Features(encoder=name, revision=NEW), "") == [Choice(name, NEW, None, "query: ")]
+    assert choices(Features(encoder=name, version=1), "") == [Choice(name)]

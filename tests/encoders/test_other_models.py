@@ -1,34 +1,16 @@
-"""Models that are published without an ONNX export. These download 90 and 470 MB."""
-
-from pathlib import Path
+"""The multilingual default, which downloads 480 MB."""
 
 import pytest
 
-from aldaemon.config.sections import Features
-from aldaemon.encoders.encoder import Encoder
-from aldaemon.encoders.lookup import EncoderFiles, locate
-from tests.support.learning import on_texts, texts
+from aldaemon.encoders.language import encoders_for
+from tests.support.encoders import encoders_of
+from tests.support.learning import on_texts
 
 pytestmark = pytest.mark.slow
 
 
-def test_numpy_agrees_with_onnxruntime_on_the_same_weights():
-    from huggingface_hub import hf_hub_download
-
-    default, original = locate(Features(), Path()), "sentence-transformers/all-MiniLM-L6-v2"
-    items = texts("My card was charged twice.", "word " * 300, "")
-    by_numpy, by_onnx = (
-        Encoder(
-            EncoderFiles(default.folder, (hf_hub_download(*file), *default.names[1:])), Features()
-        )(items)
-        for file in ((original, "model.safetensors"), (Features().encoder, "onnx/model.onnx"))
-    )
-    assert by_numpy == pytest.approx(by_onnx, abs=1e-4)
-
-
 def test_the_multilingual_model_pairs_translations():
-    features = Features(encoder="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2")
-    encoder = on_texts(Encoder(locate(features, Path()), features))
+    encoder = on_texts(encoders_of(encoder=encoders_for("single-label", {"de": 1})))
     english = encoder(["The printer is broken.", "Please send the invoice.", "It is raining."])
     for translations in (
         ["Der Drucker ist kaputt.", "Bitte senden Sie die Rechnung.", "Es regnet."],

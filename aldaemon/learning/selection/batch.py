@@ -40,7 +40,7 @@ class Shortlist:
     ) -> "Shortlist":
         order = np.lexsort((rows, priority))
         if words is not None:
-            order = order[np.argsort(_repeats(words[order]) // _SENTENCES_PER_WORD, kind="stable")]
+            order = order[np.argsort(_turns(words[order]), kind="stable")]
         order = order[:length]
         return cls(rows[order], priority[order], None if words is None else words[order])
 
@@ -82,6 +82,9 @@ def select_batch(trained: Trained, corpus: Corpus, request: RoundRequest, best: 
     recipe, block = trained.recipe, corpus.take(best.rows)
     chosen: Ints = np.arange(batch_length(recipe, request, block.sizes))
     if _diversifies_sentences(recipe):
+        if best.words is not None and len(chosen):
+            turns = _turns(best.words)
+            block = block.take(np.flatnonzero(turns <= turns[chosen[-1]]))
         chosen = diverse_sentences(trained, block, request, len(chosen))
     elif diversifies(recipe) and 0 < len(chosen) < len(block) <= 2 * _MAX_DIVERSE_BATCH:
         # In a small pool, the full shortlist would include items that the model is sure of.
@@ -130,9 +133,9 @@ def _priority(
     return trained.task.item_confidence(prediction, block), words
 
 
-def _repeats(values: Ints) -> Ints:
-    """Count how many earlier values equal each one."""
-    order = np.argsort(values, kind="stable")
-    counts = np.empty(len(values), np.int64)
-    counts[order] = np.arange(len(values)) - np.searchsorted(values[order], values[order])
-    return counts
+def _turns(words: Ints) -> Ints:
+    """Return 0 for the first few sentences with each word, 1 for the next few, and so on."""
+    order = np.argsort(words, kind="stable")
+    earlier = np.empty(len(words), np.int64)
+    earlier[order] = np.arange(len(words)) - np.searchsorted(words[order], words[order])
+    return earlier // _SENTENCES_PER_WORD

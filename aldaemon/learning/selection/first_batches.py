@@ -1,11 +1,12 @@
 """Selecting batches before there is a model: they cover the pool and seek each described label."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from aldaemon.config.settings import Recipe
-from aldaemon.learning.arrays import Embed, Floats
+from aldaemon.learning.arrays import Embed, Floats, unit_length
 from aldaemon.learning.features import fit_space
 from aldaemon.learning.features.words import WordSpace
 from aldaemon.learning.round_types import SAMPLE_ITEMS
@@ -75,7 +76,10 @@ def _similarities(recipe: Recipe, items: list[Item], least: int, embed: Embed | 
             items = items[:affordable]
             embeddings = embed([Item("", text) for text in texts[:affordable]])
             space = fit_space(recipe, items, embed, embeddings)
-            return similarities(space.transform(items, embeddings).matrix)
+            matrix = space.transform(items, embeddings).matrix
+            return similarities(
+                replace(matrix, dense=unit_length(matrix.dense), step=0) if matrix.step else matrix
+            )
     recipe = recipe.model_copy(update={"features": recipe.features.without_embeddings()})
     return similarities(fit_space(recipe, items).transform(items).matrix)
 

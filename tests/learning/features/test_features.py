@@ -8,6 +8,7 @@ from aldaemon.learning.defaults import for_pool
 from aldaemon.learning.features import fit_space, restore_space, space_state
 from aldaemon.learning.selection.diversity import similarities
 from aldaemon.records import Item
+from tests.support.encoders import WordVectors
 from tests.support.learning import examples, recipe_for, texts
 
 WORDS = recipe_for()
@@ -72,7 +73,9 @@ def test_a_text_without_words_gives_an_empty_row():
 def test_a_restored_space_gives_the_same_rows(kind):
     items, _ = examples("single-label", 30)
     embeddings = np.random.default_rng(0).random((30, 8), np.float32)
-    space = fit_space(recipe_for(features={"kind": kind}), items, embeddings)
+    space = fit_space(
+        recipe_for(features={"kind": kind, "version": 1}), items, WordVectors(), embeddings
+    )
     whole = similarities(space.transform(items, embeddings).matrix)
     part = restore_space(space_state(space)).transform(items[:5], embeddings[:5])
     assert similarities(part.matrix) == pytest.approx(whole[:5, :5], abs=1e-6)
@@ -80,10 +83,12 @@ def test_a_restored_space_gives_the_same_rows(kind):
     assert len(space.transform([], embeddings[:0])) == 0
 
 
-def test_embeddings_are_centred_on_the_first_512():
+def test_version_1_embeddings_are_centred_on_the_first_512():
     items = texts(*["a"] * 600)
     embeddings = np.array([[1, 0], [3, 0]] * 256 + [[2, 5]] * 88, np.float32)
-    space = fit_space(recipe_for(features={"kind": "embeddings"}), items, embeddings)
+    space = fit_space(
+        recipe_for(features={"kind": "embeddings", "version": 1}), items, WordVectors(), embeddings
+    )
     dense = space.transform(items, embeddings).matrix.dense
     assert dense[[0, 1, -1]].tolist() == [[-1, 0], [1, 0], [0, 1]]
 
@@ -100,7 +105,7 @@ def test_vectors_are_centred_and_scaled():
         ("single-label", "text", "words+embeddings"),
         ("multi-label", "tokens", "words+embeddings"),
         ("single-label", "vector", "vectors"),
-        ("spans", "text", "words"),
+        ("spans", "text", "words+embeddings"),
     ],
 )
 def test_the_default_suits_the_task_and_the_pool(task, content, kind):
@@ -112,7 +117,7 @@ def test_the_default_suits_the_task_and_the_pool(task, content, kind):
     [
         ("single-label", "vector", "words", 'should be "vectors"'),
         ("single-label", "text", "vectors", 'should be "words\\+embeddings" or'),
-        ("spans", "text", "embeddings", 'should be "words" for task "spans"'),
+        ("spans", "text", "embeddings", 'or "words" for task "spans"'),
         ("spans", "vector", None, "needs items with text"),
     ],
 )

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from aldaemon.errors import ConfigError
-from aldaemon.learning.round import sample_round
+from aldaemon.learning.arrays import Part
+from aldaemon.learning.sample_round import sample_round
 from tests.support.learning import examples, recipe_for, request_for, texts, topic_text
 
 EMBEDDINGS = {"kind": "words+embeddings"}
@@ -24,6 +25,7 @@ def noise_embedder(seen):
         seen.extend(item.text for item in items)
         return np.random.default_rng(0).normal(size=(len(items), 64)).astype(np.float32)
 
+    embed.parts = [Part(64, 1.0)]
     return embed
 
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from aldaemon.learning.matrix import Matrix
-from aldaemon.learning.round import conclude, sample_round, train
+from aldaemon.learning.round import conclude, train
+from aldaemon.learning.sample_round import sample_round
 from aldaemon.learning.selection.batch import Shortlist, shortlist
 from aldaemon.learning.selection.diversity import cover, similarities
 from aldaemon.records import Item

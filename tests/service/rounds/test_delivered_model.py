@@ -42,7 +42,7 @@ class Run:
         desk.hold_out()
         self.rounds, self.jobs = desk.scheduler(self), []
         self.housekeeping = desk.housekeeping()
-        self.bench = WorkerCache(desk.project, int, bool)
+        self.bench = WorkerCache(desk.project)
 
     def require(self, jobs):
         self.jobs = list(jobs)
