@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from aldaemon.learning.round_types import SPACE_SAMPLE_ITEMS
 from aldaemon.records import Item
 
 Floats: TypeAlias = NDArray[np.float32]
@@ -83,6 +84,11 @@ def read_only(array: NDArray[Any], dtype: type = np.float32) -> NDArray[Any]:
     view: NDArray[Any] = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
     return view
+
+
+def space_sample(rows: int, seed: int) -> Ints:
+    """Return the rows that a feature space is fitted on, in random order."""
+    return np.random.default_rng(seed).choice(rows, min(rows, SPACE_SAMPLE_ITEMS), replace=False)
 
 
 def draw(free_from: range, taken: Collection[int], count: int, *seed: int) -> list[int]:

@@ -4,20 +4,13 @@ A *row* is the number of a distinct content in the corpus. Workers know rows, an
 These types are stored in ledgers and artifacts, so their fields must keep their names.
 """
 
-import numpy as np
 from msgspec import Struct, field
 
-from aldaemon.learning.arrays import Ints
 from aldaemon.records import Label
 
 SAMPLE_ITEMS = 2000  # candidates for a batch selected before the pool has features
 SPACE_SAMPLE_ITEMS = 200_000  # the most items that a feature space is fitted on
 FEWEST_LABELS_TO_TUNE = 100
-
-
-def space_sample(rows: int, seed: int) -> Ints:
-    """Return the rows that a space is fitted on, in random order."""
-    return np.random.default_rng(seed).choice(rows, min(rows, SPACE_SAMPLE_ITEMS), replace=False)
 
 
 class Labelled(Struct):

@@ -29,24 +29,24 @@ def _measure(workload: Workload) -> list[object]:
             rig.await_features()
             featurised = time.perf_counter() - started
             rounds = [rig.round() for _ in range(13)][4:]
-            daemon = _megabytes(rig.daemon, "VmHWM")
-            worker = max(_megabytes(process, "RssAnon") for process in rig.workers())
+            daemon = megabytes(rig.daemon, "VmHWM")
+            worker = max(megabytes(process, "RssAnon") for process in rig.workers())
         started = time.perf_counter()
         with rig.running():
             rig.await_status(lambda status: status.activity == "waiting" and not status.featurised)
             ready = time.perf_counter() - started
             next_batch = ready + rig.round()
             assert not [entry for entry in rig.logs() if entry["event"] == "features_ready"]
-        files = {path.stat().st_ino: path.stat().st_size for path in rig.project.state.rglob("*")}
+        disk = rig.state_megabytes()
     workload.pool.unlink()
     return [
         f"{len(workload.labels):,}",
         *(f"{first_batch:.1f}", f"{featurised:.1f}", milliseconds(rounds)),
-        *(f"{ready:.1f}", f"{next_batch:.1f}", daemon, worker, sum(files.values()) // 10**6),
+        *(f"{ready:.1f}", f"{next_batch:.1f}", daemon, worker, disk),
     ]
 
 
-def _megabytes(process: psutil.Process, measure: str) -> int:
+def megabytes(process: psutil.Process, measure: str) -> int:
     """Peak resident memory (VmHWM), or what is not mapped from shared files (RssAnon)."""
     status = Path(f"/proc/{process.pid}/status").read_text()
     return int(status.partition(f"{measure}:")[2].split()[0]) * 1024 // 10**6

@@ -89,6 +89,10 @@ class Rig:
     def logs(self) -> list[Any]:
         return msgspec.json.Decoder().decode_lines((self.project.root / "daemon.log").read_bytes())
 
+    def state_megabytes(self) -> int:
+        files = {path.stat().st_ino: path.stat().st_size for path in self.project.state.rglob("*")}
+        return sum(files.values()) // 10**6
+
     def workers(self) -> list[psutil.Process]:
         status = self.await_status(lambda status: status.workers)
         return [psutil.Process(worker.pid) for worker in status.workers]

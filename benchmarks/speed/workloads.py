@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +59,18 @@ def spliced(corpora: Path, size: int, scratch: Path, labelled: int) -> Workload:
     path, labels = _write(scratch / f"spliced-{size}.jsonl", examples())
     settings = {"task": "single-label", "features": {"kind": "words"}}
     return Workload(f"spliced mr, {size:,} items", path, labels, dataset.test, labelled, settings)
+
+
+def repeated(corpora: Path, name: str, size: int, scratch: Path, labelled: int) -> Workload:
+    """Make any number of distinct sentences, by ending each of a corpus's with a serial number."""
+    dataset = load(corpora, name, None, None)
+    examples = (
+        (Item("", tokens=[*(item.tokens or ()), str(number)]), label)
+        for number, (item, label) in enumerate(islice(cycle(dataset.pool), size))
+    )
+    path, labels = _write(scratch / f"repeated-{size}.jsonl", examples)
+    title = f"repeated {name}, {size:,} items"
+    return Workload(title, path, labels, dataset.test, labelled, {"task": dataset.task})
 
 
 def _write(path: Path, examples: Iterator[tuple[Item, Label]]) -> tuple[Path, list[Label]]:

@@ -123,7 +123,9 @@ def test_a_downloaded_model_needs_no_network(files):
 
 
 def test_without_model_or_network_the_error_says_how_to_go_on(tmp_path):
-    error = locate_without_network(HF_HUB_CACHE=str(tmp_path)).stderr.splitlines()[-1]
+    error = locate_without_network(
+        HF_HOME=str(tmp_path), HF_HUB_CACHE=str(tmp_path)
+    ).stderr.splitlines()[-1]
     assert "AldaemonError: The encoder" in error
     assert 'kind = "words"' in error
 

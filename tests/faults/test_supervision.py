@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from tests.faults.processes import family, is_alive, redis_servers, workers
+from tests.support.encoders import tiny_model
 from tests.support.service import command
 from tests.support.texts import corpus
 from tests.support.waiting import PATIENCE_SECONDS, wait_for
@@ -93,9 +94,10 @@ def test_a_worker_that_computes_in_silence_is_left_to_finish(make_service, behav
     assert not service.logs("worker_lost")
 
 
-def test_embedding_resumes_after_a_crash(make_service):
-    items, truth = corpus(1800)
-    service = make_service(items, features={"kind": None}).start()
+def test_embedding_resumes_after_a_crash(make_service, tmp_path):
+    items, truth = corpus(6000)
+    features = {"kind": None, "encoder": str(tiny_model(tmp_path))}
+    service = make_service(items, features=features).start()
 
     def chunks():
         return {p.name: p.stat().st_mtime_ns for p in service.project.artifacts.glob("embedded-*")}

@@ -26,12 +26,13 @@ from aldaemon.config.settings import Recipe
 from aldaemon.encoders import content_key
 from aldaemon.encoders.fine_tuning import TunedEncoder
 from aldaemon.errors import DamagedArtifact
+from aldaemon.learning.arrays import space_sample
 from aldaemon.learning.blending import blend
 from aldaemon.learning.corpus import Block
 from aldaemon.learning.features import chunks, fit_space, space_state
 from aldaemon.learning.quality.audit import estimate
 from aldaemon.learning.round import conclude, train
-from aldaemon.learning.round_types import RoundOutcome, space_sample
+from aldaemon.learning.round_types import RoundOutcome
 from aldaemon.learning.sample_round import sample_round
 from aldaemon.learning.selection.batch import Shortlist, shortlist
 from aldaemon.learning.trained import Trained

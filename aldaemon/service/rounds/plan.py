@@ -8,8 +8,8 @@ import numpy as np
 
 from aldaemon.artifacts.manifests import RoundOrder, bundle_items
 from aldaemon.config.settings import Settings
-from aldaemon.learning.arrays import draw
-from aldaemon.learning.round_types import SAMPLE_ITEMS, RoundRequest, space_sample
+from aldaemon.learning.arrays import draw, space_sample
+from aldaemon.learning.round_types import SAMPLE_ITEMS, RoundRequest
 from aldaemon.learning.tasks import task_for
 from aldaemon.ledger import Ledger
 from aldaemon.ledger.labels import Amount
