@@ -97,8 +97,8 @@ def fine_tuning_sentence(status: Status) -> str | None:
         use = "The model includes it." if last["in_use"] else "The model does not include it."
         parts.append(
             f"At {counted(last['labelled'], 'label')}, it took the score on {trial['items']:,} "
-            f"held-out labels from {trial['without']:.2f} to {trial['tuned']:.2f}. Those items were "
-            f"chosen for being hard, so the pool's score is usually higher. {use}"
+            f"held-out labels from {trial['without']:.2f} to {trial['tuned']:.2f}. Those items "
+            f"were chosen for being hard, so the pool's score is usually higher. {use}"
         )
     if status.daemon and status.daemon.is_fine_tuning:
         parts.append("It is running now" + (", for the final model." if status.stop else "."))

@@ -8,6 +8,7 @@ from aldaemon.encoders.catalogue import KNOWN, MINI_LM
 from aldaemon.encoders.language import detect, encoders_for, in_words, misfits
 from aldaemon.encoders.lookup import locate
 from aldaemon.service.pinning import pin_languages, with_pinned_encoders
+from tests.support.desk import set_state
 from tests.support.encoders import encoders_of, english_recipe, tiny_model
 from tests.support.learning import texts
 from tests.support.service import command, write_jsonl
@@ -68,6 +69,22 @@ def test_a_folders_language_is_told_from_its_vocabulary(tmp_path):
     for folder, count in ((english, 1), (tiny_model(tmp_path), 0)):
         recipe = english_recipe(encoder=str(folder))
         assert len(list(misfits(recipe, tmp_path, {"de": 1}))) == count
+
+
+@pytest.mark.parametrize(("task", "encoders"), [("single-label", [MINI_LM]), ("spans", [])])
+def test_a_project_of_the_first_release_keeps_its_features(make_desk, task, encoders):
+    desk = make_desk(pool(GERMAN), task=task, features={"kind": None})
+    set_state(desk.ledger, round=1)
+    recorded = desk.ledger.facts.defaults
+    del recorded["features"]["version"]
+    recorded["features"] |= {"encoder": MINI_LM} if encoders else {"kind": "words"}
+    with desk.ledger.transaction():
+        desk.ledger.facts.defaults = recorded
+
+    desk.restart()
+    features = with_pinned_encoders(desk.project.root, desk.settings, desk.ledger).features
+
+    assert (features.version, features.encoders) == (1, encoders)
 
 
 def test_a_project_keeps_its_encoders_when_the_default_or_the_pool_changes(make_desk, monkeypatch):

@@ -42,6 +42,7 @@ def test_a_project_that_has_never_run_waits_for_its_daemon(make_service):
         ("waiting", {}, "answers", "answers to 2 items; the oldest was sent 3 hours ago"),
         ("waiting", {"featurised": (5, 10)}, "answers", "embeddings: 5 of 10 items (50%)"),
         ("featurising", {"featurised": (999, 1000)}, "features", "999 of 1,000 items (99%)"),
+        ("waiting", {"featurised": (5, 10), "seconds_left": 400}, "answers", "6 minutes left"),
         ("training", {}, "training", "round 1 to finish"),
         ("training", {"workers": []}, "workers", "aldaemon worker"),
         ("importing", {"items_read": 12_000}, "import", "12,000 items so far"),
