@@ -1,9 +1,12 @@
 #!/bin/sh
 # Create or update a virtual environment with this checkout and the exact versions in uv.lock.
 #
-#   install-program.sh PYTHON FOLDER
+#   install-program.sh PYTHON FOLDER [EXTRA]
 set -eu
-[ $# = 2 ] || { echo "usage: install-program.sh PYTHON FOLDER" >&2 && exit 2; }
+[ $# = 2 ] || [ $# = 3 ] || { echo "usage: install-program.sh PYTHON FOLDER [EXTRA]" >&2 && exit 2; }
+extra=${3:-parquet}
+# An upgrade keeps PyTorch, if it was installed before.
+[ ! -x "$2/bin/torchrun" ] || extra=torch
 checkout=$(dirname "$(dirname "$(realpath "$0")")")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -19,4 +22,4 @@ mkdir "$scratch/source"
 # Bytecode is compiled now because the service cannot write to FOLDER.
 UV_PROJECT_ENVIRONMENT=$(realpath -m "$2") "$scratch/tools/bin/uv" sync \
     --project "$scratch/source" --python "$1" --frozen --no-default-groups --extra parquet \
-    --no-editable --reinstall-package aldaemon --compile-bytecode --no-cache
+    --extra "$extra" --no-editable --reinstall-package aldaemon --compile-bytecode --no-cache

@@ -3,16 +3,20 @@
 #
 #   install.sh                 installs the program, its user, its units and its Redis server
 #   install.sh --worker-host   installs the same, without Redis
+#   install.sh --torch         also installs PyTorch, for fine-tuning
 set -eu
 here=$(dirname "$(realpath "$0")")
 # shellcheck source=deploy/common.sh
 . "$here/common.sh"
 
-case "$*" in
-"") with_redis=yes ;;
---worker-host) with_redis= ;;
-*) fail "usage: install.sh [--worker-host]" ;;
-esac
+with_redis=yes extra=
+for option in "$@"; do
+    case $option in
+    --worker-host) with_redis= ;;
+    --torch) extra=torch ;;
+    *) fail "usage: install.sh [--worker-host] [--torch]" ;;
+    esac
+done
 need_root
 umask 022
 checkout=$(dirname "$here")
@@ -29,7 +33,7 @@ add_user() {
     install -d -m 711 "$PROJECTS"
     install -d -m 750 -g aldaemon "$SECRETS"
     install -d -m 700 -o aldaemon -g aldaemon /var/cache/aldaemon /var/backups/aldaemon
-    # This lets commands that are run by hand find the sentence encoder that the service downloaded.
+    # This lets commands that are run by hand find the encoders that the service downloaded.
     ln -sfn /var/cache/aldaemon "$PROJECTS/.cache"
 }
 
@@ -39,7 +43,7 @@ install_program() {
         'aldaemon@*' 'aldaemon-worker*' | cut -d " " -f 1)
     # shellcheck disable=SC2086
     [ -z "$running" ] || systemctl stop $running
-    "$here/install-program.sh" /usr/bin/python3 /opt/aldaemon
+    "$here/install-program.sh" /usr/bin/python3 /opt/aldaemon "$extra"
     ln -sf /opt/aldaemon/bin/aldaemon /usr/local/bin/aldaemon
     install -m 644 "$checkout"/systemd/*.service /etc/systemd/system/
     if_booted daemon-reload
