@@ -107,7 +107,11 @@ def chosen_encoders(root: Path, settings: Settings) -> Iterator[str]:
         return
     languages = pool_languages(root, settings, None)
     recipe = with_encoders(settings.recipe(), lambda: encoders_for(settings.task, languages))
-    yield f"The pool is {in_words(languages)}. The project will use {introduce(recipe, root)}."
+    try:
+        yield f"The pool is {in_words(languages)}. The project will use {introduce(recipe, root)}."
+    except AldaemonError as error:  # the folder may be copied into the project afterwards
+        yield f"Warning: {error}."
+        return
     for cause in misfits(recipe, root, languages):
         yield f"Warning: {cause}."
 

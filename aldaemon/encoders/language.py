@@ -12,7 +12,7 @@ from aldaemon.config.loading import validated
 from aldaemon.config.sections import Features
 from aldaemon.config.settings import Recipe
 from aldaemon.encoders.catalogue import KNOWN, MINI_LM, Choice, choices, default_encoders
-from aldaemon.encoders.lookup import locate, needs_download
+from aldaemon.encoders.lookup import is_on_hub, locate, needs_download
 from aldaemon.learning.defaults import RecipeT
 from aldaemon.records import Item
 
@@ -74,8 +74,11 @@ def encoders_for(task: str, languages: Languages) -> list[str]:
 
 
 def introduce(recipe: Recipe, root: Path) -> str:
-    """Name the encoders, and say what must be downloaded."""
+    """Name the encoders, and say what must be downloaded. Raises an error for a missing folder."""
     names, chosen = " and ".join(recipe.features.encoders), choices(recipe.features, recipe.task)
+    for choice in chosen:
+        if not is_on_hub(choice, root):
+            locate(choice, root)
     absent = [choice.name for choice in chosen if needs_download(choice, root)]
     if not absent:
         return f"{names}, which need{'s' * (len(chosen) == 1)} no download"

@@ -131,12 +131,12 @@ def locate(choice: Choice, root: Path, digest: str | None = None) -> EncoderFile
 
 
 def needs_download(choice: Choice, root: Path) -> bool:
-    return _is_on_hub(choice, root) and _cached(choice) is None
+    return is_on_hub(choice, root) and _cached(choice) is None
 
 
 def cached_versions(choice: Choice, root: Path) -> Iterator[EncoderFiles]:
     """Yield every version that the cached files can form, since fewer may have been used before."""
-    if not _is_on_hub(choice, root):
+    if not is_on_hub(choice, root):
         return
     from huggingface_hub import constants
 
@@ -150,7 +150,7 @@ def cached_versions(choice: Choice, root: Path) -> Iterator[EncoderFiles]:
                         yield EncoderFiles(folder, names, folder.name)
 
 
-def _is_on_hub(choice: Choice, root: Path) -> bool:
+def is_on_hub(choice: Choice, root: Path) -> bool:
     name = choice.name
     return not (root / Path(name).expanduser()).is_dir() and bool(_HUB_NAME.fullmatch(name))
 

@@ -42,7 +42,9 @@ def load_network(
     """
     check_supported(files)
     if files.is_onnx:
-        return _exported_network(files.weights, eight_bit=eight_bit, pooled=pooled)
+        # Weights in a separate file come to over 2 GB, which is too much to convert in memory.
+        is_whole = f"{files.names[0]}_data" not in files.names
+        return _exported_network(files.weights, eight_bit=eight_bit and is_whole, pooled=pooled)
     architecture = files.settings(ARCHITECTURE)
     if layout_of(architecture):
         layers = layers or [depth_of(architecture)]

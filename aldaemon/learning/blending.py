@@ -9,8 +9,9 @@ from aldaemon.config.settings import Recipe
 from aldaemon.learning.arrays import Floats, Ints
 from aldaemon.learning.corpus import Block
 from aldaemon.learning.models.classifier import Link, Scores
+from aldaemon.learning.quality.review import in_strata
 from aldaemon.learning.round_types import Trial
-from aldaemon.learning.tasks import Prediction, task_for
+from aldaemon.learning.tasks import Prediction
 from aldaemon.learning.trained import Trained
 from aldaemon.records import Label
 
@@ -42,11 +43,9 @@ def blend(trained: Trained, block: Block, opinion: Opinion) -> Prediction:
 
 def held_out_split(recipe: Recipe, labels: Sequence[Label]) -> tuple[Ints, Ints]:
     """Return the labels to train on, in random order, and a stratified share to judge by."""
-    task = task_for(recipe)
     shuffled = np.random.default_rng(recipe.seed).permutation(len(labels))
-    stratified = sorted(shuffled.tolist(), key=lambda row: sorted(task.names(labels[row])))
     step = max(_HELD_OUT, len(labels) // _MOST_HELD_OUT)
-    held_out = np.array(stratified[step - 1 :: step], np.int64)
+    held_out = np.array(in_strata(recipe, labels)[step - 1 :: step], np.int64)
     return shuffled[~np.isin(shuffled, held_out)], held_out
 
 

@@ -26,6 +26,13 @@ _MOST_COPIES = 8
 _PRIOR_ITEMS = 3  # a label with few items is judged mostly by the other labels' fit
 # A shorter example must get more weight to reach the margin, so it counts for longer.
 _LENGTH = 0.5
+_LEAST_TELLING_SHARE = 0.8
+_WORD = regex.compile(r"[\p{L}\p{M}]{2,}|[^\P{L}a-z]|\p{So}")  # a lone Latin letter is a number
+# These answer a question that the encoder has not been told.
+_VERDICTS = {
+    *("", "yes", "no", "true", "false", "include", "exclude", "accept", "reject"),
+    *("relevant", "irrelevant", "not relevant"),
+}
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,7 @@ class LabelNames:
         embeddings = embed(items)
         if len(items) > 1:  # all names differ from whole texts in the same way
             embeddings = embeddings - embeddings.mean(axis=0) + space.projection.centre
-        return cls(tuple(texts), space.transform(items, embeddings).matrix)
+        return cls(tuple(texts), space.transform(items, space.project(embeddings)).matrix)
 
     def examples(
         self, matrix: Matrix, members: Flags, classes: Sequence[str]
@@ -88,22 +95,26 @@ NameSource: TypeAlias = Callable[[tuple[str, ...]], LabelNames | None]
 
 
 def label_texts(recipe: Recipe, seen: Sequence[str]) -> dict[str, str]:
-    """Write each label out as words. A name such as "3", or "area2" beside "area3", has none."""
+    """Write each label out as words. "3" and "yes" have none, nor "area2" beside "area3"."""
     descriptions = recipe.features.descriptions
     # Once labels are seen, an undeclared one is left out, as annotators may spell it otherwise.
     labels = {*seen, *(recipe.labels or ())} or descriptions
     words = {label: _in_words(label) for label in sorted(labels)}
-    letters = {
-        label: "".join(regex.findall(r"[\p{L}\p{So}]", text)) for label, text in words.items()
-    }
-    uses = Counter(letters.values())
+    stems = {label: " ".join(_WORD.findall(text.casefold())) for label, text in words.items()}
+    uses = Counter(stems.values())
     texts = {}
     for label, text in words.items():
-        own = letters[label]
-        is_telling = uses[own] == 1 and (len(own) > 1 or not own.isascii())
+        is_telling = uses[stems[label]] == 1 and stems[label] not in _VERDICTS
         if said := [part for part in (text * is_telling, descriptions.get(label)) if part]:
             texts[label] = ": ".join(said)
     return texts
+
+
+def names_suggest(recipe: Recipe) -> bool:
+    """Whether the names alone can label a batch. Items of other labels would all be misnamed."""
+    if not (names_teach(recipe) and recipe.labels):
+        return False
+    return len(label_texts(recipe, ())) >= max(_LEAST_TELLING_SHARE * len(recipe.labels), 2)
 
 
 def _in_words(label: str) -> str:

@@ -36,11 +36,12 @@ def conclude(
         best = shortlist(trained, corpus, request, range(len(corpus.blocks)))
     rows = select_batch(trained, corpus, request, best)
     picks = list(map(Pick, rows.tolist(), *trained.suggest(corpus.take(rows))))
-    outcome = RoundOutcome(picks, list(trained.task.classes(request.training.labels)))
+    seen, previous = trained.among_seen(), previous and previous.among_seen()
+    outcome = RoundOutcome(picks, list(seen.classes))
     if request.confidence_rows:
         first = best.rows[: len(rows)]
-        outcome.evidence, outcome.decisions = measure(trained, previous, corpus, request, first)
+        outcome.evidence, outcome.decisions = measure(seen, previous, corpus, request, first)
     if request.audit.rows:
         predicted = trained.suggest(corpus.take(request.audit.rows))[0]
-        outcome.audit = estimate(trained.task, trained.classes, request.audit.labels, predicted)
+        outcome.audit = estimate(trained.task, seen.classes, request.audit.labels, predicted)
     return outcome

@@ -8,9 +8,9 @@ import numpy as np
 from aldaemon.config.settings import Recipe
 from aldaemon.learning.arrays import Embed
 from aldaemon.learning.corpus import Corpus
-from aldaemon.learning.defaults import diversifies, names_teach
+from aldaemon.learning.defaults import diversifies
 from aldaemon.learning.features import embedding_cost, featurise, fit_space
-from aldaemon.learning.label_names import LabelNames, label_texts
+from aldaemon.learning.label_names import LabelNames, names_suggest
 from aldaemon.learning.round import conclude, train
 from aldaemon.learning.round_types import Pick, RoundOutcome, RoundRequest
 from aldaemon.learning.selection.batch import batch_length
@@ -94,7 +94,7 @@ def _seed(
         picks = first_picks(recipe, candidates, known, missing, length, embed)
     chosen = [int(rows[pick]) for pick in picks]
     # Labels that are all alike contradict the names, so those are used only before any label.
-    if request.training.rows or not names_teach(recipe) or len(label_texts(recipe, ())) < 2:
+    if request.training.rows or not names_suggest(recipe):
         return [Pick(row) for row in chosen]
     return _suggested_by_names(recipe, [items[row] for row in chosen], chosen, embed)
 

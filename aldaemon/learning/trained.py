@@ -1,7 +1,7 @@
 """A trained model: a classifier, with the task and classes that turn its scores into labels."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Self
@@ -17,7 +17,7 @@ from aldaemon.learning.defaults import model_defaults
 from aldaemon.learning.label_names import NameSource
 from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models import classifier_state, fit_classifier, restore_classifier
-from aldaemon.learning.models.classifier import Classifier
+from aldaemon.learning.models.classifier import Classifier, SomeClasses
 from aldaemon.learning.models.tuning import tuned
 from aldaemon.learning.selection.committee import committee_priority, fit_committee
 from aldaemon.learning.tasks import Prediction, Task, task_for
@@ -34,6 +34,7 @@ class Trained:
     committee: tuple[Classifier, ...] = ()
     # The parameters that cross-validation chose, which the next round keeps.
     tuning: dict[str, float] = field(default_factory=dict)
+    unseen: tuple[str, ...] = ()  # the classes that are known only by their names
 
     @classmethod
     def fit(
@@ -45,7 +46,7 @@ class Trained:
         name_source: NameSource | None = None,
     ) -> Self:
         task = task_for(recipe)
-        classes = task.classes(labels)
+        classes = seen = task.classes(labels)
         if names := name_source and name_source(classes):
             classes = tuple(sorted({*classes, *names.labels}))
         members = task.encode(block, labels, classes)
@@ -66,7 +67,8 @@ class Trained:
         committee: tuple[Classifier, ...] = ()
         if recipe.selection.strategy == "committee":
             committee = fit_committee(recipe, block, members, exclusive=task.exclusive)
-        return cls(recipe, classes, classifier, committee, tuning)
+        unseen = tuple(sorted({*classes} - {*seen}))
+        return cls(recipe, classes, classifier, committee, tuning, unseen)
 
     @classmethod
     def restore(cls, state: State) -> Self:
@@ -76,6 +78,7 @@ class Trained:
             restore_classifier(state["classifier"]),
             tuple(map(restore_classifier, state["committee"])),
             dict(state["tuning"]),
+            tuple(state.get("unseen", ())),
         )
 
     def state(self) -> State:
@@ -85,7 +88,24 @@ class Trained:
             "classifier": classifier_state(self.classifier),
             "committee": [classifier_state(member) for member in self.committee],
             "tuning": self.tuning,
+            "unseen": self.unseen,
         }
+
+    def among_seen(self) -> Self:
+        """Return the model without the classes that nobody has used, to measure it.
+
+        A declared label that never occurs would otherwise loosen the stopping rule's thresholds.
+        """
+        if not self.unseen:
+            return self
+        columns = [at for at, name in enumerate(self.classes) if name not in self.unseen]
+        return replace(
+            self,
+            classes=tuple(self.classes[at] for at in columns),
+            classifier=SomeClasses(self.classifier, columns),
+            committee=tuple(SomeClasses(member, columns) for member in self.committee),
+            unseen=(),
+        )
 
     @cached_property
     def task(self) -> Task:

@@ -62,7 +62,8 @@ class ProjectState(Struct, frozen=True):
     audit: Estimate | None = None
     models: dict[str, str] = {}  # the artifacts of the "last", last "point" and "peak" model
     delivered: Delivered | None = None  # None if it is not known what the last model learnt from
-    tuning: Tuning | None = None  # the last one that ended
+    tuning: Tuning | None = None  # the last one that ended without failing
+    failed_tuning: Tuning | None = None  # if one has failed since
 
     @property
     def restart_cause(self) -> str | None:

@@ -127,7 +127,7 @@ def status_of(project: Project, ledger: Ledger, more_notes: NoteSource | None) -
         status.curve_restarted = next((p.restart for p in reversed(history) if p.restart), None)
     elif history:
         status.curve_restarted = state.restart_cause
-    if last := state.tuning:
+    if last := state.failed_tuning or state.tuning:
         in_use = bool(state.delivered and state.delivered.tuned)
         status.fine_tuning = {
             "labelled": last.labelled,

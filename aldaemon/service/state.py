@@ -112,10 +112,12 @@ def deliver_model(
 
 
 def record_tuning(ledger: Ledger, tuning: Tuning, seconds: float) -> None:
-    _change(ledger, ledger.progress.state(), tuning=tuning)
     if cause := tuning.outcome.failure:
+        _change(ledger, ledger.progress.state(), failed_tuning=tuning)
         ledger.after_commit(lambda: log.warning("fine_tuning_failed", cause=cause))
-    elif trial := tuning.outcome.trial:
+        return
+    _change(ledger, ledger.progress.state(), tuning=tuning, failed_tuning=None)
+    if trial := tuning.outcome.trial:
         ledger.log_after_commit(
             "fine_tuned",
             labelled=tuning.labelled,

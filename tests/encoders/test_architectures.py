@@ -75,6 +75,13 @@ def test_an_onnx_export_runs_in_eight_bits_unless_the_project_began_without(tmp_
     assert 1e-4 < np.abs(rounded - expected).max() < 0.02
     assert sorted(folder.iterdir()) == held
 
+    # The hub's cache links to a large model's separate weights, which onnx would refuse to load.
+    external = {"save_as_external_data": True, "location": "model.onnx_data"}
+    onnx.save(model, folder / "model.onnx", **external)
+    for name in ("model.onnx", "model.onnx_data"):
+        (folder / name).symlink_to((folder / name).rename(tmp_path / f"blob-{name}"))
+    assert encoders_of(encoder=str(folder))(texts("ab")) == pytest.approx(expected, abs=1e-6)
+
 
 @pytest.mark.parametrize(
     ("kind", "changes"), [("electra", {}), ("bert", {"position_embedding_type": "relative_key"})]

@@ -56,6 +56,13 @@ def test_init_says_what_it_chose_and_how_large_the_download_is(tmp_path, monkeyp
     assert "paraphrase-multilingual-MiniLM-L12-v2. The first run will download 480 MB." in said
 
 
+def test_init_points_out_an_encoder_that_does_not_exist(tmp_path):
+    path = write_jsonl(tmp_path / "pool.jsonl", pool(GERMAN))
+    options = ("--pool", path, "--task", "spans", "--set", "features.encoder=./absent")
+
+    assert "there is no folder" in command("init", tmp_path / "p", *options).stdout
+
+
 def test_an_english_model_for_a_german_pool_is_pointed_out(make_service):
     service = make_service(pool(GERMAN), features={"kind": None, "encoder": MINI_LM})
 

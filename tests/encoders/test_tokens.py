@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from aldaemon.encoders.catalogue import Choice
 from aldaemon.encoders.lookup import locate
 from aldaemon.encoders.reading import Reader
+from aldaemon.learning.features import chunks
 from aldaemon.learning.spans.tokens import tokenise
 from aldaemon.records import Item
-from tests.support.encoders import encoders_of, tiny_model
+from tests.support.encoders import encoders_of, english_recipe, tiny_model
 
 LETTERS = "abcdefghijklmnopqrstuvwxyz"
 
@@ -56,6 +57,20 @@ def test_a_text_and_its_tokens_give_the_same_vectors_beside_any_other_item(encod
     alone = encoders([Item("", text)])
 
     assert np.array_equal(encoders.each([Item("", "b"), Item("", tokens=text.split())])[1], alone)
+
+
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(text=st.text(max_size=30).map(lambda text: f"{text} U.S. \u0301a's\r\n1,000.5 "))
+def test_a_long_document_is_embedded_in_passages_with_the_same_tokens(text):
+    recipe, text = english_recipe("spans"), text * (40_000 // len(text))
+    words = [text[start:stop] for start, stop in tokenise(text)]
+
+    passages = [one.text for [one] in chunks(recipe, [Item("", text)])]
+    lists = [one.tokens for chunk in chunks(recipe, [Item("", tokens=words)]) for one in chunk]
+
+    assert (len(passages), len(lists) > 1) == (3, True)
+    assert [one[start:stop] for one in passages for start, stop in tokenise(one)] == words
+    assert [word for one in lists for word in one] == words
 
 
 def test_a_vector_depends_on_the_tokens_around_it(encoders):

@@ -95,8 +95,8 @@ def test_a_worker_that_computes_in_silence_is_left_to_finish(make_service, behav
 
 
 def test_embedding_resumes_after_a_crash(make_service, tmp_path):
-    items, truth = corpus(6000)
-    features = {"kind": None, "encoder": str(tiny_model(tmp_path))}
+    items, truth = corpus(8000)
+    features = {"kind": None, "encoder": str(tiny_model(tmp_path)), "max_tokens": 8}
     service = make_service(items, features=features).start()
 
     def chunks():

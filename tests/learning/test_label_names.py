@@ -9,6 +9,7 @@ from aldaemon.learning.corpus import Corpus
 from aldaemon.learning.features import featurise, fit_space
 from aldaemon.learning.label_names import LabelNames, label_texts
 from aldaemon.learning.round import conclude, train
+from aldaemon.learning.round_types import Labelled
 from aldaemon.learning.sample_round import sample_round
 from tests.support.encoders import WordVectors, encoders_of, english_recipe
 from tests.support.learning import request_for, texts, topic_text
@@ -49,6 +50,25 @@ def test_a_label_without_examples_is_learnt_from_its_name(task):
     assert outcome.classes == sorted(TOPICS[:4])
 
 
+@pytest.mark.parametrize("task", ["single-label", "multi-label"])
+def test_a_label_that_never_occurs_changes_neither_the_stopping_rule_nor_the_audit(task):
+    topics = (["art"] * 9 + ["law"]) * 20
+    labels = topics if task == "single-label" else [(one,) for one in topics]
+    found = []
+    for declared in (TOPICS[:2], TOPICS):
+        trained, outcome, _ = trained_on(topics, {one: one for one in declared}, 40, task)
+        space = fit_space(trained.recipe, pool(topics), WordVectors())
+        corpus = Corpus([featurise(trained.recipe, space, pool(topics), WordVectors())])
+        request = request_for(labels, 40, 5)
+        request.confidence_rows = list(range(100, 200))
+        request.audit = Labelled(list(range(60, 100)), labels[60:100])
+        request.references = {"previous": conclude(trained, None, corpus, request).decisions}
+        outcome = conclude(trained, trained, corpus, request)
+        found.append((outcome.decisions, outcome.evidence.change, outcome.audit))
+
+    assert found[0] == found[1]
+
+
 @pytest.mark.parametrize(
     "names", [TOPICS[1:] + TOPICS[:1], [f"area{n}" for n in range(6)], list("012345")]
 )
@@ -62,7 +82,8 @@ def test_names_that_mislead_or_say_nothing_leave_the_model_as_it_was(names):
 
 
 def test_names_are_written_out_as_words_and_joined_to_their_descriptions():
-    labels = ["card_arrival", "sci.med", "topUp", "area1", "area2", "7", "A", "猫"]
+    labels = ["card_arrival", "sci.med", "topUp", "area1", "area2", "7", "A", "猫", "Yes"]
+    labels += ["class_a", "class_b"]
     recipe = english_recipe(
         labels=labels, descriptions={"area1": "databases", "topUp": "add money"}
     )
@@ -96,6 +117,9 @@ def test_the_very_first_batch_has_suggestions_from_the_default_encoders():
     ("settings", "known"),
     [
         ({"labels": ["area1", "area2"]}, 0),
+        ({"labels": ["yes", "no"]}, 0),
+        ({"labels": ["art", "law", "area1", "area2"]}, 0),
+        ({"descriptions": {"art": "art", "law": "law"}}, 0),
         ({"labels": TOPICS}, 5),
         ({"labels": TOPICS, "version": 1}, 0),
     ],

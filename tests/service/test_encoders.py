@@ -5,8 +5,13 @@ import random
 import pytest
 
 from aldaemon import load_model
+from aldaemon.encoders import Encoders, digest_of
 from aldaemon.encoders.architectures import has_torch
+from aldaemon.service.jobs.featurising import Featurising
+from aldaemon_workers.cache import WorkerCache
+from aldaemon_workers.jobs import JOBS
 from tests.support.encoders import tiny_model
+from tests.support.service import write_jsonl
 from tests.support.texts import corpus
 
 PEOPLE = ["Maria", "Ahmed", "Olga", "Peter", "Kenji", "Fatima", "Lucas", "Ingrid"]
@@ -38,7 +43,7 @@ def test_a_spans_project_knows_names_that_it_was_never_shown(make_service):
 
 def test_features_are_made_again_with_a_lost_space_and_samples_are_swept(make_service, tmp_path):
     items, truth = corpus(2500)
-    features = {"kind": None, "encoder": str(tiny_model(tmp_path))}
+    features = {"kind": None, "encoder": str(tiny_model(tmp_path)), "max_tokens": 8}
     service = make_service(items, features=features).start()
     artifacts = service.project.artifacts
     service.answer(service.next_event(), truth)
@@ -55,6 +60,24 @@ def test_features_are_made_again_with_a_lost_space_and_samples_are_swept(make_se
     assert "suggestion" in service.next_event()["items"][0]
     assert made
     assert all(path.stat().st_mtime_ns != time for path, time in made.items())
+
+
+def test_items_are_not_embedded_again_when_a_growing_pool_merges_its_shards(make_desk, tmp_path):
+    items, _ = corpus(4100)
+    features = {"kind": None, "encoder": str(tiny_model(tmp_path)), "max_tokens": 8}
+    desk, made = make_desk(items[:10], features=features), []
+    for count in (4090, 4100):
+        write_jsonl(desk.project.root / "pool.jsonl", items[:count])
+        desk.restart()
+        digest = digest_of(Encoders(desk.settings.recipe(), tmp_path).files)
+        featurising = Featurising(desk.settings, digest, desk.ledger, desk.store, int)
+        cache = WorkerCache(desk.project)
+        while not featurising.is_ready:
+            for job in featurising.jobs():
+                JOBS[job.name](cache, job.manifest, job.number)
+        made.append(set(desk.project.artifacts.glob("embedded-*")))
+
+    assert {path.name.split("-")[1] for path in made[1] - made[0]} == {"3584", "4096"}
 
 
 @pytest.mark.skipif(has_torch(), reason="this is about installations without PyTorch")

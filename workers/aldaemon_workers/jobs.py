@@ -12,6 +12,7 @@ import numpy as np
 
 from aldaemon.artifacts.checksum import stated_checksum
 from aldaemon.artifacts.manifests import (
+    SHARD_SIZES,
     RoundOrder,
     Setup,
     fingerprint,
@@ -28,7 +29,6 @@ from aldaemon.encoders.fine_tuning import TunedEncoder
 from aldaemon.errors import DamagedArtifact
 from aldaemon.learning.arrays import space_sample
 from aldaemon.learning.blending import blend
-from aldaemon.learning.corpus import Block
 from aldaemon.learning.features import chunks, fit_space, space_state
 from aldaemon.learning.quality.audit import estimate
 from aldaemon.learning.round import conclude, train
@@ -99,8 +99,8 @@ def _refit(cache: WorkerCache, name: str, _: int) -> None:
         if tuned and (encoders := cache.encoders(setup, recipe)):
             opinion = TunedEncoder.restore(tuned).load(recipe, encoders)
             prediction = blend(trained, block, opinion(items_at(cache.store, setup, rows)))
-        predicted = trained.suggest(block, prediction)[0]
-        outcome.audit = estimate(trained.task, trained.classes, request.audit.labels, predicted)
+        predicted, classes = trained.suggest(block, prediction)[0], trained.among_seen().classes
+        outcome.audit = estimate(trained.task, classes, request.audit.labels, predicted)
     cache.store.write(outcome_of(name), outcome)
 
 
@@ -132,18 +132,23 @@ def _featurise(cache: WorkerCache, setup_name: str, number: int) -> None:
     if (embed := _shared(cache, setup, recipe)) is None:
         cache.store.write(setup.features(shard), space.transform(items).state())
         return
-    # Each chunk is stored, so that a crash or a pause for a round loses no work.
-    blocks, done, axes = [], 0, stated_checksum(cache.store.path(setup.space))
-    for chunk in chunks(recipe, items):
-        name = f"embedded-{shard.start + done}-{fingerprint(axes, list(map(content_key, chunk)))}"
-        done += len(chunk)
-        with suppress(DamagedArtifact):
-            blocks.append(Block.restore(cache.store.read(name)))
-            continue
-        blocks.append(space.transform(chunk, embed(chunk)))
-        cache.store.write(name, blocks[-1].state())
-        _note_or_pause(cache, done)
-    cache.store.write(setup.features(shard), Block.stack(blocks).state())
+    # Each chunk is stored, so that a crash or a pause for a round loses no work. Chunks begin
+    # where the smallest shards do, so that they still fit when a growing pool's shards are merged.
+    projected, axes = [], stated_checksum(cache.store.path(setup.space))
+    for start in range(0, len(items), SHARD_SIZES[-1]):
+        group = items[start : start + SHARD_SIZES[-1]]
+        parts = list(chunks(recipe, group))
+        for done, chunk in enumerate(parts, 1):
+            keys = list(map(content_key, chunk))
+            name = f"embedded-{shard.start + start}-{fingerprint(axes, keys)}"
+            with suppress(DamagedArtifact):
+                projected.append(np.array(cache.store.read(name)["projected"]))
+                continue
+            projected.append(space.project(embed(chunk)))
+            cache.store.write(name, {"projected": projected[-1]})
+            _note_or_pause(cache, start + len(group) * done // len(parts))
+    block = space.transform(items, np.concatenate(projected))
+    cache.store.write(setup.features(shard), block.state())
 
 
 def _note_or_pause(cache: WorkerCache, done: int) -> None:

@@ -1,8 +1,10 @@
 """Feature spaces, which turn items into blocks of features."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
+import regex
 
 from aldaemon.config.settings import Recipe
 from aldaemon.learning.arrays import Embed, Floats, State
@@ -28,6 +30,9 @@ _FIRST_CHARACTERS, _FIRST_TOKENS = 1000, 200
 _BYTES_PER_ITEM = 30
 _BYTES_PER_PIECE = 5
 _CHUNK_BYTES = 16_000
+# A longer document is embedded in passages. Text is cut before white space, which no token spans.
+_PASSAGE_TOKENS = 3000
+_PASSAGE = regex.compile(r"(?s).{1,16000}[^ \n]*")
 
 
 def fit_space(
@@ -62,7 +67,8 @@ def featurise(
     """Embed a chunk at a time, since embeddings take far more memory than their features."""
     if embed is None:
         return space.transform(items)
-    return Block.stack([space.transform(chunk, embed(chunk)) for chunk in chunks(recipe, items)])
+    projected = [space.project(embed(chunk)) for chunk in chunks(recipe, items)]
+    return space.transform(items, np.concatenate(projected))
 
 
 def embedding_cost(recipe: Recipe, item: Item) -> int:
@@ -74,14 +80,19 @@ def embedding_cost(recipe: Recipe, item: Item) -> int:
 
 
 def chunks(recipe: Recipe, items: Sequence[Item]) -> Iterator[Sequence[Item]]:
-    """Split the items into one or more runs that each take a second or two to embed."""
-    start = cost = 0
-    for number, item in enumerate(items):
+    """Split the items into one or more runs that each take a second or two to embed.
+
+    For spans, a long document is split too, so only its tokens keep their order and number.
+    """
+    chunk: list[Item] = []
+    cost = 0
+    for item in chain.from_iterable(map(_passages, items)) if recipe.task == "spans" else items:
         if cost >= _CHUNK_BYTES:
-            yield items[start:number]
-            start, cost = number, 0
+            yield chunk
+            chunk, cost = [], 0
+        chunk.append(item)
         cost += embedding_cost(recipe, item)
-    yield items[start:]
+    yield chunk
 
 
 def space_state(space: FeatureSpace) -> State:
@@ -90,6 +101,13 @@ def space_state(space: FeatureSpace) -> State:
 
 def restore_space(state: State) -> FeatureSpace:
     return _FORMS[state["form"]].restore(state["state"])
+
+
+def _passages(item: Item) -> list[Item]:
+    if (tokens := item.tokens) is None:
+        return [Item("", text) for text in _PASSAGE.findall(item.text or "")]
+    starts = range(0, len(tokens), _PASSAGE_TOKENS)
+    return [Item("", tokens=tokens[start : start + _PASSAGE_TOKENS]) for start in starts]
 
 
 def _embedded_part(recipe: Recipe, sample: Sequence[Item]) -> Sequence[Item]:

@@ -30,9 +30,12 @@ class ProjectedSpace(FeatureSpace):
             state["tokens"] and TokenSpace.restore(state["tokens"]),
         )
 
+    def project(self, embeddings: Floats) -> Floats:
+        return self.projection.apply(embeddings)
+
     def transform(self, items: Sequence[Item], embeddings: Floats | None = None) -> Block:
         assert embeddings is not None
-        if (sparse := self.words or self.tokens) is None:
-            return Block(self.projection.beside(Matrix.of(embeddings[:, :0]), embeddings))
-        block = sparse.transform(items)
-        return replace(block, matrix=self.projection.beside(block.matrix, embeddings))
+        sparse = self.words or self.tokens
+        block = sparse.transform(items) if sparse else Block(Matrix.of(embeddings[:, :0]))
+        matrix = replace(block.matrix, dense=embeddings, step=self.projection.length / 127)
+        return replace(block, matrix=matrix)

@@ -1,7 +1,7 @@
 """Turning the vectors of one or more encoders into a few hundred eight-bit features."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from aldaemon.learning.arrays import Floats, Part, Stored, unit_length
 from aldaemon.learning.compiled import in_parallel
-from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.linear import dot_rows
 
 # The number of features, and their length beside the word features' length of 1.
@@ -48,12 +47,11 @@ class Projection(Stored):
         anchors = unit_length(sample[: 0 if of_tokens else None] @ axes.T).astype(np.float16)
         return cls(centre, (axes * scales).astype(np.float32), anchors, length)
 
-    def beside(self, words: Matrix, embeddings: Floats) -> Matrix:
-        """Return a matrix with these word features and the embeddings' features."""
+    def apply(self, embeddings: Floats) -> Floats:
+        """Return the features in eight bits. Each row's length is 127."""
         starts = range(0, max(len(embeddings), 1), _ROWS_AT_ONCE)
         pieces = [embeddings[start : start + _ROWS_AT_ONCE] for start in starts]
-        dense = np.concatenate(in_parallel(self._features, pieces))
-        return replace(words, dense=dense, step=self.length / 127)
+        return np.concatenate(in_parallel(self._features, pieces))
 
     def _features(self, embeddings: Floats) -> Floats:
         rows = unit_length(dot_rows(embeddings - self.centre, self.axes))

@@ -14,6 +14,10 @@ class FeatureSpace(Stored, ABC):
 
     form: ClassVar[str]
 
+    def project(self, embeddings: Floats) -> Floats:
+        """Return each embedding in the form that `transform` takes, which may be far smaller."""
+        return embeddings
+
     @abstractmethod
     def transform(self, items: Sequence[Item], embeddings: Floats | None = None) -> Block:
-        """`embeddings` has a row for each unit if the recipe asks for embeddings."""
+        """`embeddings` has a projected row for each unit, if the recipe asks for embeddings."""

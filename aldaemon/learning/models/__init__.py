@@ -22,7 +22,8 @@ def fit_classifier(
     settings: Model, matrix: Matrix, members: Flags, *, exclusive: bool, seed: int
 ) -> Classifier:
     """Train on `members[row, class]`. The same inputs always give the same classifier."""
-    matrix = matrix.in_floats()
+    if settings.kind != "linear-svm":
+        matrix = matrix.in_floats()
     if settings.is_imported:
         return ImportedModel.fit(settings, matrix, members, exclusive=exclusive, seed=seed)
     starting = {name: values[0] for name, values in parameter_grid(settings, matrix).items()}
@@ -42,7 +43,7 @@ def parameter_grid(settings: Model, matrix: Matrix) -> dict[str, list[float]]:
     """Return the values to try for each unset parameter. The first is used until it is tuned."""
     grid: dict[str, list[float]] = {}
     if settings.kind == "gaussian-svm":
-        scale = mean_squared_length(matrix.in_floats())
+        scale = mean_squared_length(matrix)
         gammas = [float(f"{width / scale:.2g}") for width in (0.5, 0.125, 0.25, 1, 2, 4)]
         grid = {"c": [4.0, 1.0, 16.0], "gamma": gammas}
     elif settings.kind == "bayesian-logistic":

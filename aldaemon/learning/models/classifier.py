@@ -67,6 +67,18 @@ class Classifier(Stored, ABC):
         """Return a column for each class. Several threads may call this at once."""
 
 
+@dataclass
+class SomeClasses(Classifier):
+    """A classifier that is asked about only these of its columns. It is never stored."""
+
+    whole: Classifier
+    columns: list[int]
+
+    def scores(self, matrix: Matrix) -> Scores:
+        scores = self.whole.scores(matrix)
+        return Scores(scores.values.take(self.columns, axis=1), scores.probabilistic)
+
+
 def columns_to_train(members: Flags, *, exclusive: bool) -> tuple[Flags, bool]:
     """Return the classes that need a binary model, and whether the model is *mirrored*.
 

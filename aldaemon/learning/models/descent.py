@@ -1,6 +1,9 @@
 """Loops that the linear SVM's and maxent's dual coordinate solvers share."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from aldaemon.learning.arrays import Floats, Ints
 from aldaemon.learning.compiled import compiled, summing
@@ -29,12 +32,22 @@ def rest_after(last_rest: int, still: bool | np.bool_) -> int:
 
 
 @compiled
-def squared_norms(indptr: Ints, values: Floats, dense: Floats) -> Floats:
+def unpack_row(dense: NDArray[Any], row: int, step: float, unpacked: Floats) -> None:
+    """Write one row as floats. Converting a whole eight-bit matrix would quadruple its memory."""
+    scale = np.float32(step or 1)
+    for column in range(dense.shape[1]):
+        unpacked[0, column] = np.float32(dense[row, column]) * scale
+
+
+@compiled
+def squared_norms(indptr: Ints, values: Floats, dense: NDArray[Any], step: float) -> Floats:
     norms = np.ones(len(dense), np.float32)  # the bias is a feature of value 1
+    unpacked = np.empty((1, dense.shape[1]), np.float32)
     for row in range(len(dense)):
         for entry in range(indptr[row], indptr[row + 1]):
             norms[row] += values[entry] ** 2
-        norms[row] += _dot(dense, row, dense, row)
+        unpack_row(dense, row, step, unpacked)
+        norms[row] += _dot(unpacked, 0, unpacked, 0)
     return norms
 
 

@@ -114,4 +114,5 @@ class _Kernel:
 
 
 def _squared_lengths(matrix: Matrix) -> Floats:
-    return squared_norms(matrix.indptr, matrix.values, matrix.dense) - np.float32(1)  # no bias
+    norms = squared_norms(matrix.indptr, matrix.values, matrix.dense, float(matrix.step))
+    return norms - np.float32(1)  # no bias

@@ -4,6 +4,8 @@ It minimises the same objective as scikit-learn's `LinearSVC`, which trains clas
 another and draws from one global random generator, so that threads would make it unrepeatable.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,6 +21,7 @@ from aldaemon.learning.models.descent import (
     rest_after,
     squared_norms,
     total_size,
+    unpack_row,
 )
 from aldaemon.learning.models.lanes import add_row, dot_row, lane_groups, lanes_for, zero_weights
 from aldaemon.learning.models.linear import LinearModel
@@ -53,7 +56,7 @@ def fit_svm(
             upper[:, used] = np.float32(c)
         else:
             upper[:, used], diagonal[:, used] = np.inf, 0.5 / np.float32(c)
-        rows = (matrix.indptr, matrix.indices, matrix.values, matrix.dense)
+        rows = (matrix.indptr, matrix.indices, matrix.values, matrix.dense, float(matrix.step))
         _descend(*rows, signs, upper, diagonal, sparse[number], dense[group], tolerance, lanes)
 
     in_parallel(solve, range(len(groups)))
@@ -65,7 +68,8 @@ def _descend(
     indptr: Ints,
     indices: NDArray[np.uint32],
     values: Floats,
-    dense: Floats,
+    dense: NDArray[Any],
+    step: float,
     signs: Floats,
     upper: Floats,
     diagonal: Floats,
@@ -77,7 +81,8 @@ def _descend(
     """Fill in the weights. The last row of `sparse_weights` is the bias."""
     count = len(signs)
     alphas = np.zeros_like(signs)
-    norms = squared_norms(indptr, values, dense)
+    norms = squared_norms(indptr, values, dense, step)
+    unpacked = np.empty((1, dense.shape[1]), np.float32)
     margins, steps = np.zeros(len(lanes), np.float32), np.zeros(len(lanes), np.float32)
     bias, slack = np.zeros(len(lanes), np.float32), np.zeros(len(lanes), np.float32)
     due, rests, order = np.zeros(count, np.int32), np.zeros(count, np.int32), np.arange(count)
@@ -88,7 +93,8 @@ def _descend(
         for row in order[:visits]:
             dot_row(sparse_weights, indices, values, indptr[row], indptr[row + 1], margins, lanes)
             if dense.shape[1]:
-                add_dense_margins(dense, row, dense_weights, margins)
+                unpack_row(dense, row, step, unpacked)
+                add_dense_margins(unpacked, 0, dense_weights, margins)
             for lane in range(margins.shape[0]):
                 alpha, curvature = alphas[row, lane], norms[row] + diagonal[row, lane]
                 slope = signs[row, lane] * (margins[lane] + bias[lane]) - np.float32(1)
@@ -102,7 +108,7 @@ def _descend(
             if violation > 0:
                 add_row(sparse_weights, indices, values, indptr[row], indptr[row + 1], steps, lanes)
                 if dense.shape[1]:
-                    add_dense_steps(dense, row, dense_weights, steps)
+                    add_dense_steps(unpacked, 0, dense_weights, steps)
             worst = max(worst, violation)
             rests[row] = rest_after(rests[row], violation < 0.2 * tolerance)
             due[row] = number + 1 + rests[row]

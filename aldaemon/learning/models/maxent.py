@@ -83,7 +83,7 @@ def _ascend(
 ) -> int:
     """Fill in the weights. `shares` start as the true labels, which correspond to zero weights."""
     count, groups, width = len(shares), len(sparse_weights), len(lanes)
-    norms = squared_norms(indptr, values, dense)
+    norms = squared_norms(indptr, values, dense, 0.0)
     logits, steps = np.zeros((groups, width), np.float32), np.zeros((groups, width), np.float32)
     bias = np.zeros(groups * width, np.float32)
     used, scratch = np.zeros_like(bias), np.zeros((3, len(bias)), np.float32)

@@ -28,8 +28,7 @@ def doubts(recipe: Recipe, block: Block, labels: Sequence[Label]) -> list[Doubt]
     task = task_for(recipe)
     recipe = recipe.without_committee()
     # The folds are stratified, so that each fold's model sees most examples of every label.
-    shuffled = np.random.default_rng(recipe.seed).permutation(len(labels)).tolist()
-    stratified = sorted(shuffled, key=lambda index: sorted(task.names(labels[index])))
+    stratified = in_strata(recipe, labels)
     found: list[Doubt] = []
     for fold in range(min(FOLDS, len(labels))):
         held_out = stratified[fold::FOLDS]
@@ -46,6 +45,13 @@ def doubts(recipe: Recipe, block: Block, labels: Sequence[Label]) -> list[Doubt]
         if doubt.doubt >= MIN_DOUBT and task.score([labels[doubt.index]], [doubt.suggestion]) < 1
     ]
     return sorted(disputed, key=lambda doubt: (-doubt.doubt, doubt.index))
+
+
+def in_strata(recipe: Recipe, labels: Sequence[Label]) -> list[int]:
+    """Return the labels' indices, grouped by their names and shuffled within each group."""
+    names = task_for(recipe).names
+    shuffled = np.random.default_rng(recipe.seed).permutation(len(labels)).tolist()
+    return sorted(shuffled, key=lambda index: sorted(names(labels[index])))
 
 
 def _leads(trained: Trained, block: Block, labels: Sequence[Label]) -> Floats:

@@ -76,7 +76,7 @@ def _similarities(recipe: Recipe, items: list[Item], least: int, embed: Embed | 
             items = items[:affordable]
             embeddings = embed([Item("", text) for text in texts[:affordable]])
             space = fit_space(recipe, items, embed, embeddings)
-            matrix = space.transform(items, embeddings).matrix
+            matrix = space.transform(items, space.project(embeddings)).matrix
             return similarities(
                 replace(matrix, dense=unit_length(matrix.dense), step=0) if matrix.step else matrix
             )

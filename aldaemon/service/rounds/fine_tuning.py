@@ -26,6 +26,9 @@ class FineTuning:
         self._ledger, self._store, self._is_enabled = ledger, store, is_enabled
         self.running: Tuning | None = None
         self._started = 0.0
+        self._has_tried = (
+            False  # a failure is tried again after a restart, which may have mended it
+        )
 
     def in_use(self) -> str | None:
         """Return the artifact of the tuned encoder that the model should include, if any."""
@@ -60,7 +63,8 @@ class FineTuning:
 
     def _is_due(self, silence: float) -> bool:
         ledger, state = self._ledger, self._ledger.progress.state()
-        last, labelled = state.tuning, ledger.labels.count()
+        last = (state.failed_tuning if self._has_tried else None) or state.tuning
+        labelled = ledger.labels.count()
         if state.seeding or labelled < FEWEST_LABELS_TO_TUNE:
             return False
         if not state.stop:
@@ -88,4 +92,4 @@ class FineTuning:
             record_tuning(
                 self._ledger, replace(tuning, outcome=outcome), time.monotonic() - self._started
             )
-        self.running = None
+        self.running, self._has_tried = None, True

@@ -7,7 +7,6 @@ from aldaemon.learning.arrays import Part
 from aldaemon.learning.corpus import Corpus
 from aldaemon.learning.features import featurise, fit_space, restore_space, space_state
 from aldaemon.learning.features.projection import Projection
-from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.round import conclude, train
 from aldaemon.learning.sample_round import sample_round
 from aldaemon.records import Item
@@ -43,7 +42,7 @@ def test_a_sample_without_variety_still_gives_features(rows):
     unseen = np.eye(8, dtype=np.float32)
 
     assert np.isfinite(projection.axes).all()
-    assert len(projection.beside(Matrix.of(unseen[:, :0]), unseen)) == 8
+    assert len(projection.apply(unseen)) == 8
 
 
 @pytest.mark.parametrize("task", ["single-label", "spans"])

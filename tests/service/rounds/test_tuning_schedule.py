@@ -53,6 +53,17 @@ def test_it_runs_as_the_labels_double_and_once_after_the_stop(project, outcome):
     assert not project.label(450)
 
 
+def test_a_failure_keeps_the_encoder_in_use_and_is_tried_again_after_a_restart(project):
+    project.label(200)
+    project.finish(BETTER)
+    in_use = project.tuning.in_use()
+    project.label(400)
+    project.finish(TuningOutcome(failure="no memory"))
+
+    assert (project.tuning.in_use(), project.label(400)) == (in_use, False)
+    assert Project(project.desk).label(400)
+
+
 @pytest.mark.parametrize(
     "change",
     [
