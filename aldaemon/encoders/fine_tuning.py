@@ -12,7 +12,7 @@ from aldaemon.config.settings import Recipe
 from aldaemon.encoders import Encoders
 from aldaemon.encoders.reading import Reader, Window
 from aldaemon.learning.arrays import Flags, Floats, Ints, Stored
-from aldaemon.learning.blending import Opinion, held_out_split, trial
+from aldaemon.learning.blending import Opinion, held_out_split, reach_on, trial
 from aldaemon.learning.corpus import Block
 from aldaemon.learning.features import chunks
 from aldaemon.learning.label_names import NameSource
@@ -34,6 +34,7 @@ class TunedEncoder(Stored):
     classes: list[str]
     head: Floats
     bias: Floats
+    reach: float
 
     def load(self, recipe: Recipe, encoders: Encoders) -> Callable[[Sequence[Item]], Opinion]:
         from aldaemon.encoders.encoder import Encoder  # slow to import, and seldom needed
@@ -43,7 +44,7 @@ class TunedEncoder(Stored):
 
         def opinion(items: Sequence[Item]) -> Opinion:
             logits = [dot_rows(encoder(chunk), self.head) for chunk in chunks(recipe, items)]
-            return Opinion(self.classes, np.concatenate(logits) + self.bias)
+            return Opinion(self.classes, np.concatenate(logits) + self.bias, self.reach)
 
         return opinion
 
@@ -78,12 +79,13 @@ def fine_tune(
     trainer.start_head(windows, members)
     trainer.train(windows, members, min(max(_MOST_WINDOWS_READ // len(windows), 1), _MOST_EPOCHS))
     frozen = Trained.fit(recipe.without_committee(), block.take(kept), known, name_source=names)
-    opinion = Opinion(classes, trainer.logits(lessons(held_out)[0]))
-    verdict = trial(frozen, opinion, block.take(held_out), truth)
+    judged_on = block.take(held_out)
+    opinion = Opinion(classes, trainer.logits(lessons(held_out)[0]), reach_on(frozen, judged_on))
+    verdict = trial(frozen, opinion, judged_on, truth)
     if not verdict.is_better:
         return verdict, None
     # The held-out labels are learnt too, among others so that those are not forgotten.
     trainer.train(
         *lessons(np.concatenate([held_out, held_out, kept[: len(held_out)]])), 1, _LAST_RATE
     )
-    return verdict, TunedEncoder(number, trainer.weights(), classes, *trainer.head())
+    return verdict, TunedEncoder(number, trainer.weights(), classes, *trainer.head(), opinion.reach)

@@ -1,4 +1,4 @@
-"""Averaging a fine-tuned encoder's predictions with the model's, and judging whether that helps."""
+"""Adding a fine-tuned encoder's predictions to the model's, and judging whether that helps."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import numpy as np
 from aldaemon.config.settings import Recipe
 from aldaemon.learning.arrays import Floats, Ints
 from aldaemon.learning.corpus import Block
-from aldaemon.learning.models.classifier import Link, Scores
+from aldaemon.learning.models.classifier import Scores
 from aldaemon.learning.quality.review import in_strata
 from aldaemon.learning.round_types import Trial
 from aldaemon.learning.tasks import Prediction
@@ -17,6 +17,7 @@ from aldaemon.records import Label
 
 _HELD_OUT = 4  # one label in this many
 _MOST_HELD_OUT = 1000
+_SHARE_WITHIN_REACH = 0.75
 # The blend must put right more items than it gets wrong, by this many standard errors.
 _STANDARD_ERRORS = 1
 
@@ -24,20 +25,38 @@ _STANDARD_ERRORS = 1
 class Opinion(NamedTuple):
     classes: Sequence[str]
     logits: Floats  # [unit, class]
+    reach: float  # the largest lead of the model's that it can overrule
+
+
+def reach_on(trained: Trained, block: Block) -> float:
+    """Return how far an encoder that is judged on these items may overrule the model.
+
+    Labelled items were chosen for being hard. An encoder can do better on them, and still spoil the
+    easy ones, so it only gets a say where the model is as unsure as it is about most of them.
+    """
+    scores = trained.classifier.scores(block.matrix)
+    if trained.task.exclusive:
+        leads = Scores(scores.values).best()[1]
+    else:
+        leads = np.abs(2 * scores.values - 1 if scores.probabilistic else scores.values).min(axis=1)
+    least = np.full(len(block), np.inf)
+    np.minimum.at(least, block.owners, leads)
+    return float(np.quantile(least[block.sizes > 0], _SHARE_WITHIN_REACH))
 
 
 def blend(trained: Trained, block: Block, opinion: Opinion) -> Prediction:
-    """A class that only one of the two knows is left to the model."""
-    scores = trained.classifier.scores(block.matrix)
-    link: Link = "softmax" if trained.task.exclusive else "sigmoid"
-    theirs = Scores.of(opinion.logits.copy(), link).values
-    if not scores.probabilistic:
-        theirs = 2 * theirs - 1  # the range between an SVM's margins
-    values = scores.values.copy()
+    scores, exclusive = trained.classifier.scores(block.matrix), trained.task.exclusive
+    known = Scores.of(opinion.logits.copy(), "softmax" if exclusive else "sigmoid").values
+    theirs = np.full_like(scores.values, 0 if exclusive else 0.5)
     for column, name in enumerate(opinion.classes):
         if name in trained.classes:
-            own = trained.classes.index(name)
-            values[:, own] = (values[:, own] + theirs[:, column]) / 2
+            theirs[:, trained.classes.index(name)] = known[:, column]
+    reach = np.float32(opinion.reach)
+    values: Floats
+    if scores.probabilistic:
+        values = (scores.values + reach * theirs) / (1 + reach)
+    else:
+        values = scores.values + reach * (theirs - np.float32(0.5))
     return trained.task.predict(Scores(values, scores.probabilistic), block)
 
 

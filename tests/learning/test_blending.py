@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from aldaemon.learning.blending import Opinion, blend, held_out_split, trial
+from aldaemon.learning.blending import Opinion, blend, held_out_split, reach_on, trial
 from aldaemon.learning.trained import Trained
 from tests.support.learning import corpus_of, examples, recipe_for
 
@@ -24,7 +24,7 @@ def case(request):
 
 
 def opinion(trained, members):
-    return Opinion(trained.classes, np.where(members, 9, -9).astype(np.float32))
+    return Opinion(trained.classes, np.where(members, 9, -9).astype(np.float32), 2.0)
 
 
 def test_a_better_encoder_is_used(case):
@@ -43,10 +43,28 @@ def test_an_encoder_that_is_worse_or_no_better_is_not(case):
         assert not trial(trained, opinion(trained, theirs), block, truth).is_better
 
 
+@pytest.mark.parametrize("kind", ["linear-svm", "maxent"])
+@pytest.mark.parametrize("task", ["single-label", "multi-label"])
+def test_an_encoder_that_was_judged_on_hard_items_cannot_spoil_the_easy_ones(task, kind):
+    recipe, (items, labels) = recipe_for(task, model={"kind": kind}), examples(task, 200)
+    corpus = corpus_of(recipe, items)
+    trained = Trained.fit(recipe, corpus.take(range(40)), labels[:40])
+    rows = 40 + np.argsort(trained.priority(corpus.take(range(40, 200))))
+    hard, easy = corpus.take(rows[:30]), corpus.take(rows[-30:])
+
+    def changed(block):
+        members = trained.task.encode(block, trained.suggest(block)[0], trained.classes)
+        contrary = opinion(trained, np.roll(members, 1, axis=1))
+        blended = blend(trained, block, contrary._replace(reach=reach_on(trained, hard)))
+        return (blended.decisions != trained.predict(block).decisions).any()
+
+    assert (changed(hard), changed(easy)) == (True, False)
+
+
 def test_classes_are_matched_by_name(case):
     trained, block, _, members = case
     ordered = opinion(trained, members)
-    backwards = Opinion(ordered.classes[::-1], ordered.logits[:, ::-1])
+    backwards = Opinion(ordered.classes[::-1], ordered.logits[:, ::-1], ordered.reach)
 
     assert np.array_equal(*(blend(trained, block, one).decisions for one in (ordered, backwards)))
 
