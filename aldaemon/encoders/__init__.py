@@ -38,6 +38,10 @@ class Encoders:
         """Return each item's own rows."""
         return np.split(self(items), np.cumsum([self._task.size(item) for item in items])[:-1])
 
+    def unload(self) -> None:
+        """Free the models' memory until they are next needed."""
+        vars(self).pop("_encoders", None)
+
     def key(self, digest: str) -> str:
         """Return a name for everything that affects the vectors, given the models' digest."""
         reading = [(choice.prefix, choice.for_tokens) for choice in self.choices]

@@ -58,27 +58,29 @@ def fine_tune(
     on_step: Callable[[], None] = lambda: None,
 ) -> tuple[Trial | None, TunedEncoder | None]:
     """`block` holds the examples' features. There is no trial if the labels are too much alike."""
-    from aldaemon.encoders.training import Trainer
-
     task, labels = task_for(recipe), [label for _, label in examples]
     kept, held_out = held_out_split(recipe, labels)
     known, truth = ([labels[row] for row in rows] for rows in (kept, held_out))
     number = encoders.tunable()
     if number is None or not task.can_learn(known) or not block.sizes[held_out].any():
         return None, None
+    frozen = Trained.fit(recipe.without_committee(), block.take(kept), known, name_source=names)
+    # A multilingual tokenizer takes hundreds of megabytes, so none is kept beside PyTorch.
+    encoders.unload()
     files, choice = encoders.files[number], encoders.choices[number]
     reader = Reader(files, choice.prefix, recipe.features.max_tokens, for_tokens=choice.for_tokens)
-    classes = list(task.classes(labels))
+    read, classes = [reader.windows(item) for item, _ in examples], list(task.classes(labels))
+    del reader
+    from aldaemon.encoders.training import Trainer
 
     def lessons(rows: Ints) -> tuple[list[Window], Flags]:
-        windows = [window for row in rows for window in reader.windows(examples[row][0])]
+        windows = [window for row in rows for window in read[row]]
         return windows, task.encode(block.take(rows), [labels[row] for row in rows], classes)
 
     trainer = Trainer(files, exclusive=task.exclusive, seed=recipe.seed, on_step=on_step)
     windows, members = lessons(kept)
     trainer.start_head(windows, members)
     trainer.train(windows, members, min(max(_MOST_WINDOWS_READ // len(windows), 1), _MOST_EPOCHS))
-    frozen = Trained.fit(recipe.without_committee(), block.take(kept), known, name_source=names)
     judged_on = block.take(held_out)
     opinion = Opinion(classes, trainer.logits(lessons(held_out)[0]), reach_on(frozen, judged_on))
     verdict = trial(frozen, opinion, judged_on, truth)

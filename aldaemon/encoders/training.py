@@ -18,11 +18,11 @@ from aldaemon.learning.matrix import Matrix
 from aldaemon.learning.models.maxent import fit_maxent
 
 # Only the top layers are trained, up to this many weights, which limits memory and the saved model.
-_MOST_WEIGHTS = 30_000_000
+_MOST_WEIGHTS = 22_000_000
 _LEARNING_RATE, _HEAD_LEARNING_RATE = 1e-4, 1e-2
 _WARM_UP_SHARE = 0.1
 _WINDOWS_PER_STEP = 16
-_PIECES_AT_ONCE = 640  # limits the memory of a backward pass
+_PIECES_AT_ONCE = 400  # limits the memory of a backward pass
 _MOST_PADDING = 1.25
 _HEAD_VARIANCE = 10.0
 _WINDOWS_FOR_THE_HEAD = 2000

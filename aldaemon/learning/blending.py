@@ -51,12 +51,11 @@ def blend(trained: Trained, block: Block, opinion: Opinion) -> Prediction:
     for column, name in enumerate(opinion.classes):
         if name in trained.classes:
             theirs[:, trained.classes.index(name)] = known[:, column]
-    reach = np.float32(opinion.reach)
-    values: Floats
+    values = scores.values + np.float32(opinion.reach) * theirs
     if scores.probabilistic:
-        values = (scores.values + reach * theirs) / (1 + reach)
+        values /= 1 + opinion.reach
     else:
-        values = scores.values + reach * (theirs - np.float32(0.5))
+        values -= opinion.reach / 2
     return trained.task.predict(Scores(values, scores.probabilistic), block)
 
 
