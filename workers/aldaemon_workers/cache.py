@@ -23,6 +23,7 @@ Loaded = TypeVar("Loaded")
 _MODELS_KEPT = 2
 # Features past this size are unmapped after each use, which costs a little time in each round.
 _MAPPED_BYTES = 600 * MEBIBYTE
+_MAPPED_BYTES_BESIDE_ENCODERS = 300 * MEBIBYTE
 
 
 class Paused(Exception):
@@ -68,7 +69,7 @@ class WorkerCache:
             blocks.append(self._block(setup.features(shard)))
             matrix = blocks[-1].matrix
             size += matrix.dense.nbytes + 2 * matrix.values.nbytes
-            kept += size <= _MAPPED_BYTES
+            kept += size <= (_MAPPED_BYTES_BESIDE_ENCODERS if setup.encoder else _MAPPED_BYTES)
         if self._corpus is None or list(map(id, blocks)) != list(map(id, self._corpus.blocks)):
             self._corpus = Corpus(blocks, partial(_release_from, kept, blocks))
         return self._corpus
