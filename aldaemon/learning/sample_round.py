@@ -20,7 +20,7 @@ from aldaemon.records import Item
 
 # How much text a round may embed, apart from what is embedded already.
 _BYTES_FOR_LABELLED = 80_000
-_BYTES_FOR_CANDIDATES = 40_000
+_BYTES_FOR_CANDIDATES = 20_000
 _MIN_CANDIDATES_PER_PLACE = 2
 
 

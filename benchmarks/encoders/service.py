@@ -23,11 +23,11 @@ from benchmarks.speed.rig import milliseconds, rig_for
 from benchmarks.speed.workloads import Workload, from_corpus, repeated, spliced
 
 CORPORA = ("trec6", "mr", "20newsgroups", "sentiment_fr", "conll2003")
-TURNS, LATER_BATCHES = 3, 3
+TURNS, LATER_BATCHES = 3, 2
 
 
 def first_batches(workload: Workload, version: int) -> tuple[float, float]:
-    """Return the seconds to the first batch, and to the slowest of the next few."""
+    """Return the seconds to the first batch, and to the slower of the next two."""
     workload = replace(workload, settings=workload.settings | {"features": {"version": version}})
     with rig_for(workload) as rig:
         started = time.perf_counter()
@@ -43,7 +43,7 @@ def waiting(corpora: Path, scratch: Path) -> None:
         old, old_later, new, new_later = map(median, zip(*turns, strict=True))
         return [workload.title, f"{old:.1f} → {new:.1f}", f"{old_later:.1f} → {new_later:.1f}"]
 
-    print_table(["Pool", "First batch, s", "Slowest of the next three, s"], map(row, CORPORA))
+    print_table(["Pool", "First batch, s", "Slower of the next two, s"], map(row, CORPORA))
 
 
 def one_layer(task: str, scratch: Path) -> str:

@@ -1,4 +1,4 @@
-"""The default span model and strategy against random selection, with no parts of speech."""
+"""The default span model and strategy against random selection, on word features alone."""
 
 from benchmarks.papers import Bench
 from benchmarks.papers.span_common import TITLES, Curve, Study, plot_curves

@@ -29,6 +29,7 @@ log = structlog.get_logger()
 _PATIENCE_FOR_EMBEDDINGS_SECONDS = 3.0
 _MOST_ROWS_BEFORE_A_FIRST_BATCH = 200_000
 _FEW_BYTES_TO_EMBED = 120_000
+_MANY_BYTES_TO_EMBED = 300_000  # too many for patience to be of use
 _LONGEST_BACKLOG_SECONDS = 30.0
 # A stop must not be held back for ever by labels that keep coming or by a failing refit.
 _MOST_REFITS_FOR_A_STOP = 3
@@ -263,7 +264,10 @@ class Scheduler:
     def _may_use_a_sample(self) -> bool:
         waited = time.monotonic() - (self._due_since or 0)
         is_huge = self.features.rows > _MOST_ROWS_BEFORE_A_FIRST_BATCH
-        return is_huge or waited > _PATIENCE_FOR_EMBEDDINGS_SECONDS
+        is_slow = self._settings.features.uses_embeddings and (
+            self.features.bytes_to_embed() > _MANY_BYTES_TO_EMBED
+        )
+        return is_huge or is_slow or waited > _PATIENCE_FOR_EMBEDDINGS_SECONDS
 
     def _round_jobs(self) -> list[Job]:
         if (plan := self.running) is None or self._is_stop_held:
