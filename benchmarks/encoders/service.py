@@ -22,7 +22,7 @@ from benchmarks.speed.growth import megabytes
 from benchmarks.speed.rig import milliseconds, rig_for
 from benchmarks.speed.workloads import Workload, from_corpus, repeated, spliced
 
-CORPORA = ("trec6", "mr", "20newsgroups", "sentiment_fr", "conll2003")
+CORPORA = ("mr", "20newsgroups", "sentiment_fr", "conll2003")
 TURNS, LATER_BATCHES = 3, 2
 
 
