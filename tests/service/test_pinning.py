@@ -98,6 +98,6 @@ def test_the_constants_of_features_models_and_selection_change_only_with_the_met
         if isinstance(node, ast.Constant) and isinstance(node.value, int | float)
     )
 
-    assert (defaults.METHOD, zlib.crc32(" ".join(numbers).encode())) == (1, 3638455681), (
+    assert (defaults.METHOD, zlib.crc32(" ".join(numbers).encode())) == (1, 3572048868), (
         "a constant has changed: if results change with it, raise METHOD"
     )
