@@ -10,7 +10,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from tests.support.texts import corpus
+from tests.support.texts import english_corpus
 from tests.support.waiting import wait_for
 
 ROOT = Path(__file__).parents[2]
@@ -41,7 +41,7 @@ class Reader:
         self.options = {"cwd": folder, "env": {**os.environ, "PATH": path}}
 
     def write_tickets(self, name, count):
-        items, truth = corpus(count, prefix=name, seed=count)
+        items, truth = english_corpus(count, prefix=name, seed=count)
         self.truth |= truth
         with (self.folder / name).open("w", newline="") as file:
             csv.writer(file).writerows([("id", "body"), *(item.values() for item in items)])

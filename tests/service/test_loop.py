@@ -5,7 +5,7 @@ import json
 from aldaemon import load_model
 from aldaemon.demo.annotator import digits
 from tests.support.service import command, write_jsonl
-from tests.support.texts import corpus
+from tests.support.texts import corpus, english_corpus
 
 
 def ids(batch):
@@ -259,7 +259,7 @@ def test_a_change_of_model_restarts_the_curve(make_service):
 
 
 def test_default_features_embed_the_pool_once(make_service):
-    items, truth = corpus(100)
+    items, truth = english_corpus(100)
     service = make_service(items, features={"kind": None}, stopping={"budget": 30}).start()
     service.run_to_stop(truth)
     made = {p.name: p.stat().st_mtime_ns for p in service.project.artifacts.glob("features-*")}

@@ -22,3 +22,9 @@ def corpus(count, labels=("bug", "billing"), noise=0.0, seed=0, prefix="item"):
         items.append({"id": item_id, "text": " ".join(words)})
         truth[item_id] = rng.choice(labels) if rng.random() < noise else topic
     return items, truth
+
+
+def english_corpus(count, **options):
+    """The same, but so that the language detector does not take the filler for Dutch."""
+    items, truth = corpus(count, **options)
+    return [item | {"text": item["text"].replace("word", "the ")} for item in items], truth
