@@ -52,7 +52,7 @@ def is_english(languages: Languages) -> bool:
 
 
 def in_words(languages: Languages) -> str:
-    """For example, "in English" or "in other languages than English (de 70%, en 30%)"."""
+    """For example, "in English" or "partly not in English (de 70%, en 30%)"."""
     if is_english(languages):
         return "in English" if languages else "in no language that could be detected"
     shares = [f"{code} {share:.0%}" for code, share in languages.items() if share >= 0.05]

@@ -38,7 +38,7 @@ def reach_on(trained: Trained, block: Block) -> float:
     if trained.task.exclusive:
         leads = Scores(scores.values).best()[1]
     else:
-        leads = np.abs(2 * scores.values - 1 if scores.probabilistic else scores.values).min(axis=1)
+        leads = np.abs(scores.as_margins()).min(axis=1)
     least = np.full(len(block), np.inf)
     np.minimum.at(least, block.owners, leads)
     return float(np.quantile(least[block.sizes > 0], _SHARE_WITHIN_REACH))
@@ -73,10 +73,7 @@ def trial(frozen: Trained, opinion: Opinion, block: Block, truth: Sequence[Label
     scores, errors = [], []
     for prediction in (frozen.predict(block), blend(frozen, block, opinion)):
         scores.append(task.score(truth, frozen.suggest(block, prediction)[0]))
-        if task.exclusive:
-            wrong = ~members[np.arange(len(members)), prediction.decisions]
-        else:
-            wrong = (members != prediction.decisions).sum(axis=1)
+        wrong = prediction.mistakes(members).reshape(len(members), -1).sum(axis=1)
         errors.append(np.bincount(block.owners, wrong, len(block)))
     gains = errors[0] - errors[1]
     is_clear = gains.sum() >= _STANDARD_ERRORS * np.sqrt(gains @ gains)

@@ -94,10 +94,7 @@ def _score_new_labels(
     members = previous.task.encode(block, request.fresh.labels, previous.classes)
     scores = previous.classifier.scores(block.matrix)
     prediction = previous.task.predict(scores, block)
-    if previous.task.exclusive:
-        wrong = ~members[np.arange(len(members)), prediction.decisions]
-    else:
-        wrong = members != prediction.decisions
+    wrong = prediction.mistakes(members)
     if request.previous_confidence:  # Vlachos, equation 2
         contradicted = float(prediction.confidence[wrong].sum(dtype=np.float64))
         evidence.contradiction = contradicted / request.previous_confidence

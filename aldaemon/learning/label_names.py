@@ -97,8 +97,8 @@ NameSource: TypeAlias = Callable[[tuple[str, ...]], LabelNames | None]
 def label_texts(recipe: Recipe, seen: Sequence[str]) -> dict[str, str]:
     """Write each label out as words. "3" and "yes" have none, nor "area2" beside "area3"."""
     descriptions = recipe.features.descriptions
-    # Once labels are seen, an undeclared one is left out, as annotators may spell it otherwise.
-    labels = {*seen, *(recipe.labels or ())} or descriptions
+    # A label that is only described is left out, as annotators may spell it otherwise.
+    labels = {*seen, *(recipe.labels or ())}
     words = {label: _in_words(label) for label in sorted(labels)}
     stems = {label: " ".join(_WORD.findall(text.casefold())) for label, text in words.items()}
     uses = Counter(stems.values())

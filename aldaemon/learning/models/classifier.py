@@ -38,6 +38,10 @@ class Scores:
             raw = 1 / (1 + np.exp(-np.maximum(raw, -80)))
         return cls(raw, probabilistic=link != "margin")
 
+    def as_margins(self) -> Floats:
+        """Rescale probabilities to between -1 and 1, the range between an SVM's margins."""
+        return 2 * self.values - 1 if self.probabilistic else self.values
+
     def best(self) -> tuple[Ints, Floats]:
         """Return each row's best class and its confidence.
 

@@ -60,9 +60,7 @@ def _leads(trained: Trained, block: Block, labels: Sequence[Label]) -> Floats:
     A label that the model has never seen is not disputed.
     """
     members = trained.task.encode(block, labels, trained.classes)
-    scores = trained.classifier.scores(block.matrix)
-    # Probabilities are rescaled to between -1 and 1, the range between an SVM's margins.
-    values = 2 * scores.values - 1 if scores.probabilistic else scores.values
+    values = trained.classifier.scores(block.matrix).as_margins()
     if trained.task.exclusive:
         given = values[np.arange(len(values)), members.argmax(axis=1)]
         by_unit = (values.max(axis=1) - given) * members.any(axis=1)

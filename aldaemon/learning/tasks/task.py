@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
 from aldaemon.learning.arrays import Flags, Floats
@@ -20,6 +21,12 @@ class Prediction:
 
     decisions: NDArray[Any]
     confidence: Floats
+
+    def mistakes(self, members: Flags) -> Flags:
+        """Mark the decisions that disagree with `members[unit, class]`."""
+        if self.decisions.ndim == 1:
+            return np.asarray(~members[np.arange(len(members)), self.decisions])
+        return np.asarray(members != self.decisions)
 
 
 class Task(Protocol):

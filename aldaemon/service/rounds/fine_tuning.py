@@ -26,9 +26,8 @@ class FineTuning:
         self._ledger, self._store, self._is_enabled = ledger, store, is_enabled
         self.running: Tuning | None = None
         self._started = 0.0
-        self._has_tried = (
-            False  # a failure is tried again after a restart, which may have mended it
-        )
+        # A failure is tried again after a restart, which may have mended it.
+        self._has_tried = False
 
     def in_use(self) -> str | None:
         """Return the artifact of the tuned encoder that the model should include, if any."""
